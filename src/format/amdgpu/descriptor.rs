@@ -1,0 +1,95 @@
+//! The 64-byte kernel descriptor that the hardware reads.
+
+use super::directives::{self, Setting, Word};
+use crate::format::reader::{Reader, Result};
+use crate::target::Target;
+use crate::target::amd::{Processor, Version};
+
+pub(super) const SIZE: u64 = 64;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Descriptor {
+    pub shared_bytes: u32,
+    pub stack_bytes: u32,
+    pub param_bytes: u32,
+    pub entry_offset: i64,
+    /// In the order of [`Word`].
+    words: [u32; 5],
+    /// The first reserved byte that is not zero.
+    dirty_byte: Option<u8>,
+}
+
+impl Descriptor {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let at = |offset| Reader::new(bytes).at(offset);
+        let mut reserved = (12..16).chain(24..44).chain(60..64u8);
+        Ok(Self {
+            shared_bytes: at(0).u32("LDS size")?,
+            stack_bytes: at(4).u32("stack size")?,
+            param_bytes: at(8).u32("kernarg size")?,
+            entry_offset: at(16).u64("entry offset")?.cast_signed(),
+            words: [
+                at(44).u32("RSRC3")?,
+                at(48).u32("RSRC1")?,
+                at(52).u32("RSRC2")?,
+                at(56).u16("code properties")?.into(),
+                at(58).u16("kernarg preload")?.into(),
+            ],
+            dirty_byte: reserved.find(|&offset| bytes.get(usize::from(offset)).is_some_and(|&byte| byte != 0)),
+        })
+    }
+
+    pub(super) fn bits(&self, word: Word, first: u32, count: u32) -> u32 {
+        self.words[word as usize] >> first & ((1u64 << count) - 1) as u32
+    }
+
+    pub fn wavefront_size(&self) -> u32 {
+        if self.bits(Word::Properties, 10, 1) == 1 { 32 } else { 64 }
+    }
+
+    pub fn uses_dynamic_stack(&self) -> bool {
+        self.bits(Word::Properties, 11, 1) == 1
+    }
+
+    pub fn workgroup_processor_mode(&self) -> bool {
+        self.bits(Word::Rsrc1, 29, 1) == 1
+    }
+
+    /// The vector registers that the hardware sets aside.
+    pub fn next_free_vgpr(&self, version: Version) -> u32 {
+        let granule = match version {
+            _ if version.is_gfx125() => 16,
+            _ if version.has_unified_registers() || (version.major >= 10 && self.wavefront_size() == 32) => 8,
+            _ => 4,
+        };
+        (self.bits(Word::Rsrc1, 0, 6) + 1) * granule
+    }
+
+    pub fn next_free_sgpr(&self) -> u32 {
+        (self.bits(Word::Rsrc1, 6, 4) + 1) * 8
+    }
+
+    /// What is set although the processor gives it no meaning.
+    pub fn reserved_bits(&self, version: Version) -> Vec<String> {
+        let words = Word::ALL.into_iter().filter_map(|word| {
+            let set = self.words[word as usize] & !directives::meaningful_bits(word, version);
+            (set != 0).then(|| format!("reserved bits {set:#x} of {}", word.name()))
+        });
+        self.dirty_byte.map(|offset| format!("reserved byte {offset}")).into_iter().chain(words).collect()
+    }
+
+    /// The `.amdhsa_kernel` block, as llvm-objdump prints it. `None` when the processor's name gives no generation.
+    pub fn assembly(&self, name: &str, target: &Target, code_object_version: Option<u32>) -> Option<String> {
+        let version = Version::of(target.processor())?;
+        let xnack_is_on = target.features.xnack == Some(true) || version.is_gfx125();
+        let has_xnack = Processor::named(target.processor()).is_some_and(|processor| processor.xnack);
+        let setting = Setting {
+            version,
+            wave32: self.wavefront_size() == 32,
+            xnack: (has_xnack || xnack_is_on).then_some(xnack_is_on),
+            has_dynamic_stack: code_object_version >= Some(5),
+        };
+        let lines: String = directives::lines(self, &setting).map(|line| format!("\t{line}\n")).collect();
+        Some(format!(".amdhsa_kernel {name}\n{lines}.end_amdhsa_kernel\n"))
+    }
+}

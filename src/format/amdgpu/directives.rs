@@ -1,0 +1,165 @@
+//! What each bit of a kernel descriptor means on each generation, in the order that llvm-objdump prints.
+
+use super::descriptor::Descriptor;
+use crate::target::amd::Version;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Word {
+    Rsrc3,
+    Rsrc1,
+    Rsrc2,
+    Properties,
+    Preload,
+}
+
+impl Word {
+    pub const ALL: [Self; 5] = [Self::Rsrc3, Self::Rsrc1, Self::Rsrc2, Self::Properties, Self::Preload];
+
+    pub fn name(self) -> &'static str {
+        ["COMPUTE_PGM_RSRC3", "COMPUTE_PGM_RSRC1", "COMPUTE_PGM_RSRC2", "the code properties", "the kernarg preload"]
+            [self as usize]
+    }
+}
+
+/// What the text depends on besides the descriptor.
+pub(super) struct Setting {
+    pub version: Version,
+    pub wave32: bool,
+    /// `None` when the directive does not apply.
+    pub xnack: Option<bool>,
+    pub has_dynamic_stack: bool,
+}
+
+type Applies = fn(Version) -> bool;
+/// The value to print given the bits, or `None` to print nothing.
+type Shown = fn(u32, &Descriptor, &Setting) -> Option<u32>;
+
+struct Row {
+    word: Word,
+    first: u32,
+    count: u32,
+    /// In capitals for a field that the assembler has no directive for, which is printed as a comment.
+    name: &'static str,
+    applies: Applies,
+    shown: Shown,
+}
+
+const fn row(word: Word, first: u32, count: u32, name: &'static str, applies: Applies) -> Row {
+    Row { word, first, count, name, applies, shown: |bits, _, _| Some(bits) }
+}
+
+impl Row {
+    const fn shown(self, shown: Shown) -> Self {
+        Self { shown, ..self }
+    }
+
+    /// Valid, but not printed.
+    const fn silent(self) -> Self {
+        self.shown(|_, _, _| None)
+    }
+}
+
+const ALL: Applies = |_| true;
+const UNIFIED: Applies = Version::has_unified_registers;
+const ARCHITECTED: Applies = Version::has_architected_scratch;
+const NOT_ARCHITECTED: Applies = |version| !version.has_architected_scratch();
+const GFX125: Applies = Version::is_gfx125;
+const FROM_10: Applies = |version| version.major >= 10;
+const FROM_12: Applies = |version| version.major >= 12;
+const GFX11: Applies = |version| version.major == 11;
+const GFX10_11: Applies = |version| matches!(version.major, 10 | 11);
+const IEEE_MODES: Applies = |version| version.major <= 11 && !version.is(11, 7);
+
+use Word::{Preload, Properties, Rsrc1, Rsrc2, Rsrc3};
+
+#[rustfmt::skip]
+static ROWS: &[Row] = &[
+    row(Rsrc3, 0, 0, "group_segment_fixed_size", ALL).shown(|_, descriptor, _| Some(descriptor.shared_bytes)),
+    row(Rsrc3, 0, 0, "private_segment_fixed_size", ALL).shown(|_, descriptor, _| Some(descriptor.stack_bytes)),
+    row(Rsrc3, 0, 0, "kernarg_size", ALL).shown(|_, descriptor, _| Some(descriptor.param_bytes)),
+
+    row(Rsrc3, 0, 6, "accum_offset", UNIFIED).shown(|bits, _, _| Some((bits + 1) * 4)),
+    row(Rsrc3, 16, 1, "tg_split", UNIFIED),
+    row(Rsrc3, 0, 4, "shared_vgpr_count", GFX10_11).shown(|bits, _, setting| (!setting.wave32).then_some(bits)),
+    row(Rsrc3, 0, 4, "SHARED_VGPR_COUNT", GFX10_11).shown(|bits, _, setting| setting.wave32.then_some(bits)),
+    row(Rsrc3, 4, 6, "inst_pref_size", GFX11),
+    row(Rsrc3, 10, 1, "TRAP_ON_START", GFX11),
+    row(Rsrc3, 11, 1, "TRAP_ON_END", GFX11),
+    row(Rsrc3, 4, 8, "inst_pref_size", FROM_12),
+    row(Rsrc3, 13, 1, "GLG_EN", FROM_12),
+    row(Rsrc3, 14, 3, "named_barrier_count", |version| version.is_gfx125() || version.major >= 13),
+    row(Rsrc3, 17, 1, "ENABLE_DYNAMIC_VGPR", GFX125),
+    row(Rsrc3, 18, 3, "TCP_SPLIT", GFX125),
+    row(Rsrc3, 21, 1, "ENABLE_DIDT_THROTTLE", GFX125),
+    row(Rsrc3, 31, 1, "IMAGE_OP", |version| version.major >= 11),
+
+    row(Rsrc1, 0, 6, "next_free_vgpr", ALL).shown(|_, descriptor, setting| Some(descriptor.next_free_vgpr(setting.version))),
+    row(Rsrc1, 0, 0, "reserve_vcc", ALL),
+    row(Rsrc1, 0, 0, "reserve_flat_scratch", NOT_ARCHITECTED),
+    row(Rsrc1, 0, 0, "reserve_xnack_mask", ALL).shown(|_, _, setting| setting.xnack.map(u32::from)),
+    // Reserved from gfx10 on by the book, but ROCm up to 7.1 sets it there.
+    row(Rsrc1, 6, 4, "next_free_sgpr", ALL).shown(|_, descriptor, _| Some(descriptor.next_free_sgpr())),
+    row(Rsrc1, 12, 2, "float_round_mode_32", ALL),
+    row(Rsrc1, 14, 2, "float_round_mode_16_64", ALL),
+    row(Rsrc1, 16, 2, "float_denorm_mode_32", ALL),
+    row(Rsrc1, 18, 2, "float_denorm_mode_16_64", ALL),
+    row(Rsrc1, 21, 1, "dx10_clamp", IEEE_MODES),
+    row(Rsrc1, 23, 1, "ieee_mode", IEEE_MODES),
+    row(Rsrc1, 23, 1, "DISABLE_PERF", FROM_12).silent(),
+    row(Rsrc1, 26, 1, "fp16_overflow", |version| version.major >= 9),
+    row(Rsrc1, 27, 1, "FLAT_SCRATCH_IS_NV", GFX125),
+    row(Rsrc1, 29, 1, "workgroup_processor_mode", FROM_10).shown(|bits, _, setting| (!setting.version.is_gfx125()).then_some(bits)),
+    row(Rsrc1, 30, 1, "memory_ordered", FROM_10),
+    row(Rsrc1, 31, 1, "forward_progress", FROM_10),
+    row(Rsrc1, 21, 1, "round_robin_scheduling", FROM_12),
+
+    row(Rsrc2, 0, 1, "enable_private_segment", ARCHITECTED),
+    row(Rsrc2, 0, 1, "system_sgpr_private_segment_wavefront_offset", NOT_ARCHITECTED),
+    row(Rsrc2, 1, 6, "user_sgpr_count", ALL).silent(),
+    row(Rsrc2, 7, 1, "system_sgpr_workgroup_id_x", ALL),
+    row(Rsrc2, 8, 1, "system_sgpr_workgroup_id_y", ALL),
+    row(Rsrc2, 9, 1, "system_sgpr_workgroup_id_z", ALL),
+    row(Rsrc2, 10, 1, "system_sgpr_workgroup_info", ALL),
+    row(Rsrc2, 11, 2, "system_vgpr_workitem_id", ALL),
+    row(Rsrc2, 24, 1, "exception_fp_ieee_invalid_op", ALL),
+    row(Rsrc2, 25, 1, "exception_fp_denorm_src", ALL),
+    row(Rsrc2, 26, 1, "exception_fp_ieee_div_zero", ALL),
+    row(Rsrc2, 27, 1, "exception_fp_ieee_overflow", ALL),
+    row(Rsrc2, 28, 1, "exception_fp_ieee_underflow", ALL),
+    row(Rsrc2, 29, 1, "exception_fp_ieee_inexact", ALL),
+    row(Rsrc2, 30, 1, "exception_int_div_zero", ALL),
+
+    row(Properties, 0, 1, "user_sgpr_private_segment_buffer", ALL).shown(unless_architected),
+    row(Properties, 1, 1, "user_sgpr_dispatch_ptr", ALL),
+    row(Properties, 2, 1, "user_sgpr_queue_ptr", ALL),
+    row(Properties, 3, 1, "user_sgpr_kernarg_segment_ptr", ALL),
+    row(Properties, 4, 1, "user_sgpr_dispatch_id", ALL),
+    row(Properties, 5, 1, "user_sgpr_flat_scratch_init", ALL).shown(unless_architected),
+    row(Properties, 6, 1, "user_sgpr_private_segment_size", ALL),
+    row(Properties, 10, 1, "wavefront_size32", FROM_10),
+    row(Properties, 11, 1, "uses_dynamic_stack", ALL).shown(|bits, _, setting| setting.has_dynamic_stack.then_some(bits)),
+
+    row(Preload, 0, 7, "user_sgpr_kernarg_preload_length", ALL).shown(unless_zero),
+    row(Preload, 7, 9, "user_sgpr_kernarg_preload_offset", ALL).shown(unless_zero),
+];
+
+fn unless_architected(bits: u32, _: &Descriptor, setting: &Setting) -> Option<u32> {
+    (!setting.version.has_architected_scratch()).then_some(bits)
+}
+
+fn unless_zero(bits: u32, _: &Descriptor, _: &Setting) -> Option<u32> {
+    (bits != 0).then_some(bits)
+}
+
+pub(super) fn meaningful_bits(word: Word, version: Version) -> u32 {
+    let rows = ROWS.iter().filter(|row| row.word == word && (row.applies)(version));
+    rows.fold(0, |mask, row| mask | ((1 << row.count) - 1) << row.first)
+}
+
+pub(super) fn lines<'a>(descriptor: &'a Descriptor, setting: &'a Setting) -> impl Iterator<Item = String> + 'a {
+    ROWS.iter().filter(|row| (row.applies)(setting.version)).filter_map(|row| {
+        let value = (row.shown)(descriptor.bits(row.word, row.first, row.count), descriptor, setting)?;
+        let prefix = if row.name.starts_with(char::is_uppercase) { "; " } else { ".amdhsa_" };
+        Some(format!("{prefix}{} {value}", row.name))
+    })
+}

@@ -1,0 +1,134 @@
+//! The notes of code object v2: YAML metadata and the ISA's name.
+
+use serde::Deserialize;
+
+use super::{Draft, claim_by_note};
+use crate::format::Context;
+use crate::format::elf::Note;
+use crate::format::model::{Module, Param};
+use crate::format::reader::{Error, Reader, Result, lossy, until_nul};
+
+/// The `amd_kernel_code_t` that precedes the instructions.
+pub(super) const KERNEL_HEADER: usize = 256;
+
+const NOTE_ISA_VERSION: u32 = 3;
+const NOTE_METADATA: u32 = 10;
+const NOTE_ISA_NAME: u32 = 11;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Metadata {
+    #[serde(default)]
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Kernel {
+    name: String,
+    #[serde(default)]
+    args: Vec<Argument>,
+    #[serde(default)]
+    attrs: Attributes,
+    #[serde(default)]
+    code_props: Properties,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Attributes {
+    reqd_work_group_size: Option<[u32; 3]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Properties {
+    #[serde(rename = "NumVGPRs")]
+    registers: Option<u32>,
+    #[serde(rename = "NumSGPRs")]
+    scalar_registers: Option<u32>,
+    #[serde(rename = "NumSpilledVGPRs")]
+    vector_spills: Option<u32>,
+    #[serde(rename = "NumSpilledSGPRs")]
+    scalar_spills: Option<u32>,
+    kernarg_segment_size: Option<u32>,
+    group_segment_fixed_size: Option<u32>,
+    private_segment_fixed_size: Option<u32>,
+    wavefront_size: Option<u32>,
+    max_flat_work_group_size: Option<u32>,
+    is_dynamic_call_stack: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Argument {
+    name: Option<String>,
+    type_name: Option<String>,
+    size: Option<u32>,
+    align: Option<u32>,
+    value_kind: Option<String>,
+}
+
+pub(super) fn read_note(note: &Note, context: &Context, module: &mut Module, drafts: &mut Vec<Draft>) -> Result<()> {
+    match note.kind {
+        NOTE_ISA_VERSION => {
+            let mut isa = Reader::new(note.data).at(4);
+            let (major, minor, stepping) = (isa.u32("ISA major")?, isa.u32("ISA minor")?, isa.u32("ISA stepping")?);
+            claim_by_note(module, &modern_spelling(format!("gfx{major}{minor:x}{stepping:x}")), false);
+        }
+        NOTE_ISA_NAME => claim_by_note(module, &modern_spelling(lossy(until_nul(note.data))), false),
+        NOTE_METADATA => {
+            // The defaults are too small for a large library; a node takes at least a byte.
+            let most = note.data.len() + 16;
+            let options = serde_saphyr::options! {
+                with_snippet: false,
+                budget: serde_saphyr::budget! { max_nodes: most, max_events: 2 * most, max_total_scalar_bytes: most },
+            };
+            let metadata: Metadata = serde_saphyr::from_slice_with_options(until_nul(note.data), options)
+                .map_err(Error::about("YAML metadata"))?;
+            drafts.extend(metadata.kernels.iter().map(|kernel| kernel.draft(context)));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Version 2 had a processor name of its own for xnack.
+fn modern_spelling(isa: String) -> String {
+    let renamed = [("gfx901", "gfx900"), ("gfx903", "gfx902"), ("gfx905", "gfx904"), ("gfx907", "gfx906")];
+    renamed.iter().find(|(old, _)| isa.contains(old)).map_or(isa, |(_, new)| format!("{new}:xnack+"))
+}
+
+impl Kernel {
+    fn draft(&self, context: &Context) -> Draft {
+        let Draft { mut kernel, mut amd } = Draft::new(self.name.as_bytes(), context);
+        let mut end = Some(0u32);
+        let params = self.args.iter().map(|argument| {
+            let offset = end.zip(argument.align).and_then(|(end, align)| end.checked_next_multiple_of(align));
+            end = offset.zip(argument.size).and_then(|(offset, size)| offset.checked_add(size));
+            Param {
+                name: argument.name.as_deref().map(Into::into),
+                numbered: false,
+                stated_type: argument.type_name.as_deref().map(Into::into),
+                kind: argument.value_kind.as_deref().map(Into::into),
+                offset,
+                size: argument.size,
+                hidden: argument.value_kind.as_ref().is_some_and(|kind| kind.starts_with("Hidden")),
+            }
+        });
+        kernel.params = Some(context.intern_params(&params.collect::<Vec<_>>()));
+        let properties = &self.code_props;
+        kernel.registers = properties.registers;
+        kernel.shared_bytes = properties.group_segment_fixed_size;
+        kernel.stack_bytes = properties.private_segment_fixed_size;
+        kernel.param_bytes = properties.kernarg_segment_size;
+        kernel.wavefront_size = properties.wavefront_size;
+        kernel.max_threads = properties.max_flat_work_group_size;
+        kernel.required_block = self.attrs.reqd_work_group_size.filter(|block| !block.contains(&0));
+        amd.scalar_registers = properties.scalar_registers;
+        amd.vector_spills = properties.vector_spills;
+        amd.scalar_spills = properties.scalar_spills;
+        amd.uses_dynamic_stack = properties.is_dynamic_call_stack;
+        Draft { kernel, amd }
+    }
+}

@@ -1,0 +1,119 @@
+//! Clang offload bundles, plain and compressed.
+
+use std::ops::Range;
+
+use md5::{Digest, Md5};
+
+use super::compression::{self, Method, Packing};
+use super::container::{Entry, Listing};
+use super::model::{Kind, Status};
+use super::reader::{Error, Reader, Result, lossy, until_nul};
+use crate::target::Target;
+
+/// Also the prefix of the sections that `-fgpu-rdc` writes.
+pub(crate) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(crate) const COMPRESSED_MAGIC: &[u8] = b"CCOB";
+
+const ENTRY_HEADER: u64 = 24;
+const LONGEST_ID: u64 = 4096;
+
+/// The entry that an ID names, or `None` for the host's placeholder.
+pub(crate) fn entry(id: &str, stored: Range<usize>) -> Option<Entry> {
+    let mut entry = Entry { id: Some(id.to_owned()), target: Target::within(id), stored, ..Entry::default() };
+    match id.split('-').next() {
+        Some("host") => return None,
+        Some("sycl") if entry.target.is_none() => {
+            entry.kind = Some(Kind::Unknown);
+            entry.fault = Some((Status::Unsupported, "Intel SYCL device code is not read".to_owned()));
+        }
+        _ => {}
+    }
+    Some(entry)
+}
+
+pub(crate) fn list(data: &[u8]) -> Listing {
+    Listing::of(|listing| {
+        let mut table = Reader::new(data);
+        if table.take(MAGIC.len() as u64, "bundle magic")? != MAGIC {
+            return Err(Error::Other("the data does not begin with a bundle's magic".to_owned()));
+        }
+        let count = table.u64("bundle entry count")?;
+        let room = table.left() / ENTRY_HEADER;
+        listing.len = table.position() as usize;
+        (0..count).try_for_each(|_| next_entry(&mut table, listing)).map_err(|error| match count > room {
+            true => Error::Other(format!(
+                "the bundle's entry count is {count}, but there is room for at most {room} entries"
+            )),
+            false => error,
+        })
+    })
+}
+
+fn next_entry(table: &mut Reader, listing: &mut Listing) -> Result<()> {
+    let (offset, size) = (table.u64("bundle entry offset")?, table.u64("bundle entry size")?);
+    let id_len_at = table.position();
+    let id_len = table.u64("bundle entry ID length")?;
+    if !(1..=LONGEST_ID).contains(&id_len) {
+        return Err(Error::Invalid { field: "bundle entry ID length", offset: id_len_at, value: id_len });
+    }
+    let id = lossy(until_nul(table.take(id_len, "bundle entry ID")?));
+    let payload = if size == 0 { Ok(0..0) } else { table.at(offset).span(size, "bundle entry payload") };
+    listing.len = listing.len.max(table.position() as usize).max(payload.as_ref().map_or(0, |span| span.end));
+    listing.entries.extend(match payload {
+        Ok(span) => entry(&id, span),
+        Err(error) => entry(&id, table.at(offset).rest())
+            .map(|entry| Entry { fault: Some((Status::Malformed, error.to_string())), ..entry }),
+    });
+    Ok(())
+}
+
+/// The header of a compressed bundle. Its entries are inside the stream.
+#[derive(Clone, Debug)]
+pub(crate) struct Compressed {
+    pub stream: Range<usize>,
+    pub packing: Packing,
+    pub hash: [u8; 8],
+    /// Set when the stream's end is not where the header says.
+    pub damage: Option<Error>,
+}
+
+impl Compressed {
+    pub fn parse(data: &[u8]) -> Result<Self> {
+        let mut header = Reader::new(data).at(COMPRESSED_MAGIC.len() as u64);
+        let version = header.u16("compressed bundle version")?;
+        let method = match header.u16("compression method")? {
+            0 => Method::Zlib,
+            1 => Method::Zstd,
+            other => return Err(Error::Invalid { field: "compression method", offset: 6, value: other.into() }),
+        };
+        let (total, size) = match version {
+            1 => (None, header.u32("unpacked size")?.into()),
+            2 => (Some(header.u32("total size")?.into()), header.u32("unpacked size")?.into()),
+            3 => (Some(header.u64("total size")?), header.u64("unpacked size")?),
+            _ => return Err(Error::Invalid { field: "compressed bundle version", offset: 4, value: version.into() }),
+        };
+        let hash = header.array("bundle hash")?;
+        let rest = header.rest();
+        let measured =
+            || compression::stream_len(method, &data[rest.clone()], size).map(|len| rest.start..rest.start + len);
+        let stated = total.map(|total| match total.checked_sub(header.position()) {
+            Some(length) => header.span(length, "compressed bundle stream"),
+            None => Err(Error::Invalid { field: "total size", offset: 8, value: total }),
+        });
+        let (stream, damage) = match stated {
+            Some(Ok(stream)) => (stream, None),
+            other => (measured().unwrap_or(rest.clone()), other.and_then(Result::err)),
+        };
+        let packing = Packing { method, stream_len: stream.len(), claimed_size: Some(size) };
+        Ok(Self { stream, packing, hash, damage })
+    }
+
+    pub fn verify(&self, plain: &[u8]) -> Result<()> {
+        let digest = Md5::digest(plain);
+        if digest[..8] == self.hash {
+            return Ok(());
+        }
+        let (stored, actual) = (crate::text::hex(&self.hash), crate::text::hex(&digest[..8]));
+        Err(Error::Other(format!("the bundle's stored hash is {stored}, but its contents hash to {actual}")))
+    }
+}

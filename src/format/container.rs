@@ -1,0 +1,110 @@
+//! What every container format lists: entries, and where their bytes lie.
+
+use std::ops::Range;
+
+use super::compression::Packing;
+use super::model::{Kind, Status};
+use super::reader::Error;
+use crate::target::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Bundle,
+    CompressedBundle,
+    TextBundle,
+    OffloadBinary,
+    Fatbin,
+    /// The saved output of `cuobjdump -ptx`.
+    PtxDump,
+    Kpack,
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bundle | Self::CompressedBundle | Self::TextBundle => "bundle",
+            Self::OffloadBinary => "offload binary",
+            Self::Fatbin => "fatbin",
+            Self::PtxDump => "dump",
+            Self::Kpack => "kpack",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entry {
+    pub id: Option<String>,
+    pub target: Option<Target>,
+    /// Where the container states it; else the payload's magic decides.
+    pub kind: Option<Kind>,
+    /// Counted from the container's start.
+    pub stored: Range<usize>,
+    pub packing: Option<Packing>,
+    /// The entry's part of what `stored` unpacks to, when it shares that stream.
+    pub member: Option<Range<usize>>,
+    /// What is wrong already by the container's header.
+    pub fault: Option<(Status, String)>,
+    pub source_name: Option<String>,
+    pub options: Option<String>,
+    /// Text in a fatbin is padded with NULs that are not part of it.
+    pub is_padded: bool,
+}
+
+impl Entry {
+    pub fn damage(error: impl ToString) -> Self {
+        Self { kind: Some(Kind::Unknown), fault: Some((Status::Malformed, error.to_string())), ..Self::default() }
+    }
+
+    pub fn is_malformed(&self) -> bool {
+        matches!(self.fault, Some((Status::Malformed, _)))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    /// The container's length, as far as it can be trusted.
+    pub len: usize,
+    pub entries: Vec<Entry>,
+}
+
+impl Listing {
+    /// Runs a parser, and turns the error that stops it into a last entry.
+    pub(super) fn of(parse: impl FnOnce(&mut Self) -> Result<(), Error>) -> Self {
+        let mut listing = Self::default();
+        if let Err(error) = parse(&mut listing) {
+            listing.entries.push(Entry::damage(error));
+        }
+        listing.refuse_overlaps();
+        listing
+    }
+
+    pub fn is_sound(&self) -> bool {
+        !self.entries.iter().any(Entry::is_malformed)
+    }
+
+    /// Entries with equal bytes are read once. Entries that overlap in part could make us read
+    /// the same bytes without end, and no writer makes them.
+    fn refuse_overlaps(&mut self) {
+        let place = |entry: &Entry| {
+            let member = entry.member.clone().unwrap_or(0..usize::MAX);
+            ((entry.stored.start, entry.stored.end), (member.start, member.end))
+        };
+        let mut order: Vec<_> = self.entries.iter_mut().filter(|entry| !entry.stored.is_empty()).collect();
+        // One entry that runs past the end is a cut file, and is read as far as it goes.
+        if let Some(cut) = order.iter().position(|entry| entry.is_malformed()) {
+            order.remove(cut);
+        }
+        order.sort_by_key(|entry| place(entry));
+        let mut last = ((0, 0), (0, 0));
+        for entry in order {
+            let (stored, member) = place(entry);
+            if stored.0 >= last.0.1 || (stored == last.0 && (member == last.1 || member.0 >= last.1.1)) {
+                last = (stored, member);
+            } else {
+                let overlap = format!("its bytes at {:#x} overlap another entry's", stored.0);
+                entry.fault.get_or_insert((Status::Malformed, overlap));
+                (entry.stored, entry.packing, entry.member) = (0..0, None, None);
+            }
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! The parts of a GPU's ELF file that both vendors' readers need.
+
+use object::elf::{self, FileHeader64, SectionHeader64};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable, Sym};
+use object::{LittleEndian as LE, SectionIndex};
+
+use super::model::Kind;
+use super::reader::{Budget, Error, Reader, Result, lossy};
+
+const MACHINE_CUDA: u16 = 190;
+const MACHINE_AMDGPU: u16 = 224;
+
+type Header = FileHeader64<LE>;
+
+/// The kind of GPU code in an ELF file, by its first 20 bytes.
+pub(crate) fn gpu_kind(bytes: &[u8]) -> Option<Kind> {
+    match Reader::new(bytes).at(18).u16("e_machine") {
+        _ if !bytes.starts_with(&elf::ELFMAG) => None,
+        Ok(MACHINE_AMDGPU) => Some(Kind::Amdgpu),
+        Ok(MACHINE_CUDA) => Some(Kind::Cubin),
+        _ => None,
+    }
+}
+
+pub(crate) fn is_32_bit(bytes: &[u8]) -> bool {
+    bytes.get(4) == Some(&1)
+}
+
+pub(crate) struct Elf<'a> {
+    data: &'a [u8],
+    header: &'a Header,
+    /// Empty when `damage` is set.
+    table: SectionTable<'a, Header>,
+    section_names: &'a [u8],
+    budget: Budget,
+    /// Why the section table cannot be read. The header and the notes may still be.
+    pub damage: Option<Error>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Section<'a> {
+    pub index: usize,
+    header: &'a SectionHeader64<LE>,
+    /// The string table from the name on. Names run to kilobytes, and mostly a prefix is enough.
+    from_name: &'a [u8],
+}
+
+impl<'a> Section<'a> {
+    pub fn is_named(&self, name: &str) -> bool {
+        self.from_name.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&0))
+    }
+
+    /// The string table from the end of `prefix` on, if the name begins with it.
+    pub fn after_prefix(&self, prefix: &str) -> Option<&'a [u8]> {
+        self.from_name.strip_prefix(prefix.as_bytes())
+    }
+
+    pub fn size(&self) -> u64 {
+        self.header.sh_size(LE)
+    }
+
+    pub fn flags(&self) -> u64 {
+        self.header.sh_flags(LE).0
+    }
+
+    pub fn info(&self) -> u32 {
+        self.header.sh_info(LE)
+    }
+
+    /// Shared and local memory have a size but no bytes, whatever their section's type says.
+    fn bytes_in_file(&self) -> Option<(u64, u64)> {
+        let is_memory = [".nv.shared.", ".nv.local.", ".nv.merc.nv.shared."]
+            .iter()
+            .any(|prefix| self.after_prefix(prefix).is_some());
+        self.header.file_range(LE).filter(|_| self.index > 0 && !is_memory && !self.is_named(".nv.global"))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Symbol<'a> {
+    pub index: usize,
+    pub kind: u8,
+    pub other: u8,
+    pub section: usize,
+    pub value: u64,
+    pub size: u64,
+    from_name: &'a [u8],
+}
+
+impl Symbol<'_> {
+    pub const OBJECT: u8 = 1;
+    pub const FUNCTION: u8 = 2;
+}
+
+pub(crate) struct Note<'a> {
+    pub owner: &'a [u8],
+    pub kind: u32,
+    pub data: &'a [u8],
+}
+
+impl<'a> Elf<'a> {
+    pub fn parse(data: &'a [u8]) -> Result<Self> {
+        Reader::new(data).take(size_of::<Header>() as u64, "ELF header")?;
+        // `FileHeader::parse` insists on an `EI_VERSION` of 1, and nothing here depends on it.
+        let (header, _) =
+            object::pod::from_bytes::<Header>(data).map_err(|()| Error::Other("unreadable ELF header".to_owned()))?;
+        if header.e_ident.magic != elf::ELFMAG || !header.is_class_64() || !header.is_little_endian() {
+            return Err(Error::Other("the payload is no 64-bit little-endian ELF file".to_owned()));
+        }
+        let sections = || {
+            let size = u64::from(header.e_shnum(LE)) * size_of::<SectionHeader64<LE>>() as u64;
+            Reader::new(data).at(header.e_shoff(LE)).take(size, "ELF section table")?;
+            let table = header.sections(LE, data).map_err(Error::about("ELF section table"))?;
+            if table.is_empty() {
+                return Ok((table, &[][..]));
+            }
+            let names = header.section_strings_index(LE, data).and_then(|index| table.section(index)?.data(LE, data));
+            Ok((table, names.map_err(Error::about("ELF section names"))?))
+        };
+        let ((table, section_names), damage) = match sections() {
+            Ok(sections) => (sections, None),
+            Err(error) => (Default::default(), Some(error)),
+        };
+        Ok(Self { data, header, table, section_names, budget: Budget::for_input(data.len()), damage })
+    }
+
+    pub fn os_abi(&self) -> u8 {
+        self.header.e_ident.os_abi.0
+    }
+
+    pub fn abi_version(&self) -> u8 {
+        self.header.e_ident.abi_version
+    }
+
+    pub fn version(&self) -> u32 {
+        self.header.e_version(LE)
+    }
+
+    pub fn flags(&self) -> u32 {
+        self.header.e_flags(LE).0
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.header.e_type(LE) == elf::ET_REL
+    }
+
+    pub fn section(&self, index: usize) -> Option<Section<'a>> {
+        let header = self.table.iter().as_slice().get(index)?;
+        Some(Section {
+            index,
+            header,
+            from_name: self.section_names.get(header.sh_name(LE) as usize..).unwrap_or_default(),
+        })
+    }
+
+    pub fn sections(&self) -> impl Iterator<Item = Section<'a>> {
+        (0..self.table.len()).filter_map(|index| self.section(index))
+    }
+
+    /// Counts bytes that are about to be read against the budget.
+    pub fn charge(&self, bytes: &'a [u8]) -> Result<&'a [u8]> {
+        self.budget.spend(bytes.len(), "the ELF tables").map(|()| bytes)
+    }
+
+    pub fn data(&self, section: Section) -> Result<&'a [u8]> {
+        let (offset, size) = section.header.file_range(LE).unwrap_or_default();
+        self.charge(Reader::new(self.data).at(offset).take(size, "ELF section")?)
+    }
+
+    /// The defined symbols: of `.symtab`, or of `.dynsym` in a stripped file.
+    pub fn symbols(&self) -> Result<Vec<Symbol<'a>>> {
+        let table_of = |kind| self.table.symbols(LE, self.data, kind).map_err(Error::about("ELF symbol table"));
+        let table = table_of(elf::SHT_SYMTAB)
+            .and_then(|table| if table.is_empty() { table_of(elf::SHT_DYNSYM) } else { Ok(table) })?;
+        let names = self.section(table.string_section().0).map_or(Ok(&[][..]), |section| self.data(section))?;
+        let defined = table.enumerate().filter_map(|(index, symbol)| {
+            let SectionIndex(section) = table.symbol_section(LE, symbol, index).ok()??;
+            Some(Symbol {
+                index: index.0,
+                kind: symbol.st_type().0,
+                other: symbol.st_other().0,
+                section,
+                value: symbol.st_value(LE),
+                size: symbol.st_size(LE),
+                from_name: names.get(symbol.st_name(LE) as usize..).unwrap_or_default(),
+            })
+        });
+        Ok(defined.collect())
+    }
+
+    pub fn symbol_name(&self, symbol: &Symbol<'a>) -> Result<&'a [u8]> {
+        self.charge(super::reader::until_nul(symbol.from_name))
+    }
+
+    /// `length` bytes at a symbol.
+    pub fn symbol_data(&self, symbol: &Symbol, length: u64, field: &'static str) -> Result<&'a [u8]> {
+        let nowhere = || Error::Other(format!("the {field} of symbol {} lies outside its section", symbol.index));
+        let section = self.section(symbol.section).ok_or_else(nowhere)?;
+        let base = if self.is_relocatable() { 0 } else { section.header.sh_addr(LE) };
+        let (offset, size) = section.header.file_range(LE).ok_or_else(nowhere)?;
+        let within = symbol
+            .value
+            .checked_sub(base)
+            .filter(|within| within.saturating_add(length) <= size)
+            .ok_or_else(nowhere)?;
+        self.charge(Reader::new(self.data).at(offset.saturating_add(within)).take(length, field)?)
+    }
+
+    /// Every note, and the error that ends a damaged run of them. Without sections they come from the segments.
+    pub fn notes(&self) -> Vec<Result<Note<'a>>> {
+        let mut runs: Vec<_> = self
+            .sections()
+            .filter(|section| section.header.sh_type(LE) == elf::SHT_NOTE)
+            .map(|section| self.data(section))
+            .collect();
+        if self.table.is_empty() {
+            let segments = self.header.program_headers(LE, self.data).unwrap_or_default();
+            let notes = segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_NOTE);
+            runs.extend(notes.filter_map(|segment| segment.data(LE, self.data).ok()).map(|run| self.charge(run)));
+        }
+        let mut notes = Vec::new();
+        for run in runs {
+            // Both vendors align notes to 4, whatever the section says.
+            match run.and_then(|run| NoteIterator::<Header>::new(LE, 4, run).map_err(Error::about("ELF note"))) {
+                Ok(run) => notes.extend(run.map(|note| {
+                    let note = note.map_err(Error::about("ELF note"))?;
+                    Ok(Note { owner: note.name(), kind: note.n_type(LE).0, data: note.desc() })
+                })),
+                Err(error) => notes.push(Err(error)),
+            }
+        }
+        notes
+    }
+
+    /// The file's length by its own tables, if they all lie within the data.
+    pub fn extent(&self) -> Option<usize> {
+        let header = self.header;
+        let tables = [
+            (header.e_shoff(LE), size_of_val(self.table.iter().as_slice()) as u64),
+            (header.e_phoff(LE), u64::from(header.e_phnum(LE)) * u64::from(header.e_phentsize(LE))),
+        ];
+        let places = self.sections().filter_map(|section| section.bytes_in_file()).chain(tables);
+        let end = places.filter(|&(_, size)| size > 0).map(|(offset, size)| offset.saturating_add(size)).max()?;
+        (!self.table.is_empty() && end <= self.data.len() as u64).then_some(end as usize)
+    }
+
+    /// Bytes in the file by section, with the sections of all kernels added up: `.text.*`, `.nv.info.*`.
+    pub fn section_sizes(&self) -> Vec<(String, u64)> {
+        let mut sizes = std::collections::BTreeMap::<String, u64>::new();
+        for (section, (_, size)) in self.sections().filter_map(|section| Some((section, section.bytes_in_file()?))) {
+            let name = lossy(Reader::new(section.from_name).text(64));
+            let per_kernel = [".text.", ".nv.info."].iter().find_map(|part| Some(name.find(part)? + part.len()));
+            let per_bank = || name.find(".nv.constant").and_then(|at| Some(at + 5 + name[at + 4..].find('.')?));
+            let name = per_kernel.or_else(per_bank).map_or_else(|| name.clone(), |end| format!("{}*", &name[..end]));
+            let total = sizes.entry(name).or_default();
+            *total = total.saturating_add(size);
+        }
+        let mut sizes: Vec<_> = sizes.into_iter().filter(|&(_, size)| size > 0).collect();
+        sizes.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+        sizes
+    }
+}

@@ -1,0 +1,69 @@
+//! The sections of ELF, PE and COFF files for a CPU, and what each may hold.
+
+use std::ops::Range;
+
+use object::{Object, ObjectKind, ObjectSection, SectionKind};
+
+use super::bundle;
+use super::reader::{Error, Reader, Result, lossy};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Holds {
+    /// Bundles, fatbins or offload binaries, back to back.
+    Containers {
+        relocatable: bool,
+    },
+    /// One entry of the bundle that these sections make up together, with its ID.
+    BundleEntry(String),
+    KpackReference,
+    /// Anything, so it is worth a scan.
+    Data,
+    /// Instructions, symbols and debug information.
+    Nothing,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Section {
+    pub name: String,
+    /// As much of it as the file has.
+    pub place: Range<usize>,
+    pub holds: Holds,
+    /// Set when the file ends before the section does.
+    pub damage: Option<Error>,
+}
+
+/// The sections that have bytes, in file order and without overlaps.
+pub(crate) fn sections(data: &[u8]) -> Result<Vec<Section>> {
+    let file =
+        object::File::parse(data).map_err(Error::about("the file's headers cannot be read (is it cut short?)"))?;
+    let is_linked = file.kind() != ObjectKind::Relocatable;
+    let mut sections = Vec::new();
+    for section in file.sections() {
+        let Some((offset, size)) = section.file_range().filter(|&(_, size)| size > 0) else { continue };
+        let name = lossy(Reader::new(section.name_bytes().unwrap_or_default()).text(512));
+        // A PE image cuts names to eight bytes.
+        let holds = match name.as_str() {
+            ".hip_fatbin" | ".hip_fat" | ".nv_fatbin" | ".nv_fatb" => Holds::Containers { relocatable: false },
+            "__nv_relfatbin" | "__nv_rel" => Holds::Containers { relocatable: true },
+            ".llvm.offloading" | ".llvm.of" => Holds::Containers { relocatable: !is_linked },
+            ".rocm_kpack_ref" | ".kpackrf" => Holds::KpackReference,
+            _ if name.as_bytes().starts_with(bundle::MAGIC) => {
+                Holds::BundleEntry(name[bundle::MAGIC.len()..].to_owned())
+            }
+            _ if name.starts_with(".debug") || matches!(section.kind(), SectionKind::Text | SectionKind::Metadata) => {
+                Holds::Nothing
+            }
+            _ => Holds::Data,
+        };
+        let mut bytes = Reader::new(data).at(offset);
+        let place = bytes.span(size, "section");
+        sections.push(Section { name, holds, place: place.clone().unwrap_or(bytes.rest()), damage: place.err() });
+    }
+    sections.sort_by_key(|section| section.place.start);
+    let mut next = data.len();
+    for section in sections.iter_mut().rev() {
+        section.place.end = section.place.end.min(next);
+        next = section.place.start;
+    }
+    Ok(sections)
+}

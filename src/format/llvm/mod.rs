@@ -1,0 +1,141 @@
+//! LLVM bitcode and textual IR: enough to list kernels, and to see which intrinsics they need.
+
+mod bitcode;
+mod bitstream;
+mod text;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Context;
+use super::model::{Detail, Kernel, Module, Status, threads};
+use super::reader::Result;
+use crate::name::Name;
+use crate::target::amd::Version;
+use crate::target::{Features, Target};
+pub(super) use text::begins_module;
+
+const AMD_INTRINSIC: &str = "llvm.amdgcn.";
+
+/// The function attributes that matter here.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Attributes {
+    pub processor: Option<Arc<str>>,
+    features: Features,
+    pub asks_wave32: bool,
+    pub asks_wave64: bool,
+    max_threads: Option<u32>,
+}
+
+impl Attributes {
+    fn set(&mut self, key: &str, value: &str) {
+        let extents = || {
+            let mut extents = value.split(',').map(str::parse).chain([Ok(1), Ok(1)]);
+            threads([extents.next()?.ok()?, extents.next()?.ok()?, extents.next()?.ok()?])
+        };
+        match key {
+            "target-cpu" => self.processor = Some(value.into()).filter(|_| !matches!(value, "" | "generic")),
+            "amdgpu-flat-work-group-size" => {
+                self.max_threads = value.split_once(',').and_then(|(_, most)| most.trim().parse().ok())
+            }
+            "nvvm.maxntid" | "nvvm.reqntid" => self.max_threads = extents(),
+            "target-features" => value.split(',').for_each(|feature| match feature {
+                "+wavefrontsize32" => self.asks_wave32 = true,
+                "+wavefrontsize64" => self.asks_wave64 = true,
+                "+xnack" | "-xnack" => self.features.xnack = Some(feature == "+xnack"),
+                "+sramecc" | "-sramecc" => self.features.sramecc = Some(feature == "+sramecc"),
+                _ => {}
+            }),
+            _ => {}
+        }
+    }
+
+    /// `None` when it asks for both sizes, or for neither and the processor is unknown.
+    pub fn wavefront_size(&self, processor: Option<&str>) -> Option<u32> {
+        match (self.asks_wave32, self.asks_wave64) {
+            (true, true) => None,
+            (true, false) => Some(32),
+            (false, true) => Some(64),
+            (false, false) => Version::of(self.processor.as_deref().or(processor)?).map(Version::default_wavefront),
+        }
+    }
+}
+
+/// A function with a body.
+#[derive(Debug)]
+pub(crate) struct Function {
+    pub name: Name,
+    pub is_kernel: bool,
+    pub attributes: Attributes,
+    /// The AMD intrinsics that it calls, without their prefix. Known for text only.
+    pub intrinsics: Vec<String>,
+    span: Option<Range<usize>>,
+}
+
+/// What both readers find.
+#[derive(Default)]
+struct Ir {
+    triple: String,
+    producer: Option<String>,
+    functions: Vec<Function>,
+    declared_intrinsics: Vec<String>,
+    /// Older NVVM marks kernels in metadata, not by their calling convention.
+    has_unread_annotations: bool,
+}
+
+pub(super) fn read_bitcode(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
+    let mut ir = Ir::default();
+    let outcome = bitcode::read(bytes, context, &mut ir);
+    ir.describe(module, outcome.is_ok());
+    outcome
+}
+
+pub(super) fn read_text(text: &str, context: &Context, module: &mut Module) -> Result<()> {
+    let mut ir = Ir::default();
+    let outcome = text::read(text, context, &mut ir);
+    ir.describe(module, outcome.is_ok());
+    outcome
+}
+
+impl Ir {
+    fn describe(self, module: &mut Module, is_whole: bool) {
+        let is_nvidia = self.triple.starts_with("nvptx");
+        let stated = self.functions.iter().filter(|function| function.attributes.processor.is_some());
+        let leading = stated.min_by_key(|function| !function.is_kernel).map(|function| &function.attributes);
+        let target =
+            leading.and_then(|attributes| Some(Target::new(attributes.processor.as_deref()?, attributes.features)));
+        let is_for_gpu = is_nvidia
+            || ["amdgcn", "amdgpu", "spir"].iter().any(|arch| self.triple.starts_with(arch))
+            || target.as_ref().is_some_and(|target| target.vendor().is_some())
+            || self.functions.iter().any(|function| function.is_kernel || !function.intrinsics.is_empty());
+        if !is_for_gpu && (is_whole || !self.triple.is_empty()) {
+            module.is_host_code = true;
+            return module
+                .report(Status::Unsupported, format_args!("the IR is for `{}`, which is no GPU", self.triple));
+        }
+        if let Some(target) = target {
+            module.claim("IR's target-cpu", target.clone(), false);
+            module.payload_target = Some(target);
+        }
+        for function in self.functions.iter().filter(|function| function.is_kernel) {
+            let mut kernel = Kernel::new(function.name.clone(), Detail::Ir(function.span.clone()));
+            kernel.wavefront_size = if is_nvidia { Some(32) } else { function.attributes.wavefront_size(None) };
+            kernel.max_threads = function.attributes.max_threads;
+            module.add(kernel);
+        }
+        if is_nvidia && self.has_unread_annotations && module.kernels.is_empty() {
+            module.report(Status::Partial, "kernels that only !nvvm.annotations marks are not read from bitcode");
+        }
+        module.compiler = self.producer;
+        module.functions = self.functions;
+        module.declared_intrinsics = self.declared_intrinsics;
+    }
+}
+
+/// Gives kernels that name no processor the default wavefront size of their container's.
+pub(crate) fn assume_processor(module: &mut Module, processor: &str) {
+    let functions = module.functions.iter().filter(|function| function.is_kernel);
+    for (kernel, function) in module.kernels.iter_mut().zip(functions) {
+        kernel.wavefront_size = kernel.wavefront_size.or(function.attributes.wavefront_size(Some(processor)));
+    }
+}

@@ -1,0 +1,83 @@
+//! From bytes to values, a module per format. Nothing here touches a file.
+
+pub(crate) mod amdgpu;
+pub(crate) mod bundle;
+pub(crate) mod compression;
+pub(crate) mod container;
+pub(crate) mod cubin;
+pub(crate) mod elf;
+pub(crate) mod fatbin;
+pub(crate) mod host;
+pub(crate) mod kpack;
+pub(crate) mod llvm;
+pub(crate) mod model;
+pub(crate) mod offload;
+pub(crate) mod ptx;
+pub(crate) mod reader;
+pub(crate) mod scan;
+pub(crate) mod sniff;
+pub(crate) mod text_container;
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+
+use crate::name::Names;
+use model::{Kind, Module, Param, Status};
+
+/// What the readers of one inventory share.
+#[derive(Debug, Default)]
+pub(crate) struct Context {
+    pub names: Names,
+    layouts: Mutex<HashMap<u64, Arc<[Param<'static>]>>>,
+    /// Hashing reads every byte of code, so it is left out when nobody will look.
+    hash_code: bool,
+}
+
+impl Context {
+    pub fn new(hash_code: bool) -> Self {
+        Self { hash_code, ..Self::default() }
+    }
+
+    /// Gives equal parameter lists one allocation: a kernel has the same on every processor.
+    fn intern_params(&self, params: &[Param]) -> Arc<[Param<'static>]> {
+        let fresh = || params.iter().map(Param::to_static).collect::<Arc<[_]>>();
+        let hash = foldhash::fast::FixedState::default().hash_one(params);
+        let known =
+            self.layouts.lock().unwrap_or_else(PoisonError::into_inner).entry(hash).or_insert_with(fresh).clone();
+        if *known == *params { known } else { fresh() }
+    }
+
+    /// XXH3 with the default seed, which is a frozen specification: saved baselines hold these values.
+    fn code_hash(&self, code: &[u8]) -> Option<u64> {
+        self.hash_code.then(|| xxhash_rust::xxh3::xxh3_64(code))
+    }
+}
+
+/// UTF-8, or what a byte order mark says.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Reads one code object. Damage ends up in the module's status, beside whatever could be read.
+pub(crate) fn read_module(kind: Kind, bytes: &[u8], context: &Context) -> Module {
+    let mut module = Module::default();
+    let outcome = match kind {
+        Kind::Amdgpu => amdgpu::read(bytes, context, &mut module),
+        Kind::Cubin => cubin::read(bytes, context, &mut module),
+        Kind::Ptx => ptx::read(&decode(bytes), context, &mut module),
+        Kind::LlvmBitcode => llvm::read_bitcode(bytes, context, &mut module),
+        Kind::LlvmIr => llvm::read_text(&decode(bytes), context, &mut module),
+        Kind::LtoIr | Kind::Spirv | Kind::Assembly | Kind::Unknown => {
+            module.report(Status::Unsupported, kind.why_unsupported());
+            Ok(())
+        }
+    };
+    if let Err(error) = outcome {
+        module.report(Status::Malformed, error);
+    }
+    module.kernels.shrink_to_fit();
+    module
+}

@@ -1,0 +1,298 @@
+//! What a code object says, in the same terms for both vendors.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::amdgpu::AmdKernel;
+use super::cubin::CubinKernel;
+use super::llvm::Function;
+use super::ptx::PtxKernel;
+use crate::name::Name;
+use crate::target::Target;
+use crate::target::loader::Form;
+
+/// A damaged table can have a fault in each of a million rows.
+const MOST_PROBLEMS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Kind {
+    Amdgpu,
+    Cubin,
+    Ptx,
+    LlvmBitcode,
+    LlvmIr,
+    LtoIr,
+    Spirv,
+    Assembly,
+    Unknown,
+}
+
+impl Kind {
+    pub const ALL: [Self; 9] = [
+        Self::Amdgpu,
+        Self::Cubin,
+        Self::Ptx,
+        Self::LlvmBitcode,
+        Self::LlvmIr,
+        Self::LtoIr,
+        Self::Spirv,
+        Self::Assembly,
+        Self::Unknown,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amdgpu => "amdgpu",
+            Self::Cubin => "cubin",
+            Self::Ptx => "ptx",
+            Self::LlvmBitcode => "llvm-bitcode",
+            Self::LlvmIr => "llvm-ir",
+            Self::LtoIr => "lto-ir",
+            Self::Spirv => "spirv",
+            Self::Assembly => "assembly",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Amdgpu => "hsaco",
+            Self::Cubin => "cubin",
+            Self::Ptx => "ptx",
+            Self::LlvmBitcode => "bc",
+            Self::LlvmIr => "ll",
+            Self::LtoIr => "ltoir",
+            Self::Spirv => "spv",
+            Self::Assembly => "s",
+            Self::Unknown => "bin",
+        }
+    }
+
+    /// How a driver would use it; `None` for what only a linker or compiler reads.
+    pub fn form(self) -> Option<Form> {
+        match self {
+            Self::Amdgpu | Self::Cubin => Some(Form::Machine),
+            Self::Ptx | Self::Spirv => Some(Form::Portable),
+            _ => None,
+        }
+    }
+
+    pub fn is_machine_code(self) -> bool {
+        self.form() == Some(Form::Machine)
+    }
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Ptx | Self::LlvmIr | Self::Assembly)
+    }
+
+    pub(super) fn why_unsupported(self) -> &'static str {
+        match self {
+            Self::LtoIr => "LTO-IR is NVIDIA's undocumented input to nvlink; its kernels cannot be listed",
+            Self::Spirv => "SPIR-V is compiled when it is loaded; its kernels are not read",
+            Self::Assembly => "assembly text is not read; assemble it to list its kernels",
+            _ => "the payload is in no known format",
+        }
+    }
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    #[default]
+    Complete,
+    Partial,
+    Unsupported,
+    Malformed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::Partial => "partial",
+            Self::Unsupported => "unsupported",
+            Self::Malformed => "malformed",
+        }
+    }
+}
+
+/// One place's word on the target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Claim {
+    pub source: &'static str,
+    pub target: Target,
+    /// Whether a feature that it leaves out is known to be "any", rather than just not stated.
+    pub exact: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Module {
+    pub payload_target: Option<Target>,
+    pub note_target: Option<String>,
+    pub claims: Vec<Claim>,
+    pub code_object_version: Option<u32>,
+    pub ptx_version: Option<String>,
+    pub compiler: Option<String>,
+    pub options: Option<String>,
+    pub status: Status,
+    pub problems: Vec<String>,
+    pub kernels: Vec<Kernel>,
+    /// LLVM IR only: every defined function.
+    pub functions: Vec<Function>,
+    /// Bitcode only: the AMD intrinsics that it declares, since its calls are not read.
+    pub declared_intrinsics: Vec<String>,
+    /// IR for a CPU, which is no GPU code at all.
+    pub is_host_code: bool,
+}
+
+impl Module {
+    pub fn report(&mut self, status: Status, problem: impl Display) {
+        if self.problems.len() < MOST_PROBLEMS || status > self.status {
+            let problem = problem.to_string();
+            if !self.problems.contains(&problem) {
+                self.problems.push(problem);
+            }
+        }
+        self.status = self.status.max(status);
+    }
+
+    pub(super) fn claim(&mut self, source: &'static str, target: Target, exact: bool) {
+        let claim = Claim { source, target, exact };
+        if self.claims.len() < MOST_PROBLEMS && !self.claims.contains(&claim) {
+            self.claims.push(claim);
+        }
+    }
+
+    /// Adds a kernel; a partial one makes the module partial.
+    pub(super) fn add(&mut self, kernel: Kernel) {
+        for note in kernel.notes.iter().filter(|note| note.partial) {
+            self.report(Status::Partial, format_args!("{}: {}", kernel.name.stored(), note.text));
+        }
+        self.kernels.push(kernel);
+    }
+}
+
+/// Why a fact is null.
+#[derive(Clone, Debug)]
+pub(crate) struct Note {
+    pub text: Cow<'static, str>,
+    /// Whether a healthy object would have stated it.
+    pub partial: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Kernel {
+    pub name: Name,
+    pub registers: Option<u32>,
+    pub shared_bytes: Option<u32>,
+    pub stack_bytes: Option<u32>,
+    pub wavefront_size: Option<u32>,
+    pub max_threads: Option<u32>,
+    pub required_block: Option<[u32; 3]>,
+    pub param_bytes: Option<u32>,
+    pub params: Option<Arc<[Param<'static>]>>,
+    pub code_bytes: Option<u32>,
+    pub code_hash: Option<u64>,
+    pub notes: Vec<Note>,
+    pub detail: Detail,
+}
+
+#[derive(Debug)]
+pub(crate) enum Detail {
+    Amd(Box<AmdKernel>),
+    Cubin(CubinKernel),
+    Ptx(Box<PtxKernel>),
+    /// Textual IR has the definition's place in the decoded text.
+    Ir(Option<Range<usize>>),
+}
+
+impl Kernel {
+    pub(super) fn new(name: Name, detail: Detail) -> Self {
+        Self {
+            name,
+            registers: None,
+            shared_bytes: None,
+            stack_bytes: None,
+            wavefront_size: None,
+            max_threads: None,
+            required_block: None,
+            param_bytes: None,
+            params: None,
+            code_bytes: None,
+            code_hash: None,
+            notes: Vec::new(),
+            detail,
+        }
+    }
+
+    pub(super) fn lacks(&mut self, text: impl Into<Cow<'static, str>>) {
+        self.notes.push(Note { text: text.into(), partial: true });
+    }
+
+    pub fn status(&self) -> Status {
+        if self.notes.iter().any(|note| note.partial) { Status::Partial } else { Status::Complete }
+    }
+
+    pub fn amd(&self) -> Option<&AmdKernel> {
+        if let Detail::Amd(amd) = &self.detail { Some(amd) } else { None }
+    }
+
+    pub fn cubin(&self) -> Option<&CubinKernel> {
+        if let Detail::Cubin(cubin) = &self.detail { Some(cubin) } else { None }
+    }
+
+    pub fn ptx(&self) -> Option<&PtxKernel> {
+        if let Detail::Ptx(ptx) = &self.detail { Some(ptx) } else { None }
+    }
+
+    /// NVIDIA launch attributes, which PTX and cubins both state.
+    pub fn tuning(&self) -> Option<&Tuning> {
+        self.cubin().and_then(|cubin| cubin.tuning.as_deref()).or_else(|| Some(&self.ptx()?.tuning))
+    }
+
+    /// Where the kernel's definition lies in its module's decoded text.
+    pub fn source_span(&self) -> Option<Range<usize>> {
+        match &self.detail {
+            Detail::Ptx(ptx) => Some(ptx.span.clone()),
+            Detail::Ir(span) => span.clone(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tuning {
+    pub cluster: Option<[u32; 3]>,
+    pub max_cluster_blocks: Option<u32>,
+    pub explicit_cluster: bool,
+    pub grid_counts_clusters: bool,
+    pub register_cap: Option<u32>,
+    pub min_blocks: Option<u32>,
+}
+
+/// Threads in a block of these extents.
+pub(crate) fn threads(extents: [u32; 3]) -> Option<u32> {
+    extents.into_iter().try_fold(1u32, u32::checked_mul)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Param<'a> {
+    pub name: Option<Cow<'a, str>>,
+    /// Named `<kernel>_param_<index>`, which is not stored because kernel names run to kilobytes.
+    pub numbered: bool,
+    pub stated_type: Option<Cow<'a, str>>,
+    /// AMD's `.value_kind`.
+    pub kind: Option<Cow<'a, str>>,
+    pub offset: Option<u32>,
+    pub size: Option<u32>,
+    pub hidden: bool,
+}
+
+impl Param<'_> {
+    pub(super) fn to_static(&self) -> Param<'static> {
+        let own = |text: &Option<Cow<str>>| text.as_deref().map(|text| Cow::Owned(text.to_owned()));
+        Param { name: own(&self.name), stated_type: own(&self.stated_type), kind: own(&self.kind), ..*self }
+    }
+}

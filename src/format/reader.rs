@@ -1,0 +1,119 @@
+//! Checked reads, so that format code has no indexing and every failure names its field.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{field} at {offset:#x} needs {needed} bytes, but {left} remain")]
+    Truncated { field: &'static str, offset: u64, needed: u64, left: u64 },
+    #[error("{field} at {offset:#x} cannot be {value}")]
+    Invalid { field: &'static str, offset: u64, value: u64 },
+    #[error("{0}")]
+    Other(String),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Names the structure that another crate's error is about.
+    pub fn about<E: std::fmt::Display>(what: &'static str) -> impl Fn(E) -> Self {
+        move |cause| Self::Other(format!("{what}: {cause}"))
+    }
+}
+
+/// A little-endian cursor.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reader<'a> {
+    data: &'a [u8],
+    position: u64,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(data: &'a [u8]) -> Self {
+        Self { data, position: 0 }
+    }
+
+    /// Another cursor over the same data.
+    pub fn at(&self, position: u64) -> Self {
+        Self { data: self.data, position }
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn left(&self) -> u64 {
+        (self.data.len() as u64).saturating_sub(self.position)
+    }
+
+    /// The place of the next `length` bytes.
+    pub fn span(&mut self, length: u64, field: &'static str) -> Result<Range<usize>> {
+        if length > self.left() || self.position > self.data.len() as u64 {
+            return Err(Error::Truncated { field, offset: self.position, needed: length, left: self.left() });
+        }
+        self.position += length;
+        Ok((self.position - length) as usize..self.position as usize)
+    }
+
+    /// The place of all that remains.
+    pub fn rest(&self) -> Range<usize> {
+        self.data.len() - self.left() as usize..self.data.len()
+    }
+
+    pub fn take(&mut self, length: u64, field: &'static str) -> Result<&'a [u8]> {
+        Ok(&self.data[self.span(length, field)?])
+    }
+
+    pub fn array<const N: usize>(&mut self, field: &'static str) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        bytes.copy_from_slice(self.take(N as u64, field)?);
+        Ok(bytes)
+    }
+
+    pub fn u8(&mut self, field: &'static str) -> Result<u8> {
+        self.array(field).map(u8::from_le_bytes)
+    }
+
+    pub fn u16(&mut self, field: &'static str) -> Result<u16> {
+        self.array(field).map(u16::from_le_bytes)
+    }
+
+    pub fn u32(&mut self, field: &'static str) -> Result<u32> {
+        self.array(field).map(u32::from_le_bytes)
+    }
+
+    pub fn u64(&mut self, field: &'static str) -> Result<u64> {
+        self.array(field).map(u64::from_le_bytes)
+    }
+
+    /// The text up to a NUL or the end, but at most `longest` bytes of it.
+    pub fn text(&self, longest: usize) -> &'a [u8] {
+        let rest = &self.data[self.rest()];
+        until_nul(&rest[..rest.len().min(longest)])
+    }
+}
+
+pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+pub(crate) fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Keeps work in proportion to the input where its tables can point at the same bytes over and over.
+#[derive(Debug)]
+pub(crate) struct Budget(Cell<u64>);
+
+impl Budget {
+    pub fn for_input(length: usize) -> Self {
+        Self(Cell::new((length as u64).saturating_mul(16).saturating_add(1 << 20)))
+    }
+
+    pub fn spend(&self, amount: usize, what: &'static str) -> Result<()> {
+        let left = self.0.get().checked_sub(amount as u64);
+        self.0.set(left.unwrap_or(0));
+        left.map(drop).ok_or_else(|| Error::Other(format!("{what} refer to the same bytes over and over")))
+    }
+}

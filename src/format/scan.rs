@@ -1,0 +1,133 @@
+//! Finds GPU code that a library keeps as plain data. A hit that is not valid throughout is no hit.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use zstd::zstd_safe;
+
+use super::compression::{self, Method, Packing};
+use super::container::{Entry, Format, Listing};
+use super::elf::{self, Elf};
+use super::reader::{Budget, Result};
+use super::sniff::{self, ZSTD_MAGIC};
+use super::{bundle, fatbin, offload};
+
+/// The search stops this often, so that the caller can release pages, show progress or give up.
+const STRIDE: usize = 2 << 20;
+/// What a zstd probe may decode before it has its first bytes.
+const ZSTD_BLOCK: usize = 128 << 10;
+
+static MAGICS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let magics = [fatbin::MAGIC, bundle::MAGIC, bundle::COMPRESSED_MAGIC, offload::MAGIC, b"\x7fELF", ZSTD_MAGIC];
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(magics).expect("a few short patterns")
+});
+
+#[derive(Debug)]
+pub(crate) enum Hit {
+    Container(Format, Listing),
+    CompressedBundle(bundle::Compressed),
+    /// A GPU ELF file on its own, plain or in a zstd frame.
+    Bare(Entry),
+}
+
+pub(crate) struct Scanner<'a> {
+    data: &'a [u8],
+    position: usize,
+    /// False hits must not cost more than a few passes over the data.
+    budget: Budget,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(data: &'a [u8]) -> Self {
+        Self { data, position: 0, budget: Budget::for_input(data.len()) }
+    }
+
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.position >= self.data.len()
+    }
+
+    /// Searches on for one stride at most. A hit comes with its place.
+    pub fn step(&mut self) -> Result<Option<(Range<usize>, Hit)>> {
+        let stop = self.position.saturating_add(STRIDE).min(self.data.len());
+        let reach = (stop + bundle::MAGIC.len()).min(self.data.len());
+        while let Some(magic) = MAGICS.find(&self.data[self.position..reach]) {
+            let start = self.position + magic.start();
+            let (hit, cost) = probe(&self.data[start..]);
+            if let Some((length, hit)) = hit {
+                self.position = start + length;
+                return Ok(Some((start..self.position, hit)));
+            }
+            self.position = start + 1;
+            self.budget.spend(cost, "false hits").inspect_err(|_| self.position = self.data.len())?;
+        }
+        self.position = self.position.max(stop);
+        Ok(None)
+    }
+}
+
+/// The hit that `data` begins with and its length, and roughly how many bytes were read to tell.
+fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
+    let listed = |format, listing: Listing| {
+        let cost = listing.entries.len() * 64;
+        let is_named = |entry: &Entry| {
+            !entry.stored.is_empty()
+                && entry.id.as_ref().is_none_or(|id| id.bytes().all(|byte| byte.is_ascii_graphic()))
+        };
+        let is_real = listing.is_sound() && !listing.entries.is_empty() && listing.entries.iter().all(is_named);
+        (is_real.then(|| (listing.len, Hit::Container(format, listing))), cost)
+    };
+    match sniff::container(data) {
+        Some(Format::Fatbin) => listed(Format::Fatbin, fatbin::list(data)),
+        Some(Format::Bundle) => listed(Format::Bundle, bundle::list(data)),
+        Some(Format::OffloadBinary) => listed(Format::OffloadBinary, offload::list(data)),
+        Some(_) => compressed_bundle(data),
+        None if data.starts_with(ZSTD_MAGIC) => zstd_frame(data),
+        None => plain_elf(data),
+    }
+}
+
+fn compressed_bundle(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
+    let Ok(header) = bundle::Compressed::parse(data) else { return (None, 0) };
+    // The entries are inside the stream, so the loader has the last word on this hit.
+    let is_whole = header.damage.is_none()
+        && first_bytes(header.packing.method, &data[header.stream.clone()]).0.starts_with(bundle::MAGIC);
+    let cost = header.stream.len().min(ZSTD_BLOCK);
+    (is_whole.then(|| (header.stream.end, Hit::CompressedBundle(header))), cost)
+}
+
+fn plain_elf(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
+    let Some((kind, Ok(elf))) = elf::gpu_kind(data).map(|kind| (kind, Elf::parse(data))) else { return (None, 0) };
+    let hit = |length| (length, Hit::Bare(Entry { kind: Some(kind), stored: 0..length, ..Entry::default() }));
+    (elf.extent().map(hit), elf.sections().count() * 64)
+}
+
+fn zstd_frame(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
+    let Ok(claimed_size) = zstd_safe::get_frame_content_size(data) else { return (None, 0) };
+    let (head, cost) = first_bytes(Method::Zstd, data);
+    let Some(kind) = elf::gpu_kind(&head) else { return (None, cost) };
+    let hit = |stream_len| {
+        let packing = Some(Packing { method: Method::Zstd, stream_len, claimed_size });
+        (stream_len, Hit::Bare(Entry { kind: Some(kind), stored: 0..stream_len, packing, ..Entry::default() }))
+    };
+    (compression::stream_len(Method::Zstd, data, 0).map(hit), cost)
+}
+
+/// The first bytes that a stream unpacks to, and how much of the stream that took.
+fn first_bytes(method: Method, stream: &[u8]) -> (Vec<u8>, usize) {
+    let mut head = Vec::new();
+    let mut rest = &stream[..stream.len().min(2 * ZSTD_BLOCK)];
+    let before = rest.len();
+    if method == Method::Zlib {
+        flate2::bufread::ZlibDecoder::new(&mut rest).take(32).read_to_end(&mut head).ok();
+    } else if let Ok(mut decoder) = zstd::Decoder::with_buffer(&mut rest) {
+        // The window is as large as the content. Only its first block is ever touched.
+        decoder.window_log_max(31).and_then(|()| decoder.single_frame().take(32).read_to_end(&mut head)).ok();
+    }
+    (head, before - rest.len() + 256)
+}

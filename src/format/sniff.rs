@@ -1,0 +1,101 @@
+//! Tells formats apart by their first bytes, never by a file's name.
+
+use super::container::Format;
+use super::model::Kind;
+use super::{bundle, decode, elf, fatbin, kpack, llvm, offload, ptx, text_container};
+
+/// How much of a file is looked at before it is skipped as being of no interest.
+pub(crate) const HEAD: usize = 8 * 1024;
+pub(crate) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    Code(Kind),
+    Container(Format),
+    /// An ELF, PE or COFF file for a CPU.
+    Host,
+    Archive,
+    Zip,
+    Tar,
+    Gzip,
+    Zstd,
+    Unknown,
+}
+
+/// The binary containers that may follow one another in a section.
+pub(crate) fn container(bytes: &[u8]) -> Option<Format> {
+    [
+        (bundle::MAGIC, Format::Bundle),
+        (bundle::COMPRESSED_MAGIC, Format::CompressedBundle),
+        (fatbin::MAGIC, Format::Fatbin),
+        (offload::MAGIC, Format::OffloadBinary),
+    ]
+    .into_iter()
+    .find_map(|(magic, format)| bytes.starts_with(magic).then_some(format))
+}
+
+pub(crate) fn content(bytes: &[u8]) -> Content {
+    if let Some(format) = container(bytes) {
+        return Content::Container(format);
+    }
+    match bytes {
+        [0x7f, b'E', b'L', b'F', ..] => elf::gpu_kind(bytes).map_or(Content::Host, Content::Code),
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Content::Code(Kind::LlvmBitcode),
+        [0x03, 0x02, 0x23, 0x07, ..] => Content::Code(Kind::Spirv),
+        [0xed, 0x43, 0x4e, 0x7f, ..] => Content::Code(Kind::LtoIr),
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Content::Zip,
+        [0x1f, 0x8b, 8, ..] => Content::Gzip,
+        _ if bytes.starts_with(ZSTD_MAGIC) => Content::Zstd,
+        _ if bytes.starts_with(kpack::MAGIC) => Content::Container(Format::Kpack),
+        _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => Content::Archive,
+        _ if bytes.get(257..262) == Some(b"ustar") => Content::Tar,
+        _ if is_windows_code(bytes) => Content::Host,
+        _ => text(bytes),
+    }
+}
+
+/// COFF objects have no magic number, so more than the machine field has to fit.
+fn is_windows_code(bytes: &[u8]) -> bool {
+    let u32_at = |at: usize| bytes.get(at..)?.first_chunk().copied().map(u32::from_le_bytes);
+    match bytes {
+        [b'M', b'Z', ..] => {
+            u32_at(0x3c).and_then(|header| u32_at(header as usize)) == Some(u32::from_le_bytes(*b"PE\0\0"))
+        }
+        [0x64, 0x86 | 0xaa, ..] | [0x4c, 0x01, ..] => {
+            let names_a_section = matches!(bytes.get(20), Some(b'.' | b'/' | b'_'));
+            bytes.get(16..18) == Some(&[0, 0]) && names_a_section
+        }
+        [0, 0, 0xff, 0xff, 2, 0, ..] => true,
+        _ => false,
+    }
+}
+
+fn text(bytes: &[u8]) -> Content {
+    let head = decode(&bytes[..bytes.len().min(HEAD)]);
+    if let Some(format) = text_container::format_of(&head) {
+        return Content::Container(format);
+    }
+    let is_ptx = match ptx::begins_module(&head) {
+        None if bytes.len() > HEAD => ptx::begins_module(&decode(bytes)),
+        verdict => verdict,
+    };
+    if is_ptx == Some(true) {
+        Content::Code(Kind::Ptx)
+    } else if llvm::begins_module(&head) {
+        Content::Code(Kind::LlvmIr)
+    } else {
+        Content::Unknown
+    }
+}
+
+/// Whether a file that begins with `head` could hold GPU code.
+pub(crate) fn is_of_interest(head: &[u8]) -> bool {
+    content(head) != Content::Unknown || (head.len() >= HEAD && ptx::begins_module(&decode(head)).is_none())
+}
+
+pub(crate) fn kind(bytes: &[u8]) -> Kind {
+    match content(bytes) {
+        Content::Code(kind) => kind,
+        _ => Kind::Unknown,
+    }
+}

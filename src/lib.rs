@@ -1,0 +1,5 @@
+#![allow(dead_code)]
+mod format;
+mod name;
+mod target;
+mod text;

@@ -1,0 +1,97 @@
+//! Itanium C++ symbols to text, with literals spelled as llvm-cxxfilt spells them.
+
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// Substitutions let a short symbol stand for an exponentially long name.
+const LONGEST: usize = 256 * 1024;
+/// CUTLASS and Composable Kernel types nest deeper than the crate's default allows.
+const DEEPEST: u32 = 384;
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+pub(super) fn demangle(symbol: &str) -> Option<String> {
+    let symbol = without_static_prefix(symbol);
+    // The crate also takes bare types, and would turn a kernel named `f` into `float`.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let parsed = Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(DEEPEST)).ok()?;
+    let mut text = Bounded(String::new());
+    parsed.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(DEEPEST)).ok()?;
+    Some(respell(&text.0))
+}
+
+/// Separate compilation turns a static kernel into `__nv_static_<length>_<unit ID>_<symbol>`.
+fn without_static_prefix(symbol: &str) -> &str {
+    let inner = || {
+        let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+        rest.get(length.parse().ok()?..)?.strip_prefix('_')
+    };
+    inner().unwrap_or(symbol)
+}
+
+/// `(unsigned int)8` becomes `8u`, and `> >` becomes `>>`.
+fn respell(text: &str) -> String {
+    const SUFFIXES: [(&str, &str); 5] = [
+        ("(unsigned int)", "u"),
+        ("(long)", "l"),
+        ("(unsigned long)", "ul"),
+        ("(long long)", "ll"),
+        ("(unsigned long long)", "ull"),
+    ];
+    let mut respelled = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some(at) = memchr::memchr2(b'(', b'>', rest.as_bytes()) {
+        respelled.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let literal = SUFFIXES.iter().find_map(|(cast, suffix)| {
+            let value = rest.strip_prefix(cast)?;
+            let after = value.strip_prefix('-').unwrap_or(value).trim_start_matches(|c: char| c.is_ascii_digit());
+            (after.len() < value.len()).then(|| (&value[..value.len() - after.len()], *suffix, after))
+        });
+        let (kept, suffix, after) =
+            literal.unwrap_or_else(|| (&rest[..1], "", &rest[if rest.starts_with("> >") { 2 } else { 1 }..]));
+        respelled.extend([kept, suffix]);
+        rest = after;
+    }
+    respelled + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equals_llvm_cxxfilt() {
+        for (symbol, text) in [
+            ("_Z6mirrorILi96EEvPic", "void mirror<96>(int*, char)"),
+            ("_Z1kILb1ELj8ELm3ELln2EEvv", "void k<true, 8u, 3ul, -2l>()"),
+            ("_Z1kI1aI1bIiEEEvv", "void k<a<b<int>>>()"),
+            ("_ZN12_GLOBAL__N_14fillEPh", "(anonymous namespace)::fill(unsigned char*)"),
+        ] {
+            assert_eq!(demangle(symbol).as_deref(), Some(text));
+        }
+    }
+
+    #[test]
+    fn a_plain_name_is_not_a_type() {
+        assert_eq!(demangle("f"), None);
+        assert_eq!(demangle("_Z"), None);
+    }
+
+    #[test]
+    fn a_name_that_doubles_at_every_step_is_left_alone() {
+        let digit = |n| char::from_digit(n, 36).unwrap().to_ascii_uppercase();
+        let steps: String = (0..34).map(|n| format!("S_IS{0}_S{0}_E", digit(n))).collect();
+        assert_eq!(demangle(&format!("_Z1k1pIiiE{steps}")), None);
+    }
+}

@@ -1,0 +1,94 @@
+//! Finding kernels by a part of their name, however another tool spelled it.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use regex::Regex;
+
+use super::Name;
+use super::syntax::{Signature, without_namespaces};
+
+/// Matches a part of the stored or demangled name, ignoring case and spaces.
+#[derive(Clone, Debug)]
+pub(crate) struct NamePattern {
+    part: Finder<'static>,
+    /// Set for what looks like a C++ name pasted from a profiler or an error message.
+    pasted: Option<String>,
+}
+
+impl NamePattern {
+    pub fn new(text: &str) -> Self {
+        let text = text
+            .trim()
+            .trim_end_matches(" [clone .kd]")
+            .trim_end_matches(".kd")
+            .trim_end_matches("...")
+            .trim_end_matches('…');
+        let pasted = text.contains(['<', '(']).then(|| {
+            let Signature { name, parameters } = Signature::of(text);
+            // Profilers write `T1 *` for a template's parameters. Other parameter lists tell overloads apart.
+            canonical(if parameters.is_some() && name.ends_with('>') { name } else { text.trim_start_matches("void ") })
+        });
+        Self { part: Finder::new(&fold(text)).into_owned(), pasted: pasted.filter(|pasted| !pasted.is_empty()) }
+    }
+
+    pub fn matches(&self, name: &Name) -> bool {
+        let searchable = name.0.searchable.get_or_init(|| match name.cpp() {
+            Some(demangled) => format!("{}\n{}", fold(demangled), fold(name.stored())).into(),
+            None => fold(name.stored()).into(),
+        });
+        self.part.find(searchable.as_bytes()).is_some() || self.matches_pasted(name, searchable)
+    }
+
+    fn matches_pasted(&self, name: &Name, searchable: &str) -> bool {
+        self.pasted.as_ref().is_some_and(|pasted| {
+            // The kernel's own word rules out nearly all names before any is respelled.
+            let word = pasted.split(['<', '(']).next().unwrap_or_default();
+            searchable.contains(word)
+                && name.0.canonical.get_or_init(|| canonical(name.demangled()).into()).contains(pasted.as_str())
+        })
+    }
+
+    /// The pattern without case and spaces.
+    pub fn folded(&self) -> &[u8] {
+        self.part.needle()
+    }
+}
+
+fn fold(text: &str) -> String {
+    let mut folded = text.to_lowercase();
+    folded.retain(|c| !c.is_whitespace());
+    folded
+}
+
+/// One spelling for what demanglers disagree on: `(int)8` and `8u`, `(bool)1` and `true`, namespaces, `const`.
+fn canonical(text: &str) -> String {
+    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\([\w: ]+\)(-?[0-9]+)|(?-u:\b)([0-9]+)[uUlL]+(?-u:\b)|(?-u:\b)const(?-u:\b)|<unnamed>::")
+            .expect("a valid pattern")
+    });
+    fold(&without_namespaces(&NOISE.replace_all(text, "$1$2"))).replace("true", "1").replace("false", "0")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_match_as_other_tools_spell_them() {
+        let name = Name::new("_ZN4demo6reduceIfLj256ELb1EEEvPKT_i");
+        assert_eq!(name.demangled(), "void demo::reduce<float, 256u, true>(float const*, int)");
+        for pasted in [
+            "REDUCE<float,256u",
+            "reduce<float, 256, true>",
+            "void demo::reduce<float, (unsigned int)256, (bool)1>(const T1 *, int)",
+            "void demo::reduce<float, 256u, tr...",
+            "_ZN4demo6reduceIfLj256ELb1EEEvPKT_i.kd",
+        ] {
+            assert!(NamePattern::new(pasted).matches(&name), "{pasted}");
+        }
+        for other in ["reduce<float, 25>", "reduce<float, 256, false>", "gemm"] {
+            assert!(!NamePattern::new(other).matches(&name), "{other}");
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Small pieces of wording that every layer shares.
+
+use std::borrow::Cow;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Whether a terminal would act on the character, or reorder the text around it.
+pub(crate) fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out control characters, so that text from a file stays text.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    escaped(text, |_| false)
+}
+
+/// Like [`printable`], but for many lines: line ends and tabs stay.
+pub(crate) fn printable_lines(text: &str) -> Cow<'_, str> {
+    escaped(text, |rest| rest.starts_with(['\n', '\t']) || rest.starts_with("\r\n"))
+}
+
+fn escaped(text: &str, keep: impl Fn(&str) -> bool) -> Cow<'_, str> {
+    // No early exit, so that the test is vectorised: names run to kilobytes.
+    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        if is_unsafe(c) && !keep(&text[at..]) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    Cow::Owned(safe)
+}
+
+pub(crate) fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
+}
+
+/// The bytes of `chars` that fit into `columns`.
+fn fitting(chars: impl Iterator<Item = char>, mut columns: usize) -> usize {
+    let fits = |c: &char| columns.checked_sub(c.width().unwrap_or(0)).map(|left| columns = left).is_some();
+    chars.take_while(fits).map(char::len_utf8).sum()
+}
+
+/// Cuts out the middle: paths and template arguments tell most at their two ends.
+pub(crate) fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
+    if width(text) <= columns {
+        return Cow::Borrowed(text);
+    }
+    let Some(room) = columns.checked_sub(1) else { return Cow::Borrowed("") };
+    let (head, tail) = (fitting(text.chars(), room / 2), fitting(text.chars().rev(), room - room / 2));
+    Cow::Owned(format!("{}…{}", &text[..head], &text[(text.len() - tail).max(head)..]))
+}
+
+/// Cuts off the end.
+pub(crate) fn clip(text: &str, columns: usize) -> Cow<'_, str> {
+    match columns.checked_sub(1) {
+        _ if width(text) <= columns => Cow::Borrowed(text),
+        Some(room) => Cow::Owned(format!("{}…", &text[..fitting(text.chars(), room)])),
+        None => Cow::Borrowed(""),
+    }
+}
+
+/// Breaks at spaces, and inside a word that is longer than a line.
+pub(crate) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
+    let mut lines = Vec::new();
+    loop {
+        let fits = fitting(text.chars(), columns.max(2));
+        if fits == text.len() {
+            lines.push(text);
+            return lines;
+        }
+        let at_space = if text[fits..].starts_with(' ') { Some(fits) } else { text[..fits].rfind(' ') };
+        let (line, rest) = text.split_at(at_space.filter(|&at| at > fits / 3).unwrap_or(fits));
+        lines.push(line);
+        text = rest.trim_start_matches(' ');
+    }
+}
+
+/// 34253 as "34,253".
+pub(crate) fn grouped(number: u64) -> String {
+    let mut digits = number.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+/// "1 kernel", "1,388 kernels".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// Bytes in powers of 1024, to at most three digits: "66", "3.1 K", "835 K", "1.2 M".
+pub(crate) fn bytes(number: u64) -> String {
+    let Some(power) = (1..=4).rev().find(|power| number >= 1 << (10 * power)) else { return number.to_string() };
+    let (scaled, unit) = (number as f64 / (1u64 << (10 * power)) as f64, ["K", "M", "G", "T"][power - 1]);
+    if scaled < 9.95 && !number.is_multiple_of(1 << (10 * power)) {
+        format!("{scaled:.1} {unit}")
+    } else {
+        format!("{scaled:.0} {unit}")
+    }
+}
+
+/// Reads `128`, `0x80`, `48k`, `1.5M` or `2GiB`.
+pub(crate) fn parse_amount(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase().replace('_', "");
+    if let Some(hex) = text.strip_prefix("0x") {
+        return u64::from_str_radix(hex, 16).ok();
+    }
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit = unit.trim_start().trim_end_matches("ib").trim_end_matches('b');
+    match ["", "k", "m", "g", "t"].iter().position(|known| *known == unit)? {
+        0 => number.parse().ok(),
+        power => Some((number.parse::<f64>().ok()? * (1u64 << (10 * power)) as f64) as u64),
+    }
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// "a, b or c".
+pub(crate) fn alternatives(items: &[&str]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} or {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// "a, b and 3 more".
+pub(crate) fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<_> = items.iter().take(most).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), grouped(more as u64)),
+    }
+}
+
+/// The candidate that `word` is probably a slip for.
+pub(crate) fn closest<T: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+    let word = word.to_lowercase();
+    let scored =
+        candidates.into_iter().map(|candidate| (strsim::damerau_levenshtein(&word, candidate.as_ref()), candidate));
+    let (distance, nearest) = scored.min_by_key(|(distance, _)| *distance)?;
+    (distance <= word.len().div_ceil(4)).then_some(nearest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\n\u{9b}\u{202e}é");
+        assert_eq!(printable_lines("a\r\n\tb\rc\x07"), "a\r\n\tb\\rc\\u{7}");
+    }
+
+    #[test]
+    fn text_is_cut_by_columns() {
+        assert_eq!(shorten("abcdefghij", 7), "abc…hij");
+        assert_eq!(shorten("日本語のカーネル", 7), "日…ル");
+        assert_eq!(clip("abcdefghij", 4), "abc…");
+        assert_eq!(wrap("one two three", 7), ["one two", "three"]);
+        assert_eq!(wrap("abcdefgh", 3), ["abc", "def", "gh"]);
+    }
+
+    #[test]
+    fn numbers_read_and_print() {
+        assert_eq!([0, 999, 1000, 34_253, 1_234_567].map(grouped), ["0", "999", "1,000", "34,253", "1,234,567"]);
+        assert_eq!([66, 3174, 16_384, 1_258_291].map(bytes), ["66", "3.1 K", "16 K", "1.2 M"]);
+        let amounts = ["128", "0x80", "48k", "1.5M", "2GiB", "k", "1.5", "3x"].map(parse_amount);
+        assert_eq!(amounts, [Some(128), Some(128), Some(49_152), Some(1_572_864), Some(2 << 30), None, None, None]);
+    }
+}
