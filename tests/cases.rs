@@ -1,0 +1,177 @@
+//! Runs every check in `fixtures/cases/`, whose README describes their format.
+
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use common::{Run, command, fixture};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Deserialize)]
+struct Case {
+    checks: Vec<Check>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct Check {
+    args: Vec<String>,
+    exit: i32,
+    json: Option<Value>,
+    json_has: Option<Value>,
+    contains: Vec<String>,
+    lacks: Vec<String>,
+    stderr_contains: Vec<String>,
+    stdout_is: Option<String>,
+}
+
+impl Check {
+    fn run(&self, input: &Path) -> Result<(), String> {
+        let wants_json = self.json.is_some() || self.json_has.is_some();
+        let mut command = command();
+        command.current_dir(input.parent().unwrap()).args(&self.args).arg(input.file_name().unwrap());
+        if wants_json {
+            command.args(["--format", "json"]);
+        }
+        let run = Run::of(&mut command);
+        if run.status != Some(self.exit) {
+            return Err(format!("exit {:?}, wanted {}: {:.160}", run.status, self.exit, run.stderr.trim()));
+        }
+        if wants_json {
+            let got: Value = serde_json::from_str(&run.stdout).map_err(|_| "stdout is not JSON")?;
+            self.json.iter().try_for_each(|want| Lists::SameLength.compare(want, &got, ""))?;
+            self.json_has.iter().try_for_each(|want| Lists::MayBeLonger.compare(want, &got, ""))?;
+        }
+        if let Some(text) = self.contains.iter().find(|text| !run.stdout.contains(*text)) {
+            return Err(format!("stdout lacks {text:?}"));
+        }
+        if let Some(text) = self.lacks.iter().find(|text| run.stdout.contains(*text)) {
+            return Err(format!("stdout has {text:?}"));
+        }
+        let stderr = run.stderr.to_lowercase();
+        if let Some(text) = self.stderr_contains.iter().find(|text| !stderr.contains(&text.to_lowercase())) {
+            return Err(format!("stderr lacks {text:?}"));
+        }
+        match &self.stdout_is {
+            Some(name) if run.bytes != fs::read(input.with_file_name(name)).unwrap() => {
+                Err(format!("stdout differs from {name}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lists {
+    SameLength,
+    MayBeLonger,
+}
+
+impl Lists {
+    /// Fails at the first place where `got` departs from `want`.
+    fn compare(self, want: &Value, got: &Value, key: &str) -> Result<(), String> {
+        match (want, got) {
+            (Value::Object(want), Value::Object(got)) => want.iter().try_for_each(|(name, value)| {
+                let key = format!("{key}.{name}");
+                self.compare(value, got.get(name).ok_or_else(|| format!("{key} is missing"))?, &key)
+            }),
+            (Value::Array(want), Value::Array(got)) => self.compare_lists(want, got, key),
+            _ if want == got => Ok(()),
+            _ => Err(format!("{key}: wanted {want}, got {got}")),
+        }
+    }
+
+    fn compare_lists(self, want: &[Value], got: &[Value], key: &str) -> Result<(), String> {
+        if got.len() < want.len() || (got.len() > want.len() && self == Self::SameLength) {
+            return Err(format!("{key}: wanted {} items, got {}", want.len(), got.len()));
+        }
+        if key.ends_with(".params") && got.len() == want.len() {
+            return (0..want.len()).try_for_each(|i| self.compare(&want[i], &got[i], &format!("{key}[{i}]")));
+        }
+        let fitting = |item| (0..got.len()).filter(|&j| self.compare(item, &got[j], "").is_ok()).collect();
+        let fits: Vec<Vec<usize>> = want.iter().map(fitting).collect();
+        let mut owners = vec![None; got.len()];
+        for (i, item) in want.iter().enumerate() {
+            if !place(i, &fits, &mut owners, &mut vec![false; got.len()]) {
+                let namesake = got.iter().find(|other| item["name"].is_string() && other["name"] == item["name"]);
+                self.compare(item, namesake.unwrap_or(&got[i]), &format!("{key}[{i}]"))?;
+                return Err(format!("{key}: no item left for {item}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Bipartite matching: gives wanted item `i` a row, moving earlier items to other rows that fit them.
+fn place(i: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], seen: &mut [bool]) -> bool {
+    for &j in &fits[i] {
+        if !std::mem::replace(&mut seen[j], true) && owners[j].is_none_or(|owner| place(owner, fits, owners, seen)) {
+            owners[j] = Some(i);
+            return true;
+        }
+    }
+    false
+}
+
+/// Every check of a folder, with its input.
+fn checks(folder: &str) -> Vec<(PathBuf, Check)> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(fixture("cases").join(folder)).unwrap() {
+        let path = entry.unwrap().path();
+        if let Some(input) = path.to_str().unwrap().strip_suffix(".expect.json") {
+            let case: Case = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+            found.extend(case.checks.into_iter().map(|check| (PathBuf::from(input), check)));
+        }
+    }
+    found.sort_by(|a, b| a.0.cmp(&b.0));
+    found
+}
+
+fn holds(folder: &str, subcommand: &str) {
+    let mut checks = checks(folder);
+    checks.retain(|(_, check)| check.args[0] == subcommand);
+    assert!(!checks.is_empty(), "no {subcommand} checks in {folder}");
+    let failure = |(input, check): &(PathBuf, Check)| {
+        let why = check.run(input).err()?;
+        Some(format!("{} {}: {why}", check.args.join(" "), input.file_name()?.display()))
+    };
+    let failures: Vec<_> = checks.iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{} of {} checks fail:\n{}", failures.len(), checks.len(), failures.join("\n"));
+}
+
+macro_rules! cases {
+    ($($(#[$attribute:meta])* $test:ident: $folder:literal $subcommand:literal,)*) => {
+        $(#[test] $(#[$attribute])* fn $test() { holds($folder, $subcommand) })*
+
+        #[test]
+        fn every_check_has_a_test() {
+            let tested = [$(($folder, $subcommand)),*];
+            for entry in fs::read_dir(fixture("cases")).unwrap().map(Result::unwrap).filter(|e| e.path().is_dir()) {
+                let folder = entry.file_name().into_string().unwrap();
+                for (input, check) in checks(&folder) {
+                    assert!(tested.contains(&(&folder, &check.args[0])), "{}: {:?}", input.display(), check.args);
+                }
+            }
+        }
+    };
+}
+
+cases! {
+    amd_objects: "amd" "objects",
+    amd_kernels: "amd" "kernels",
+    amd_descriptor: "amd" "descriptor",
+    amd_check: "amd" "check",
+    amd_runs_on: "amd" "runs-on",
+    nvidia_objects: "nvidia" "objects",
+    nvidia_kernels: "nvidia" "kernels",
+    nvidia_source: "nvidia" "source",
+    nvidia_check: "nvidia" "check",
+    nvidia_runs_on: "nvidia" "runs-on",
+    ptx_objects: "ptx" "objects",
+    ptx_kernels: "ptx" "kernels",
+    ptx_show: "ptx" "show",
+    ptx_source: "ptx" "source",
+    ptx_check: "ptx" "check",
+}
