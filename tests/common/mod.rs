@@ -3,6 +3,8 @@
 // Each test crate uses its own part of this module.
 #![allow(dead_code)]
 
+pub mod build;
+
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,26 @@ pub fn fixture_bytes(name: &str) -> Vec<u8> {
     fs::read(fixture(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
 }
 
+/// A bare gfx1100 code object, with the kernels `crowded` and `halve`.
+pub fn gfx1100() -> Vec<u8> {
+    fixture_bytes("cases/amd/spills-two-notes.hsaco")
+}
+
+/// A bare gfx1030 code object, with four kernels.
+pub fn gfx1030() -> Vec<u8> {
+    fixture_bytes("cases/amd/descriptor-mismatch.hsaco")
+}
+
+/// A bare sm_120 cubin, with `saxpy` and one more kernel.
+pub fn sm_120() -> Vec<u8> {
+    fixture_bytes("cases/nvidia/sm120.cubin")
+}
+
+/// An sm_80 PTX module with one kernel.
+pub fn ptx(kernel: &str) -> Vec<u8> {
+    format!(".version 7.0\n.target sm_80\n.address_size 64\n.entry {kernel}(.param .u32 n) {{ ret; }}\n").into_bytes()
+}
+
 /// The binary, kept apart from the settings of whoever runs the tests.
 pub fn command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gpubrowse"));
@@ -33,6 +55,11 @@ pub fn command() -> Command {
 /// Runs the binary in `fixtures/`.
 pub fn gpubrowse(args: &[&str]) -> Run {
     Run::of(command().current_dir(fixture("")).args(args))
+}
+
+/// The path of a fixture, as an argument.
+pub fn fixture_arg(name: &str) -> String {
+    fixture(name).into_os_string().into_string().unwrap()
 }
 
 pub struct Run {
@@ -86,6 +113,23 @@ impl Run {
     #[track_caller]
     pub fn column(&self, field: &str) -> Vec<Value> {
         self.rows().iter().map(|row| row.get(field).unwrap_or_else(|| panic!("no {field} in {row}")).clone()).collect()
+    }
+
+    /// The `file` of each row, with the same separator on every system.
+    #[track_caller]
+    pub fn files(&self) -> Vec<String> {
+        self.column("file").iter().map(|file| file.as_str().unwrap().replace('\\', "/")).collect()
+    }
+
+    /// The `problems` of all rows, one a line.
+    #[track_caller]
+    pub fn problems(&self) -> String {
+        let lists = self.column("problems");
+        lists
+            .iter()
+            .flat_map(|list| list.as_array().unwrap())
+            .map(|text| format!("{}\n", text.as_str().unwrap()))
+            .collect()
     }
 }
 
@@ -150,7 +194,7 @@ pub fn tool(name: &str) -> Option<PathBuf> {
         assert!(env::var_os("GPUBROWSE_REQUIRE_TOOLS").is_none(), "{name} is not on PATH");
         // Unlike eprintln!, this is not hidden when the test passes.
         let test = thread::current().name().unwrap_or("a test").to_owned();
-        writeln!(std::io::stderr(), "skipped {test}: {name} is not on PATH").unwrap();
+        writeln!(std::io::stderr(), "skipped {test}: {name} is not on PATH").ok();
     }
     found
 }
