@@ -9,6 +9,33 @@ pub(crate) fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether it is all printable ASCII.
+pub(crate) fn is_plain(text: &str) -> bool {
+    // No early exit, so that the test is vectorised: names run to kilobytes.
+    text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte))
+}
+
+/// One ASCII character for each of our own symbols. Letters of any script stay.
+pub(crate) fn to_ascii(text: &str) -> String {
+    const STAND_INS: [(&str, char); 13] = [
+        ("–─━▱", '-'),
+        ("│┃▏▕", '|'),
+        ("╭╮╰╯├┤┬┴┼└┘┌┐", '+'),
+        ("▰█▉▊▋▌▇▆▅■", '#'),
+        ("▍▎▄▃▒", '='),
+        ("▂▁", '_'),
+        ("…", '~'),
+        ("·░", '.'),
+        ("×✗", 'x'),
+        ("▸→›", '>'),
+        ("▾▼↓", 'v'),
+        ("▲↑", '^'),
+        ("●✓", '*'),
+    ];
+    let stand_in = |c: char| STAND_INS.iter().find(|(symbols, _)| symbols.contains(c)).map_or(c, |(_, ascii)| *ascii);
+    text.chars().map(|c| if c.is_ascii() { c } else { stand_in(c) }).collect()
+}
+
 /// Spells out control characters, so that text from a file stays text.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     escaped(text, |_| false)
@@ -20,8 +47,7 @@ pub(crate) fn printable_lines(text: &str) -> Cow<'_, str> {
 }
 
 fn escaped(text: &str, keep: impl Fn(&str) -> bool) -> Cow<'_, str> {
-    // No early exit, so that the test is vectorised: names run to kilobytes.
-    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+    if is_plain(text) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());

@@ -42,7 +42,7 @@ impl Kind {
         Self::Unknown,
     ];
 
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Amdgpu => "amdgpu",
             Self::Cubin => "cubin",

@@ -49,9 +49,11 @@ impl NamePattern {
         })
     }
 
-    /// The pattern without case and spaces.
-    pub fn folded(&self) -> &[u8] {
-        self.part.needle()
+    /// Finds the part in text that still has its case and spaces.
+    pub fn as_regex(&self) -> Option<Regex> {
+        let characters: Vec<_> =
+            String::from_utf8_lossy(self.part.needle()).chars().map(|c| regex::escape(&c.to_string())).collect();
+        Regex::new(&format!("(?i){}", characters.join(" *"))).ok().filter(|_| !characters.is_empty())
     }
 }
 

@@ -63,6 +63,12 @@ pub(crate) struct Occupancy {
     pub block: u32,
 }
 
+impl Occupancy {
+    pub fn percent(self) -> u32 {
+        self.waves * 100 / self.max_waves
+    }
+}
+
 /// The least saving that raises occupancy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NextStep {

@@ -1,0 +1,328 @@
+//! Finds the containers of one file: first those that a driver or linker would, then those hidden in data.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+
+use super::blob::Blob;
+use super::entries::{self, Base, Location, Work};
+use super::load::{Job, Place};
+use super::object::{Container, File, Role};
+use super::source::Extent;
+use super::split_library;
+use crate::format::container::{Entry, Format, Listing};
+use crate::format::host::{self, Holds};
+use crate::format::model::Kind;
+use crate::format::scan::{Hit, Scanner};
+use crate::format::sniff::{self, Content};
+use crate::format::{self, bundle, fatbin, kpack, offload, text_container};
+
+/// After this many damaged containers, a section is taken for noise.
+const MOST_DAMAGE: usize = 64;
+/// Walking headers maps pages too, and they are given back this often.
+const RELEASE_EVERY: usize = 2 << 20;
+
+pub(super) struct FileWalk<'a> {
+    pub job: &'a Job<'a>,
+    pub place: &'a Place,
+    file: Arc<File>,
+    extent: &'a Extent,
+    bytes: &'a Blob,
+    containers: u32,
+    /// Where containers inside other containers' entries begin; each is listed once.
+    nested: HashSet<usize>,
+    pub work: Vec<Work>,
+}
+
+pub(super) fn walk(job: &Job, place: Place, extent: &Extent, bytes: &Blob, content: Content, damage: Option<String>) {
+    let sections = if content == Content::Host { host::sections(bytes) } else { Ok(Vec::new()) };
+    let damage = damage.or_else(|| sections.as_ref().err().map(ToString::to_string));
+    let sections = sections.unwrap_or_default();
+    let file = Arc::new(File {
+        order: place.order.clone(),
+        label: place.label.clone(),
+        relative_at: place.relative_at,
+        size: bytes.len() as u64,
+        disk_share: place.disk_share,
+        sections: sections.iter().map(|section| (section.name.clone(), section.place.clone())).collect(),
+        cache: job.loader.cache.clone(),
+    });
+    let mut walk =
+        FileWalk { job, place: &place, file, extent, bytes, containers: 0, nested: HashSet::new(), work: Vec::new() };
+    let whole = 0..bytes.len();
+
+    let is_damaged = damage.is_some();
+    damage.into_iter().for_each(|damage| walk.damage(0, Role::Loadable, damage));
+    match content {
+        Content::Code(kind) => walk.bare_code(kind),
+        Content::Container(Format::Kpack) => walk.kpack_archive(),
+        Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => walk.text(format),
+        Content::Container(_) => walk.run_of_containers(whole.clone(), Role::Loadable, 0),
+        _ => walk.sections(&sections),
+    }
+    let work = std::mem::take(&mut walk.work);
+    if !work.is_empty() {
+        job.loader.announce("reading", &place.label);
+        job.loader.publish(work.iter().flat_map(Work::objects).cloned());
+        work.into_iter().par_bridge().for_each(|work| work.run(job));
+    }
+
+    if job.loader.options.scan {
+        let mut data: Vec<_> = sections
+            .iter()
+            .filter(|section| section.holds == Holds::Data)
+            .map(|section| section.place.clone())
+            .collect();
+        if sections.is_empty() && (content == Content::Host || (content == Content::Unknown && place.is_named)) {
+            data.push(whole);
+        }
+        walk.scan(data);
+    }
+    if walk.containers > 0 {
+        place.disk.iter().for_each(|file| job.loader.watch(file));
+    } else if content == Content::Unknown && place.is_named && !is_damaged {
+        let reason = if bytes.is_empty() {
+            "it is empty"
+        } else {
+            "it is in no known format, and holds no GPU code that we can find"
+        };
+        job.loader.cannot_read(&place.label, reason);
+    }
+}
+
+impl FileWalk<'_> {
+    /// `name` tells the container from the file's others, where its number would say less.
+    pub fn container(
+        &mut self,
+        format: Option<Format>,
+        role: Role,
+        place: Range<usize>,
+        name: Option<&str>,
+    ) -> Arc<Container> {
+        let index = self.containers;
+        self.containers += 1;
+        let sections = &self.file.sections;
+        let section = sections[..sections.partition_point(|(_, section)| section.start <= place.start)].last();
+        Arc::new(Container {
+            file: self.file.clone(),
+            index,
+            format,
+            label: format.map(|format| format!("{} {}", format.name(), name.map_or(index.to_string(), str::to_owned))),
+            role,
+            section: section.filter(|(_, section)| section.contains(&place.start)).map(|(name, _)| name.clone()),
+            place,
+            damage: OnceLock::new(),
+        })
+    }
+
+    /// `entries` count from `start`.
+    fn listed(&mut self, format: Option<Format>, role: Role, start: usize, Listing { len, entries }: Listing) -> Work {
+        let container = self.container(format, role, start..start + len, None);
+        let (extent, bytes) = (&self.extent.slice(start..usize::MAX), &self.bytes[start..]);
+        Work::Objects(entries::objects(
+            self.job,
+            &container,
+            0,
+            entries,
+            Base { extent, bytes, location: &Location::InFile(start) },
+        ))
+    }
+
+    fn add(&mut self, format: Option<Format>, role: Role, start: usize, listing: Listing) {
+        let work = self.listed(format, role, start, listing);
+        self.work.push(work);
+    }
+
+    pub fn add_row(&mut self, at: usize, role: Role, entry: Entry) {
+        self.add(None, role, at, Listing { len: 0, entries: vec![entry] });
+    }
+
+    fn damage(&mut self, at: usize, role: Role, problem: impl ToString) {
+        self.add_row(at, role, Entry::damage(problem));
+    }
+
+    fn compressed_bundle(&mut self, role: Role, start: usize, header: bundle::Compressed) -> Work {
+        let container = self.container(Some(Format::CompressedBundle), role, start..start + header.stream.end, None);
+        Work::CompressedBundle(container, header, self.extent.slice(start..usize::MAX))
+    }
+
+    fn bare_code(&mut self, kind: Kind) {
+        let entry = Entry { kind: Some(kind), stored: 0..self.bytes.len(), ..Entry::default() };
+        let work = self.listed(None, Role::Loadable, 0, Listing { len: self.bytes.len(), entries: vec![entry] });
+        // Only its contents tell IR for a CPU from IR for a GPU.
+        if matches!(kind, Kind::LlvmBitcode | Kind::LlvmIr) {
+            work.objects()[0].read(&self.job.loader.context);
+        }
+        if !work.objects()[0].module().is_some_and(|module| module.is_host_code) {
+            self.work.push(work);
+        }
+    }
+
+    fn text(&mut self, format: Format) {
+        let text = format::decode(self.bytes);
+        let listing = if format == Format::TextBundle {
+            text_container::list_bundle(&text)
+        } else {
+            text_container::list_dump(&text)
+        };
+        match text {
+            Cow::Borrowed(text) => self.add(Some(format), Role::Loadable, self.bytes.len() - text.len(), listing),
+            Cow::Owned(text) => {
+                let (container, bytes) =
+                    (self.container(Some(format), Role::Loadable, 0..0, None), Blob::from(text.into_bytes()));
+                let base = Base { extent: &Extent::held(bytes.clone()), bytes: &bytes, location: &Location::Elsewhere };
+                self.work.push(Work::Objects(entries::objects(self.job, &container, 0, listing.entries, base)));
+            }
+        }
+    }
+
+    fn kpack_archive(&mut self) {
+        let base = Base { extent: self.extent, bytes: self.bytes, location: &Location::InFile(0) };
+        for bundle in kpack::list(self.bytes).entries.chunk_by(|a, b| a.source_name == b.source_name) {
+            let container = self.container(Some(Format::Kpack), Role::Loadable, 0..0, bundle[0].source_name.as_deref());
+            self.work.push(Work::Objects(entries::objects(self.job, &container, 0, bundle.to_vec(), base)));
+        }
+    }
+
+    fn sections(&mut self, sections: &[host::Section]) {
+        let mut loose_entries = Vec::new();
+        for section in sections {
+            let place = section.place.clone();
+            match &section.holds {
+                Holds::Containers { relocatable } => {
+                    self.run_of_containers(place, if *relocatable { Role::Relocatable } else { Role::Loadable }, 0);
+                }
+                Holds::BundleEntry(id) => loose_entries.extend(bundle::entry(id, place)),
+                Holds::KpackReference => split_library::follow(self, place.start, &self.bytes.slice(place)),
+                Holds::Data | Holds::Nothing => continue,
+            }
+            if let Some(damage) = &section.damage {
+                self.damage(section.place.end, Role::Loadable, format_args!("{}: {damage}", section.name));
+            }
+        }
+        if let (Some(first), Some(last)) = (loose_entries.first(), loose_entries.last()) {
+            let (start, len) = (first.stored.start, last.stored.end - first.stored.start);
+            loose_entries
+                .iter_mut()
+                .for_each(|entry| entry.stored = entry.stored.start - start..entry.stored.end - start);
+            self.add_with_nested(Format::Bundle, Role::Relocatable, start, Listing { len, entries: loose_entries }, 0);
+        }
+    }
+
+    /// Containers back to back, with zeros between them.
+    fn run_of_containers(&mut self, Range { start: mut at, end }: Range<usize>, role: Role, depth: usize) {
+        let (bytes, mut released, mut damaged) = (self.bytes, at, 0);
+        let mut is_lost = false;
+        while let Some(padding) = bytes[at..end].iter().position(|&byte| byte != 0).filter(|_| damaged < MOST_DAMAGE) {
+            at += padding;
+            let (length, is_sound) = match sniff::container(&bytes[at..end]) {
+                Some(format) => self.next_container(format, at..end, role, depth),
+                None => {
+                    if !is_lost {
+                        self.damage(at, role, format_args!("no bundle or fatbin begins at {at:#x}"));
+                    }
+                    (
+                        (at + 1..end).find(|&next| sniff::container(&bytes[next..end]).is_some()).unwrap_or(end) - at,
+                        false,
+                    )
+                }
+            };
+            at = (at + length.max(1)).min(end);
+            (is_lost, damaged) = (!is_sound, damaged + usize::from(!is_sound));
+            if at - released > RELEASE_EVERY {
+                bytes.slice(std::mem::replace(&mut released, at)..at).release();
+            }
+        }
+    }
+
+    /// Returns how far the container can be trusted to reach, and whether all of it is sound.
+    fn next_container(&mut self, format: Format, place: Range<usize>, role: Role, depth: usize) -> (usize, bool) {
+        let bytes = &self.bytes[place.clone()];
+        let listing = match format {
+            Format::Bundle => bundle::list(bytes),
+            Format::Fatbin => fatbin::list(bytes),
+            Format::OffloadBinary => offload::list(bytes),
+            _ => match bundle::Compressed::parse(bytes) {
+                Ok(header) => {
+                    let is_sound = header.damage.is_none();
+                    let length = if is_sound { header.stream.end } else { header.stream.start };
+                    let work = self.compressed_bundle(role, place.start, header);
+                    self.work.push(work);
+                    return (length, is_sound);
+                }
+                Err(error) => Listing { len: 0, entries: vec![Entry::damage(error)] },
+            },
+        };
+        let reach = (listing.len, listing.is_sound());
+        self.add_with_nested(format, role, place.start, listing, depth);
+        reach
+    }
+
+    /// An entry may be a container itself, as a fatbin in an offload binary is.
+    fn add_with_nested(&mut self, format: Format, role: Role, start: usize, mut listing: Listing, depth: usize) {
+        let (bytes, limit) = (&self.bytes[start..], self.job.allowance.limits.depth);
+        let is_container = |entry: &mut Entry| {
+            entry.kind.is_none() && entry.fault.is_none() && sniff::container(&bytes[entry.stored.clone()]).is_some()
+        };
+        let inner: Vec<_> = listing
+            .entries
+            .extract_if(.., is_container)
+            .map(|entry| start + entry.stored.start..start + entry.stored.end)
+            .collect();
+        self.add(Some(format), role, start, listing);
+        for place in inner {
+            if depth >= limit.min(64) {
+                self.damage(
+                    place.start,
+                    role,
+                    format_args!("containers are nested more than {limit} deep; raise --max-depth"),
+                );
+            } else if self.nested.insert(place.start) {
+                self.run_of_containers(place, role, depth + 1);
+            }
+        }
+    }
+
+    /// Searches on one thread, while the others read what it finds.
+    fn scan(&mut self, places: Vec<Range<usize>>) {
+        let (job, bytes) = (self.job, self.bytes);
+        if places.iter().any(|place| place.len() > RELEASE_EVERY) {
+            job.loader.announce("scanning", &self.place.label);
+        }
+        let hits = places.into_iter().flat_map(|place| {
+            let (mut scanner, mut released) = (Scanner::new(&bytes[place.clone()]), place.start);
+            std::iter::from_fn(move || {
+                let step = (!scanner.is_done() && !job.loader.is_cancelled()).then(|| scanner.step())?;
+                let reached = place.start + scanner.position();
+                if reached - released >= RELEASE_EVERY || scanner.is_done() {
+                    bytes.slice(std::mem::replace(&mut released, reached)..reached).release();
+                }
+                Some((place.start, step))
+            })
+        });
+        let work = hits.filter_map(|(origin, step)| {
+            let bare = |entry: Entry| Listing { len: entry.stored.end, entries: vec![entry] };
+            let work = match step.transpose()? {
+                Ok((place, Hit::Container(format, listing))) => {
+                    self.listed(Some(format), Role::Embedded, origin + place.start, listing)
+                }
+                Ok((place, Hit::CompressedBundle(header))) => {
+                    self.compressed_bundle(Role::Embedded, origin + place.start, header)
+                }
+                Ok((place, Hit::Bare(entry))) => self.listed(None, Role::Embedded, origin + place.start, bare(entry)),
+                Err(error) => self.listed(
+                    None,
+                    Role::Embedded,
+                    origin,
+                    bare(Entry::damage(format_args!("the scan gave up: {error}"))),
+                ),
+            };
+            job.loader.publish(work.objects().iter().cloned());
+            Some(work)
+        });
+        work.par_bridge().for_each(|work| work.run(job));
+    }
+}

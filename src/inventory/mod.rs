@@ -1,0 +1,111 @@
+//! Files, containers, code objects and kernels, the same for both vendors.
+//!
+//! A [`Loader`] lists objects from their headers first and reads their payloads after, in parallel.
+//! An [`Inventory`] is what it has found so far, in file order.
+
+mod archive;
+mod blob;
+mod entries;
+mod file_walk;
+mod folder;
+mod load;
+mod object;
+mod row;
+mod source;
+mod split_library;
+mod spool;
+
+use std::sync::Arc;
+
+pub(crate) use blob::survive_truncation;
+pub(crate) use load::{Input, Loader, Options, Progress};
+pub(crate) use object::{CodeObject, Container, File, Role};
+pub(crate) use row::{Parameter, Row};
+pub(crate) use source::{DiskFile, Limits};
+
+use crate::format::model::Status;
+use crate::target::loader::{self, Fit, Form};
+use crate::target::{self, Target};
+
+/// A path that could not be read at all.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Unreadable {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Inventory {
+    /// In file order, those that were ruled out by their header and never read included.
+    pub objects: Vec<Arc<CodeObject>>,
+    pub unreadable: Vec<Unreadable>,
+    /// The size of all inputs on disk.
+    pub disk_bytes: u64,
+    /// The same with wheels and compressed archives unpacked, but code objects as they are stored.
+    pub plain_bytes: u64,
+    /// The files on disk that the objects come from.
+    pub sources: Vec<DiskFile>,
+}
+
+impl Inventory {
+    /// The objects of each file.
+    pub fn files(&self) -> impl Iterator<Item = &[Arc<CodeObject>]> {
+        self.objects.chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()))
+    }
+
+    pub fn processors(&self) -> Vec<&str> {
+        target::in_natural_order(self.objects.iter().filter_map(|object| object.processor()))
+    }
+
+    /// The objects that were read and found damaged.
+    pub fn malformed(&self) -> impl Iterator<Item = &Arc<CodeObject>> {
+        self.objects.iter().filter(|object| object.module().is_some() && object.status() == Status::Malformed)
+    }
+}
+
+/// The objects of each container.
+pub(crate) fn containers(objects: &[Arc<CodeObject>]) -> impl Iterator<Item = &[Arc<CodeObject>]> {
+    objects.chunk_by(|a, b| Arc::ptr_eq(&a.container, &b.container))
+}
+
+/// Whether a file has code besides what it keeps for a linker.
+pub(crate) fn is_linked(file: &[Arc<CodeObject>]) -> bool {
+    file.iter().any(|object| object.role() == Role::Loadable && object.is_code())
+}
+
+/// The entry of one container that a GPU's driver takes.
+pub(crate) fn best_fit<'a>(
+    gpu: &Target,
+    container: impl IntoIterator<Item = &'a Arc<CodeObject>>,
+) -> Option<(&'a Arc<CodeObject>, Fit)> {
+    let fitting = container
+        .into_iter()
+        .filter_map(|object| Some((object, loader::fit(gpu, object.target()?, object.kind.form()?)?)));
+    fitting.min_by_key(|&(_, fit)| std::cmp::Reverse(fit))
+}
+
+/// The PTX from which the driver links a device-linked library again: one module of each
+/// relocatable fatbin of the file. `None` when there is no such fatbin, or one has no PTX that fits.
+pub(crate) fn relinked_from<'a>(gpu: &Target, file: &'a [Arc<CodeObject>]) -> Option<Vec<&'a Arc<CodeObject>>> {
+    let unlinked = containers(file).filter(|container| container[0].role() == Role::Relocatable);
+    let portable =
+        |container: &'a [Arc<CodeObject>]| container.iter().filter(|object| object.kind.form() == Some(Form::Portable));
+    let modules: Vec<_> =
+        unlinked.map(|container| Some(best_fit(gpu, portable(container))?.0)).collect::<Option<_>>()?;
+    (!modules.is_empty()).then_some(modules)
+}
+
+/// Every object of one file that a GPU would load.
+pub(crate) fn loaded_by<'a>(gpu: &Target, file: &'a [Arc<CodeObject>]) -> Vec<&'a Arc<CodeObject>> {
+    let is_linked = is_linked(file);
+    let (mut loaded, mut lacks_code) = (Vec::new(), false);
+    for container in containers(file).filter(|container| !is_linked || container[0].role() != Role::Relocatable) {
+        let best = best_fit(gpu, container);
+        lacks_code |= best.is_none()
+            && container[0].role() == Role::Loadable
+            && container.iter().any(|object| !object.kernels().is_empty());
+        loaded.extend(best.map(|(object, _)| object));
+    }
+    loaded.extend(relinked_from(gpu, file).filter(|_| lacks_code).into_iter().flatten());
+    loaded
+}

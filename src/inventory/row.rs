@@ -1,0 +1,143 @@
+//! One line of any listing: a code object, or one of its kernels.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::CodeObject;
+use crate::format::model::{Kernel, threads};
+use crate::name::{Name, syntax};
+use crate::target::amd::Version;
+use crate::target::occupancy::{Launch, Model, NextStep, Occupancy, Usage};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Row {
+    pub object: Arc<CodeObject>,
+    kernel: Option<u32>,
+}
+
+impl PartialEq for Row {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.object, &other.object) && self.kernel == other.kernel
+    }
+}
+
+/// A parameter, with all that the kernel's name adds to it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Parameter<'a> {
+    pub name: Option<Cow<'a, str>>,
+    /// As the code states it, else from the demangled name.
+    #[serde(rename = "type")]
+    pub type_name: Option<&'a str>,
+    pub offset: Option<u32>,
+    pub size: Option<u32>,
+    pub hidden: bool,
+    /// AMD's value kind: `global_buffer`, `hidden_block_count_x`.
+    pub kind: Option<&'a str>,
+    /// From the demangled name alone.
+    #[serde(skip)]
+    pub source_type: Option<&'a str>,
+}
+
+impl Row {
+    pub fn of_object(object: &Arc<CodeObject>) -> Self {
+        Self { object: object.clone(), kernel: None }
+    }
+
+    pub fn kernels_of(object: &Arc<CodeObject>) -> impl Iterator<Item = Self> {
+        (0..object.kernels().len() as u32).map(|index| Self { object: object.clone(), kernel: Some(index) })
+    }
+
+    pub fn kernel(&self) -> Option<&Kernel> {
+        self.object.kernels().get(self.kernel? as usize)
+    }
+
+    pub fn name(&self) -> Option<&Name> {
+        self.kernel().map(|kernel| &kernel.name)
+    }
+
+    /// AMD's spilled vector registers, or NVIDIA's spill instructions.
+    pub fn spills(&self) -> Option<u32> {
+        let kernel = self.kernel()?;
+        kernel.amd().map_or_else(|| kernel.cubin()?.spill_instructions, |amd| amd.vector_spills)
+    }
+
+    pub fn parameters(&self) -> Option<Vec<Parameter<'_>>> {
+        let kernel = self.kernel()?;
+        let params = kernel.params.as_deref()?;
+        let types = kernel.name.signature().parameters.map(syntax::items).unwrap_or_default();
+        let counts_match = types.len() == params.iter().filter(|param| !param.hidden).count();
+        let mut types = types.into_iter().filter(|_| counts_match);
+        let parameters = params.iter().enumerate().map(|(index, param)| {
+            let source_type = if param.hidden { None } else { types.next() };
+            let numbered = param.numbered.then(|| format!("{}_param_{index}", kernel.name.stored()).into());
+            Parameter {
+                name: numbered.or(param.name.as_deref().map(Cow::Borrowed)),
+                type_name: param.stated_type.as_deref().or(source_type),
+                offset: param.offset,
+                size: param.size,
+                hidden: param.hidden,
+                kind: param.kind.as_deref(),
+                source_type,
+            }
+        });
+        Some(parameters.collect())
+    }
+
+    /// `None` for code that is not compiled yet, and for a processor whose limits we do not know.
+    pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
+        let (model, usage) = self.usage()?;
+        model.occupancy(&usage, launch)
+    }
+
+    pub fn next_step(&self, launch: Launch) -> Option<NextStep> {
+        let (model, usage) = self.usage()?;
+        model.next_step(&usage, launch)
+    }
+
+    fn usage(&self) -> Option<(Model, Usage)> {
+        let kernel = self.kernel()?;
+        let registers = kernel.registers?;
+        let model = Model::of(self.object.built_for()?.processor())?;
+        let mut usage = Usage {
+            allocated_registers: registers,
+            used_registers: registers,
+            shared: kernel.shared_bytes?,
+            wavefront: kernel.wavefront_size?,
+            max_threads: kernel.max_threads,
+            required_threads: kernel.required_block.and_then(threads),
+            ..Usage::default()
+        };
+        if let Some(cubin) = kernel.cubin() {
+            usage.shared -= cubin.reserved_shared;
+            usage.barriers = cubin.barriers;
+        }
+        if let (Some(amd), Model::Amd(version)) = (kernel.amd(), model) {
+            usage.scalar_registers = amd.scalar_registers?;
+            usage.cu_mode = amd.workgroup_processor_mode == Some(false);
+            if let Some(descriptor) = &amd.descriptor {
+                usage.allocated_registers = descriptor.next_free_vgpr(version);
+                usage.cu_mode = !descriptor.workgroup_processor_mode();
+            }
+        }
+        Some((model, usage))
+    }
+
+    /// The kernel's `.amdhsa_kernel` block, or why it has none.
+    pub fn descriptor(&self) -> Result<String, &'static str> {
+        let kernel = self.kernel().ok_or("it is no kernel")?;
+        let amd = kernel.amd().ok_or("only AMD machine code has kernel descriptors")?;
+        let version = self.object.module().and_then(|module| module.code_object_version);
+        let descriptor = amd.descriptor.as_ref().ok_or(match version {
+            Some(2) => "code object v2 has no kernel descriptors",
+            None => "PAL code has no kernel descriptors",
+            _ => "its descriptor is missing",
+        })?;
+        let name = crate::text::printable(kernel.name.stored());
+        let target = self.object.built_for().filter(|target| Version::of(target.processor()).is_some());
+        target
+            .and_then(|target| descriptor.assembly(&name, target, version))
+            .ok_or("its processor is unknown, so its bits cannot be named")
+    }
+}

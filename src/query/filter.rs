@@ -1,0 +1,251 @@
+//! Filters, and selecting rows with them.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
+
+use super::field::{Level, Subject};
+use super::{Field, Value};
+use crate::inventory::{self, CodeObject, Inventory, Role, Row};
+use crate::name::pattern::NamePattern;
+use crate::target::gpu::Gpu;
+use crate::target::occupancy::Launch;
+use crate::target::{Features, Target};
+
+/// A processor or glob, and the features that it requires.
+#[derive(Clone, Debug)]
+pub(crate) struct TargetPattern {
+    pub text: String,
+    glob: GlobMatcher,
+    features: Features,
+}
+
+impl TargetPattern {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let target = Target::parse(&text.trim().to_lowercase());
+        let stated = target.features.named().iter().filter(|(_, setting)| setting.is_some()).count();
+        if text.matches(':').count() > stated {
+            return Err(format!("in `{text}`, a feature is xnack+, xnack-, sramecc+ or sramecc-"));
+        }
+        let glob = GlobBuilder::new(target.processor()).case_insensitive(true).build();
+        let glob = glob.map_err(|error| format!("in `{text}`: {}", error.kind()))?;
+        // `compile_matcher` panics on a pattern that is too large, and no processor has a long name.
+        if text.len() > 200 {
+            return Err("the target is too long".to_owned());
+        }
+        Ok(Self { text: target.to_string(), glob: glob.compile_matcher(), features: target.features })
+    }
+
+    pub fn matches(&self, target: &Target) -> bool {
+        let mut features = self.features.named().into_iter().zip(target.features.named());
+        self.glob.is_match(target.processor())
+            && features.all(|((_, wanted), (_, has))| wanted.is_none() || wanted == has)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Test {
+    Target(TargetPattern),
+    Name(NamePattern),
+    Regex(Regex),
+    Gpu(Gpu),
+    /// Holds when the field compares to the number in one of these ways.
+    Number(&'static Field, &'static [Ordering], u64),
+    /// With the text in lower case.
+    Equals(&'static Field, String),
+    Contains(&'static Field, String),
+    Glob(&'static Field, TargetPattern),
+}
+
+/// Holds when any of its tests does, or none if it is negated.
+#[derive(Clone, Debug)]
+pub(super) struct Term {
+    pub negated: bool,
+    pub tests: Vec<Test>,
+}
+
+/// Terms that must all hold.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Filter {
+    pub(super) terms: Vec<Term>,
+}
+
+/// What a test is tried on.
+struct Case<'a> {
+    row: &'a Row,
+    launch: Launch,
+    /// For each GPU that the filter names, the objects of this file that it would load.
+    loaded: &'a [(&'a Gpu, foldhash::HashSet<*const CodeObject>)],
+}
+
+impl Test {
+    fn field(&self) -> Option<&'static Field> {
+        match self {
+            Self::Number(field, ..) | Self::Equals(field, _) | Self::Contains(field, _) | Self::Glob(field, _) => {
+                Some(field)
+            }
+            _ => None,
+        }
+    }
+
+    fn level(&self, object: &CodeObject) -> Level {
+        match self {
+            Self::Target(_) if object.declared.is_some() => Level::Header,
+            Self::Target(_) | Self::Gpu(_) => Level::Object,
+            _ => self.field().map_or(Level::Kernel, |field| field.level),
+        }
+    }
+
+    fn holds(&self, Case { row, launch, loaded }: &Case) -> bool {
+        let any_text = |field: &Field, test: &dyn Fn(&str) -> bool| match field.get(row, *launch) {
+            Value::Null => false,
+            Value::List(items) => items.iter().any(|item| test(&item.to_lowercase())),
+            value => test(&value.text().to_lowercase()),
+        };
+        match self {
+            Self::Target(pattern) => row.object.target().is_some_and(|target| pattern.matches(target)),
+            Self::Name(pattern) => row.name().is_some_and(|name| pattern.matches(name)),
+            Self::Regex(regex) => row.name().is_some_and(|name| {
+                [name.signature().name, name.demangled(), name.stored()].into_iter().any(|form| regex.is_match(form))
+            }),
+            Self::Gpu(gpu) => {
+                loaded.iter().any(|(other, objects)| *other == gpu && objects.contains(&Arc::as_ptr(&row.object)))
+            }
+            Self::Number(field, orders, number) => {
+                field.get(row, *launch).number().is_some_and(|value| orders.contains(&value.cmp(number)))
+            }
+            Self::Equals(field, wanted) if wanted == "null" => field.get(row, *launch) == Value::Null,
+            Self::Equals(field, wanted) if matches!(field.name, "name" | "demangled") => {
+                row.name().is_some_and(|name| {
+                    [name.stored(), name.demangled(), name.signature().name]
+                        .iter()
+                        .any(|form| form.eq_ignore_ascii_case(wanted))
+                })
+            }
+            // A path or a template also goes by its last parts.
+            Self::Equals(field, wanted) => any_text(field, &|text| {
+                text.strip_suffix(wanted.as_str())
+                    .is_some_and(|before| before.is_empty() || before.ends_with('/') || before.ends_with("::"))
+            }),
+            Self::Contains(field, part) => any_text(field, &|text| text.contains(part.as_str())),
+            Self::Glob(field, pattern) => any_text(field, &|text| pattern.matches(&Target::parse(text))),
+        }
+    }
+}
+
+impl Term {
+    fn level(&self, object: &CodeObject) -> Level {
+        self.tests.iter().map(|test| test.level(object)).max().unwrap_or(Level::Header)
+    }
+
+    fn holds(&self, case: &Case) -> bool {
+        self.tests.iter().any(|test| test.holds(case)) != self.negated
+    }
+}
+
+impl Filter {
+    /// Also requires one of these targets, if there are any.
+    pub fn and_targets(mut self, targets: &[TargetPattern]) -> Self {
+        self.require_any(targets.iter().cloned().map(Test::Target).collect());
+        self
+    }
+
+    /// Also requires one of these parts in the name, if there are any.
+    pub fn and_names(mut self, parts: &[String]) -> Self {
+        self.require_any(parts.iter().map(|part| Test::Name(NamePattern::new(part))).collect());
+        self
+    }
+
+    fn require_any(&mut self, tests: Vec<Test>) {
+        self.terms.extend((!tests.is_empty()).then_some(Term { negated: false, tests }));
+    }
+
+    fn tests(&self) -> impl Iterator<Item = &Test> {
+        self.terms.iter().flat_map(|term| &term.tests)
+    }
+
+    fn positive_tests(&self) -> impl Iterator<Item = &Test> {
+        self.terms.iter().filter(|term| !term.negated).flat_map(|term| &term.tests)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.terms.is_empty()
+    }
+
+    pub fn mentions(&self, field: &str) -> bool {
+        self.tests().filter_map(Test::field).any(|mentioned| mentioned.name == field)
+    }
+
+    /// Whether it can select some kernels of an object and not others.
+    pub fn is_about_kernels(&self) -> bool {
+        self.tests().any(|test| {
+            matches!(test, Test::Name(_) | Test::Regex(_))
+                || test.field().is_some_and(|field| field.level == Level::Kernel)
+        })
+    }
+
+    /// The targets that it asks for.
+    pub fn targets(&self) -> impl Iterator<Item = &TargetPattern> {
+        self.positive_tests().filter_map(|test| if let Test::Target(pattern) = test { Some(pattern) } else { None })
+    }
+
+    /// What to mark in a name that it selects.
+    pub fn highlights(&self) -> Vec<Regex> {
+        let highlight = |test: &Test| match test {
+            Test::Name(pattern) => pattern.as_regex(),
+            Test::Regex(regex) => Some(regex.clone()),
+            _ => None,
+        };
+        self.positive_tests().filter_map(highlight).collect()
+    }
+
+    /// False when the container's header alone rules the object out, so that it need not be unpacked.
+    pub fn may_select(&self, object: &Arc<CodeObject>) -> bool {
+        let case = Case { row: &Row::of_object(object), launch: Launch::default(), loaded: &[] };
+        self.terms.iter().all(|term| term.level(object) > Level::Header || term.holds(&case))
+    }
+
+    /// The matching rows in file order. An object matches a term about kernels when one of its kernels does.
+    pub fn select(&self, inventory: &Inventory, subject: Subject, launch: Launch) -> Vec<Row> {
+        inventory.files().flat_map(|file| self.select_in(file, subject, launch)).collect()
+    }
+
+    /// Like [`Self::select`] for kernels, but without a linked file's relocatable copies unless the filter asks for them.
+    pub fn select_distinct_in(&self, file: &[Arc<CodeObject>], launch: Launch) -> Vec<Row> {
+        let mut rows = self.select_in(file, Subject::Kernels, launch);
+        let asks = ["role", "id", "object", "container", "section", "kind"].iter().any(|field| self.mentions(field))
+            || self.tests().any(|test| matches!(test, Test::Gpu(_)));
+        if !asks && inventory::is_linked(file) {
+            rows.retain(|row| row.object.role() != Role::Relocatable);
+        }
+        rows
+    }
+
+    /// The matching rows of one file.
+    pub fn select_in(&self, file: &[Arc<CodeObject>], subject: Subject, launch: Launch) -> Vec<Row> {
+        let gpus = self.tests().filter_map(|test| if let Test::Gpu(gpu) = test { Some(gpu) } else { None });
+        let loaded: Vec<_> = gpus
+            .map(|gpu| (gpu, inventory::loaded_by(&gpu.target, file).into_iter().map(Arc::as_ptr).collect()))
+            .collect();
+        let all_hold =
+            |terms: &[&Term], row: &Row| terms.iter().all(|term| term.holds(&Case { row, launch, loaded: &loaded }));
+        let first_kernel_level = if subject == Subject::Kernels { Level::Either } else { Level::Kernel };
+        let mut rows = Vec::new();
+        for object in file {
+            let (of_kernels, of_object): (Vec<_>, Vec<_>) =
+                self.terms.iter().partition(|term| term.level(object) >= first_kernel_level);
+            let row = Row::of_object(object);
+            if !all_hold(&of_object, &row) {
+                continue;
+            }
+            let mut kernels = Row::kernels_of(object).filter(|row| all_hold(&of_kernels, row));
+            match subject {
+                Subject::Kernels => rows.extend(kernels),
+                Subject::Objects => rows.extend((of_kernels.is_empty() || kernels.next().is_some()).then_some(row)),
+            }
+        }
+        rows
+    }
+}

@@ -1,0 +1,15 @@
+//! Asking the inventory: fields, filters, sorting and grouping.
+
+pub(crate) mod complete;
+pub(crate) mod field;
+mod fields;
+pub(crate) mod filter;
+pub(crate) mod group;
+mod parse;
+pub(crate) mod sort;
+pub(crate) mod value;
+
+pub(crate) use field::Field;
+pub(crate) use filter::Filter;
+pub(crate) use parse::{SyntaxError, quoted, term_spans};
+pub(crate) use value::Value;

@@ -1,0 +1,287 @@
+//! The filter language.
+
+use std::borrow::Cow;
+use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+
+use super::field::Unit;
+use super::filter::{TargetPattern, Term, Test};
+use super::{Field, Filter};
+use crate::name::pattern::NamePattern;
+use crate::target::gpu::Gpu;
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct SyntaxError {
+    pub message: String,
+    /// The bytes of the query that are at fault.
+    pub span: Range<usize>,
+}
+
+/// Not a field, since it is a question about a whole container.
+pub(super) const GPU: &str = "gpu";
+
+static COMPARISON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^([A-Za-z_][A-Za-z_0-9]*) *(>=|<=|!=|==|[<>=~]) *").expect("a valid pattern"));
+static TARGET: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)^(gfx([0-9*?\[][-0-9a-z*?\[\]]*)?|(sm|compute)_([0-9*?\[][-0-9*?\[\]]*[af]?\*?)?|sm\*|amdgcnspirv|\*-?generic)(:[-+:a-z]*)?$";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+/// Whether a bare word is a target rather than part of a name.
+pub(crate) fn is_target(word: &str) -> bool {
+    TARGET.is_match(word)
+}
+
+/// A value as it must be written in a filter.
+pub(crate) fn quoted(value: &str) -> Cow<'_, str> {
+    if value.chars().all(|c| c.is_alphanumeric() || "_-+.:".contains(c)) {
+        value.into()
+    } else {
+        format!("\"{}\"", value.replace('"', "\"\"")).into()
+    }
+}
+
+/// Where each term of a query lies, and whether it is a plain list of targets. Empty if the query has an error.
+pub(crate) fn term_spans(query: &str) -> Vec<(Range<usize>, bool)> {
+    let of_targets = |term: &Term| !term.negated && term.tests.iter().all(|test| matches!(test, Test::Target(_)));
+    terms(query).unwrap_or_default().into_iter().map(|(span, term)| (span, of_targets(&term))).collect()
+}
+
+impl Filter {
+    pub fn parse(query: &str) -> Result<Self, SyntaxError> {
+        Ok(Self { terms: terms(query)?.into_iter().map(|(_, term)| term).collect() })
+    }
+}
+
+fn terms(query: &str) -> Result<Vec<(Range<usize>, Term)>, SyntaxError> {
+    let mut parser = Parser { query, at: 0 };
+    let mut terms = Vec::new();
+    loop {
+        parser.at = query.len() - parser.rest().trim_start().len();
+        if parser.rest().is_empty() {
+            return Ok(terms);
+        }
+        let start = parser.at;
+        let term = parser.term()?;
+        terms.extend((!term.tests.is_empty()).then_some((start..parser.at, term)));
+    }
+}
+
+struct Parser<'a> {
+    query: &'a str,
+    at: usize,
+}
+
+/// A field's name and an operator.
+type Comparison<'a> = (&'a str, &'a str);
+
+impl<'a> Parser<'a> {
+    fn rest(&self) -> &'a str {
+        &self.query[self.at..]
+    }
+
+    fn eat(&mut self, mark: char) -> bool {
+        let found = self.rest().starts_with(mark);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn error(&self, start: usize, message: String) -> SyntaxError {
+        SyntaxError { message, span: start..self.at }
+    }
+
+    fn term(&mut self) -> Result<Term, SyntaxError> {
+        let mut term = Term { negated: self.eat('!'), tests: Vec::new() };
+        let mut comparison: Option<Comparison> = None;
+        loop {
+            let start = self.at;
+            if let Some(next) = self.comparison()? {
+                let is_inequality =
+                    |comparison: Option<Comparison>| comparison.is_some_and(|(_, operator)| operator == "!=");
+                if !term.tests.is_empty() && (is_inequality(Some(next)) || is_inequality(comparison)) {
+                    return Err(self.error(start, "`!=` needs a term of its own".to_owned()));
+                }
+                term.negated ^= is_inequality(Some(next));
+                comparison = Some(next);
+            }
+            let test = match comparison {
+                Some((name, operator)) => compare(name, operator, &self.word()?.0).map(Some),
+                None if self.eat('/') => self.regex().map(Some),
+                None => match self.word()? {
+                    (word, _) if word.is_empty() => Ok(None),
+                    (word, false) if is_target(&word) => TargetPattern::parse(&word).map(Test::Target).map(Some),
+                    (word, _) => Ok(Some(Test::Name(NamePattern::new(&word)))),
+                },
+            };
+            term.tests.extend(test.map_err(|message| self.error(start, message))?);
+            if !self.eat(',') {
+                return Ok(term);
+            }
+            // People put a space after a comma.
+            self.at = self.query.len() - self.rest().trim_start().len();
+            if self.rest().is_empty() {
+                return Ok(term);
+            }
+        }
+    }
+
+    /// Reads `field<operator>` if that is what follows. `mirror<96>` and `size<3>` are names.
+    fn comparison(&mut self) -> Result<Option<Comparison<'a>>, SyntaxError> {
+        let Some(found) = COMPARISON.captures(self.rest()) else { return Ok(None) };
+        let (whole, [name, operator]) = found.extract();
+        let value = self.rest()[whole.len()..].split([' ', ',']).next().unwrap_or_default();
+        let is_known = name.eq_ignore_ascii_case(GPU) || Field::find(name).is_some();
+        let is_meant = is_known || (name.len() > 3 && !value.is_empty() && Field::closest(name).is_some());
+        if operator == "<"
+            && !(is_meant
+                && (value.is_empty() || value.starts_with(|c: char| c.is_ascii_digit()))
+                && !value.contains('>'))
+        {
+            return Ok(None);
+        }
+        if !is_known {
+            let message = Field::parse(name).err().unwrap_or_default();
+            return Err(SyntaxError { message, span: self.at..self.at + name.len() });
+        }
+        self.at += whole.len();
+        Ok(Some((name, operator)))
+    }
+
+    /// A quoted text, or what reaches to a space or comma outside brackets. Says whether it was quoted.
+    fn word(&mut self) -> Result<(String, bool), SyntaxError> {
+        let start = self.at;
+        if self.eat('"') {
+            let mut text = String::new();
+            loop {
+                let Some((piece, _)) = self.rest().split_once('"') else {
+                    return Err(SyntaxError {
+                        message: "this quote is not closed".to_owned(),
+                        span: start..self.query.len(),
+                    });
+                };
+                text.push_str(piece);
+                self.at += piece.len() + 1;
+                if !self.eat('"') {
+                    return Ok((text, true));
+                }
+                text.push('"');
+            }
+        }
+        let mut depth = 0usize;
+        let end = self.rest().find(|c: char| {
+            depth = (depth + usize::from("<(".contains(c))).saturating_sub(">)".contains(c).into());
+            depth == 0 && (c == ',' || c.is_whitespace())
+        });
+        self.at += end.unwrap_or(self.rest().len());
+        Ok((self.query[start..self.at].to_owned(), false))
+    }
+
+    fn regex(&mut self) -> Result<Test, String> {
+        let rest = self.rest();
+        let ends_term = |at: &usize| rest[at + 1..].chars().next().is_none_or(|c| c == ',' || c.is_whitespace());
+        let end = rest.match_indices('/').map(|(at, _)| at).find(ends_term);
+        self.at += end.map_or(rest.len(), |end| end + 1);
+        let pattern = &rest[..end.ok_or("a regular expression ends with `/`")?];
+        let regex = RegexBuilder::new(pattern).case_insensitive(true).build();
+        // The last line of the crate's message has the cause.
+        regex.map(Test::Regex).map_err(|error| {
+            error.to_string().lines().last().unwrap_or_default().replace("error:", "bad regular expression:")
+        })
+    }
+}
+
+fn compare(name: &str, operator: &str, value: &str) -> Result<Test, String> {
+    if value.is_empty() {
+        return Err(format!("`{name}{operator}` needs a value"));
+    }
+    let orders: &[Ordering] = match operator {
+        "<" => &[Less],
+        "<=" => &[Less, Equal],
+        ">" => &[Greater],
+        ">=" => &[Greater, Equal],
+        _ => &[Equal],
+    };
+    let (is_equality, lower) = (operator.ends_with('=') && orders == [Equal], value.to_lowercase());
+    let Some(field) = Field::find(name) else {
+        return if is_equality { Gpu::parse(value).map(Test::Gpu) } else { Err("write `gpu=NAME`".to_owned()) };
+    };
+    match field.unit {
+        _ if is_equality && lower == "null" => Ok(Test::Equals(field, lower)),
+        _ if operator == "~" && matches!(field.name, "name" | "demangled") => Ok(Test::Name(NamePattern::new(value))),
+        _ if operator == "~" => Ok(Test::Contains(field, lower)),
+        Unit::Count | Unit::Bytes => {
+            let percent = value.strip_suffix('%').filter(|_| field.less_is_worse());
+            let number = text::parse_amount(percent.unwrap_or(value));
+            let number = number.ok_or_else(|| format!("`{name}` needs a number such as 128 or 48k, not `{value}`"))?;
+            Ok(Test::Number(if percent.is_some() { Field::named("occupancy_percent") } else { field }, orders, number))
+        }
+        _ if !is_equality => Err(format!("`{name}` is text: compare it with =, != or ~")),
+        Unit::Flag => match lower.as_str() {
+            "yes" | "true" | "1" => Ok(Test::Number(field, orders, 1)),
+            "no" | "false" | "0" => Ok(Test::Number(field, orders, 0)),
+            _ => Err(format!("`{name}` is yes or no, not `{value}`")),
+        },
+        Unit::Choice(choices) if !choices.contains(&lower.as_str()) => {
+            Err(format!("`{name}` is {}, not `{value}`", text::alternatives(choices)))
+        }
+        Unit::Target if matches!(field.name, "processor" | "target") => TargetPattern::parse(value).map(Test::Target),
+        Unit::Target => TargetPattern::parse(value).map(|pattern| Test::Glob(field, pattern)),
+        Unit::Text | Unit::Choice(_) => Ok(Test::Equals(field, lower)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each term as its kinds of test.
+    fn shape(query: &str) -> String {
+        let kind = |test: &Test| format!("{test:?}").split('(').next().unwrap().to_lowercase();
+        let term = |term: &Term| {
+            format!(
+                "{}{}",
+                if term.negated { "!" } else { "" },
+                term.tests.iter().map(kind).collect::<Vec<_>>().join("|")
+            )
+        };
+        Filter::parse(query).unwrap().terms.iter().map(term).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn terms_are_told_apart() {
+        for (query, wanted) in [
+            ("gfx9*,gfx11-generic regs>16", "target|target number"),
+            ("gfx90a:xnack+ SM_90a compute_80 gfx11", "target target target target"),
+            ("gfx942_gemm sm_90_gemm generic \"sm_90\"", "name name name name"),
+            ("reduce<float, 256> size<3> regs<128", "name name number"),
+            ("spills>0,stack>0 shared >= 48k", "number|number number"),
+            ("kind!=ptx,cubin !file~blas", "!equals|equals !contains"),
+            ("/a b|c,d/ gpu=\"rtx 5090\" name~sm_90", "regex gpu name"),
+            ("gfx942, gfx950", "target|target"),
+            ("  ! , ", ""),
+        ] {
+            assert_eq!(shape(query), wanted, "{query}");
+        }
+    }
+
+    #[test]
+    fn errors_point_at_their_place() {
+        for (query, place, message) in [
+            ("gemm regsiters>5", "regsiters", "did you mean `registers`"),
+            ("gemm regs>many", "regs>many", "needs a number"),
+            ("kind=pxt gemm", "kind=pxt", "ptx"),
+            ("a /b(/", "/b(/", "unclosed group"),
+            ("a \"b", "\"b", "not closed"),
+            ("gfx90a:xnack", "gfx90a:xnack", "xnack+"),
+        ] {
+            let error = Filter::parse(query).unwrap_err();
+            assert_eq!(&query[error.span], place);
+            assert!(error.message.contains(message), "{}", error.message);
+        }
+    }
+}

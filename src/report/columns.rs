@@ -1,0 +1,161 @@
+//! Listings of objects, kernels and folded kernels, and the columns that each has by default.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Column, Format, Listing};
+use crate::inventory::Row;
+use crate::name::{Name, short};
+use crate::query::field::{Subject, Unit};
+use crate::query::{Field, Value, group};
+use crate::target::occupancy::Launch;
+
+/// When a default column is worth its room.
+#[derive(Clone, Copy)]
+enum Worth {
+    Always,
+    IfItVaries,
+    /// When some row has a value other than 0.
+    IfUsed,
+}
+
+use Worth::{Always, IfItVaries, IfUsed};
+
+const OBJECT_COLUMNS: &[(&str, Worth)] = &[
+    ("id", Always),
+    ("file", IfItVaries),
+    ("target", Always),
+    ("kind", Always),
+    ("status", Always),
+    ("kernels", Always),
+    ("size", Always),
+    ("role", IfItVaries),
+    ("compression", Always),
+    ("code_object_version", IfUsed),
+    ("ptx_version", IfUsed),
+];
+
+/// A narrow terminal loses them from the right, but never the name.
+const KERNEL_COLUMNS: &[(&str, Worth)] = &[
+    ("file", IfItVaries),
+    ("target", Always),
+    ("kind", IfItVaries),
+    ("role", IfItVaries),
+    ("registers", IfUsed),
+    ("spills", IfUsed),
+    ("shared_bytes", IfUsed),
+    ("occupancy", IfUsed),
+    ("stack_bytes", IfUsed),
+    ("code_bytes", IfUsed),
+    ("scalar_registers", IfUsed),
+    ("max_threads", IfUsed),
+    ("demangled", Always),
+];
+
+pub(crate) fn is_used(field: &Field, rows: &[Row], launch: Launch) -> bool {
+    rows.iter().any(|row| !matches!(field.get(row, launch), Value::Null | Value::Number(0)))
+}
+
+/// Every field for programs; for people, those that say something about these rows.
+pub(crate) fn defaults(subject: Subject, format: Format, rows: &[Row], launch: Launch) -> Vec<&'static Field> {
+    if format.is_for_programs() {
+        return Field::listed(subject).collect();
+    }
+    let columns = if subject == Subject::Objects { OBJECT_COLUMNS } else { KERNEL_COLUMNS };
+    let worthwhile =
+        columns.iter().map(|&(name, worth)| (Field::named(name), worth)).filter(|(field, worth)| match worth {
+            Always => true,
+            IfUsed => is_used(field, rows, launch),
+            IfItVaries => rows.iter().any(|row| field.get(row, launch) != field.get(&rows[0], launch)),
+        });
+    worthwhile.map(|(field, _)| field).collect()
+}
+
+/// The short name of each kernel among `rows`.
+fn labels<'a>(rows: impl Iterator<Item = &'a Row>) -> HashMap<&'a Name, String> {
+    let mut seen = HashSet::default();
+    let names: Vec<_> = rows.filter_map(Row::name).filter(|name| seen.insert(*name)).collect();
+    names.iter().copied().zip(short::labels(&names)).collect()
+}
+
+/// A row for each object or kernel. `shorten` is for a terminal: names keep only what tells them apart.
+pub(crate) fn of_rows<'a>(
+    subject: Subject,
+    rows: &'a [Row],
+    fields: Vec<&'static Field>,
+    launch: Launch,
+    shorten: bool,
+) -> Listing<'a> {
+    let labels = labels(rows.iter().take(if shorten { rows.len() } else { 0 }));
+    Listing {
+        key: if subject == Subject::Objects { "objects" } else { "kernels" },
+        columns: fields.iter().map(|&field| field.into()).collect(),
+        len: rows.len(),
+        cell: Box::new(move |row, column| match fields[column] {
+            field if shorten && field.name == "demangled" => {
+                rows[row].name().and_then(|name| labels.get(name)).cloned().into()
+            }
+            field => field.get(&rows[row], launch),
+        }),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Grouping {
+    /// One row per name, over all processors
+    Kernel,
+    /// One row per template
+    Template,
+}
+
+/// The default fields of a folded listing, from those of the plain one.
+pub(crate) fn folded(mut fields: Vec<&'static Field>, grouping: Grouping, format: Format) -> Vec<&'static Field> {
+    let is_name = |field: &Field| matches!(field.name, "name" | "demangled" | "template");
+    fields.retain(|field| match field.name {
+        "params" => false,
+        "file" | "processor" | "kind" => format.is_for_programs(),
+        _ => field.unit.is_numeric() || (is_name(field) && grouping == Grouping::Kernel),
+    });
+    fields.extend((grouping == Grouping::Template).then(|| Field::named("template")));
+    fields
+}
+
+/// A row for each group, which begins with how many kernels and copies it stands for.
+pub(crate) fn of_groups<'a>(
+    groups: &'a [Vec<Row>],
+    grouping: Grouping,
+    fields: Vec<&'static Field>,
+    launch: Launch,
+    shorten: bool,
+) -> Listing<'a> {
+    let firsts = || groups.iter().filter_map(|group| group.first());
+    let labels: Vec<String> = match (shorten, grouping) {
+        (false, _) => Vec::new(),
+        (true, Grouping::Kernel) => short::labels(&firsts().filter_map(Row::name).collect::<Vec<_>>()),
+        (true, Grouping::Template) => {
+            short::templates(&firsts().filter_map(Row::name).map(Name::template).collect::<Vec<_>>())
+                .into_iter()
+                .map(str::to_owned)
+                .collect()
+        }
+    };
+    let counts: &[&str] = if grouping == Grouping::Template { &["kernels", "copies"] } else { &["copies"] };
+    let columns = counts
+        .iter()
+        .map(|key| Column::new(key, Unit::Count))
+        .chain(fields.iter().map(|&field| field.into()))
+        .collect();
+    let cell = move |row: usize, column: usize| {
+        let rows = &groups[row];
+        let Some(field) = column.checked_sub(counts.len()).map(|column| fields[column]) else {
+            return if counts[column] == "copies" { rows.len().into() } else { group::distinct_names(rows).into() };
+        };
+        match (field.name, grouping) {
+            ("demangled", Grouping::Kernel) | ("template", Grouping::Template) if shorten => {
+                labels.get(row).cloned().into()
+            }
+            ("name" | "demangled", Grouping::Kernel) | ("template", _) => field.get(&rows[0], launch),
+            _ => group::summary(field, rows, launch),
+        }
+    };
+    Listing { key: "kernels", columns, len: groups.len(), cell: Box::new(cell) }
+}

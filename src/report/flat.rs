@@ -1,0 +1,70 @@
+//! CSV and Markdown.
+
+use std::io::{self, Write};
+
+use super::Listing;
+use crate::query::Value;
+use crate::text;
+
+pub(super) fn write_csv(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(out);
+    // The crate's own conversion would hide that a pipe was closed.
+    let plain = |error: csv::Error| {
+        if let csv::ErrorKind::Io(error) = error.into_kind() { error } else { io::ErrorKind::InvalidData.into() }
+    };
+    csv.write_record(listing.columns.iter().map(|column| &column.key)).map_err(plain)?;
+    (0..listing.len)
+        .try_for_each(|row| csv.write_record(listing.cells(row).map(|value| csv_cell(&value))))
+        .map_err(plain)?;
+    csv.flush()
+}
+
+/// A leading apostrophe keeps a spreadsheet from taking text for a formula.
+fn csv_cell(value: &Value) -> String {
+    // A spreadsheet would make a date of "8/8".
+    let raw = if let Value::Occupancy(occupancy) = value { occupancy.waves.to_string().into() } else { value.text() };
+    let cell = text::printable(&raw);
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.into_owned() }
+}
+
+pub(super) fn write_markdown(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
+    let line = |out: &mut dyn Write, cells: Vec<String>| writeln!(out, "| {} |", cells.join(" | "));
+    line(out, listing.columns.iter().map(|column| markdown_cell(&column.heading)).collect())?;
+    line(
+        out,
+        listing.columns.iter().map(|column| if column.unit.is_numeric() { "--:" } else { "---" }.to_owned()).collect(),
+    )?;
+    listing.write_rows(out, |row, bytes| {
+        line(bytes, listing.cells(row).map(|value| markdown_cell(&value.text())).collect())
+    })
+}
+
+/// Text that stays one cell and is rendered as it is written.
+pub(crate) fn markdown_cell(raw: &str) -> String {
+    let raw = text::printable(raw);
+    let mut cell = String::with_capacity(raw.len());
+    for (at, c) in raw.char_indices() {
+        // An underscore between letters is never emphasis, and names are full of them.
+        let is_word = |c: char| c.is_alphanumeric();
+        let is_inside_word = c == '_' && raw[..at].ends_with(is_word) && raw[at + 1..].starts_with(is_word);
+        if "\\|`*_[]<>&~$@".contains(c) && !is_inside_word {
+            cell.push('\\');
+        }
+        cell.push(c);
+    }
+    cell
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_stay_text() {
+        assert_eq!(
+            ["=1+1", " @x", "a=b", "\t=x"].map(|cell| csv_cell(&cell.into())),
+            ["'=1+1", "' @x", "a=b", "\\t=x"]
+        );
+        assert_eq!(markdown_cell("a|b\n _k_1<T*>"), r"a\|b\\n \_k_1\<T\*\>");
+    }
+}

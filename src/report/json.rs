@@ -1,0 +1,65 @@
+//! JSON, with every character that a terminal would act on escaped.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+use serde_json::ser::Formatter;
+
+use super::Listing;
+use crate::text;
+
+/// Saved output carries this number, and every later release must read what had it.
+pub(crate) const SCHEMA: u32 = 1;
+
+/// serde_json leaves DEL, the C1 controls and the bidirectional overrides as they are.
+struct Harmless;
+
+impl Formatter for Harmless {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+        if text::is_plain(fragment) {
+            return out.write_all(fragment.as_bytes());
+        }
+        fragment
+            .chars()
+            .try_for_each(|c| if text::is_unsafe(c) { write!(out, "\\u{:04x}", c as u32) } else { write!(out, "{c}") })
+    }
+}
+
+/// Writes a value on one line, without a line end.
+pub(crate) fn write(out: &mut (impl Write + ?Sized), value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Harmless))?)
+}
+
+/// Writes a command's whole answer: the fields of `body`, after the schema number.
+pub(crate) fn write_answer(out: &mut dyn Write, body: &impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Answer<T> {
+        schema: u32,
+        #[serde(flatten)]
+        body: T,
+    }
+    write(out, &Answer { schema: SCHEMA, body })?;
+    writeln!(out)
+}
+
+struct Item<'l, 'a>(&'l Listing<'a>, usize);
+
+impl Serialize for Item<'_, '_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.columns.iter().map(|column| &column.key).zip(self.0.cells(self.1)))
+    }
+}
+
+/// An item a line, so that saved output can be compared and kept in version control.
+pub(super) fn write_document(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
+    write!(out, "{{\"schema\":{SCHEMA},\"{}\":[", listing.key)?;
+    listing.write_rows(out, |row, bytes| {
+        bytes.extend_from_slice(if row == 0 { b"\n" } else { b",\n" });
+        write(bytes, &Item(listing, row))
+    })?;
+    writeln!(out, "\n]}}")
+}
+
+pub(super) fn write_lines(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
+    listing.write_rows(out, |row, bytes| write(bytes, &Item(listing, row)).and_then(|()| writeln!(bytes)))
+}

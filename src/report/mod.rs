@@ -1,0 +1,120 @@
+//! Rows as a table, JSON, CSV or Markdown, for the command line and the clipboard alike.
+//! Text from a file is made harmless here, in the way that each format needs.
+
+pub(crate) mod columns;
+pub(crate) mod facts;
+mod flat;
+pub(crate) mod json;
+pub(crate) mod table;
+
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+
+use crate::query::field::Unit;
+use crate::query::{Field, Value};
+pub(crate) use flat::markdown_cell;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Table,
+    Json,
+    Jsonl,
+    Csv,
+    Markdown,
+}
+
+impl Format {
+    /// Whether programs read it, so that it has every field and fixed columns.
+    pub fn is_for_programs(self) -> bool {
+        matches!(self, Self::Json | Self::Jsonl | Self::Csv)
+    }
+}
+
+/// What is known of where a table goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Screen {
+    /// A terminal's columns. `None` is a pipe, which gets exact numbers and whole names.
+    pub width: Option<usize>,
+    pub colour: bool,
+    pub ascii: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Column {
+    /// The key in JSON and CSV.
+    pub key: String,
+    pub heading: String,
+    pub unit: Unit,
+}
+
+impl Column {
+    pub fn new(key: &str, unit: Unit) -> Self {
+        Self { key: key.to_owned(), heading: key.replace('_', " "), unit }
+    }
+}
+
+impl From<&Field> for Column {
+    fn from(field: &Field) -> Self {
+        Self { key: field.name.to_owned(), heading: field.heading.to_owned(), unit: field.unit }
+    }
+}
+
+/// Rows whose cells are made only when they are written.
+pub(crate) struct Listing<'a> {
+    /// The key of the list in JSON.
+    pub key: &'static str,
+    pub columns: Vec<Column>,
+    pub len: usize,
+    /// By row and column.
+    pub cell: Box<dyn Fn(usize, usize) -> Value<'a> + Sync + 'a>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn of_values(key: &'static str, columns: Vec<Column>, rows: Vec<Vec<Value<'a>>>) -> Self {
+        Self { key, columns, len: rows.len(), cell: Box::new(move |row, column| rows[row][column].clone()) }
+    }
+
+    fn cells(&self, row: usize) -> impl Iterator<Item = Value<'a>> {
+        (0..self.columns.len()).map(move |column| (self.cell)(row, column))
+    }
+
+    pub fn write(&self, out: &mut dyn Write, format: Format, screen: Screen) -> io::Result<()> {
+        match format {
+            Format::Table => table::write(self, out, screen),
+            Format::Json => json::write_document(self, out),
+            Format::Jsonl => json::write_lines(self, out),
+            Format::Csv => flat::write_csv(self, out),
+            Format::Markdown => flat::write_markdown(self, out),
+        }
+    }
+
+    pub fn to_text(&self, format: Format) -> String {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes, format, Screen::default()).ok();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Formats a few hundred rows at a time on all threads, and writes them in order.
+    fn write_rows(
+        &self,
+        out: &mut dyn Write,
+        format_row: impl Fn(usize, &mut Vec<u8>) -> io::Result<()> + Sync,
+    ) -> io::Result<()> {
+        let format_chunk = |start: usize| {
+            let mut bytes = Vec::new();
+            (start..(start + CHUNK).min(self.len)).try_for_each(|row| format_row(row, &mut bytes)).map(|()| bytes)
+        };
+        if self.len <= CHUNK {
+            return out.write_all(&format_chunk(0)?);
+        }
+        let starts: Vec<_> = (0..self.len).step_by(CHUNK).collect();
+        starts.chunks(4 * rayon::current_num_threads()).try_for_each(|batch| {
+            let chunks: Vec<_> = batch.par_iter().map(|&start| format_chunk(start)).collect();
+            chunks.into_iter().try_for_each(|chunk| out.write_all(&chunk?))
+        })
+    }
+}
+
+const CHUNK: usize = 256;
