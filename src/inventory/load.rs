@@ -64,6 +64,13 @@ pub(crate) struct Progress {
     pub activity: String,
 }
 
+impl std::fmt::Display for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (read, found) = (crate::text::grouped(self.read as u64), crate::text::count(self.found, "code object"));
+        if self.found == 0 { f.write_str(&self.activity) } else { write!(f, "{}: {read} of {found}", self.activity) }
+    }
+}
+
 pub(crate) struct Loader {
     inputs: Vec<Input>,
     pub(super) options: Options,

@@ -6,6 +6,7 @@
 mod archive;
 mod blob;
 mod entries;
+mod extract;
 mod file_walk;
 mod folder;
 mod load;
@@ -18,6 +19,7 @@ mod spool;
 use std::sync::Arc;
 
 pub(crate) use blob::survive_truncation;
+pub(crate) use extract::ExtractError;
 pub(crate) use load::{Input, Loader, Options, Progress};
 pub(crate) use object::{CodeObject, Container, File, Role};
 pub(crate) use row::{Parameter, Row};

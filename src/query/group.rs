@@ -80,8 +80,8 @@ pub(crate) fn has_namesakes(copies: &[Row]) -> bool {
         })
 }
 
-pub(crate) fn distinct_names(rows: &[Row]) -> usize {
-    rows.iter().filter_map(Row::name).collect::<HashSet<_>>().len()
+pub(crate) fn distinct_names<'a>(rows: impl IntoIterator<Item = &'a Row>) -> usize {
+    rows.into_iter().filter_map(Row::name).collect::<HashSet<_>>().len()
 }
 
 /// One value for several rows: the range of numbers, the worst occupancy, or the distinct texts.

@@ -2,6 +2,7 @@
 //! Text from a file is made harmless here, in the way that each format needs.
 
 pub(crate) mod columns;
+pub(crate) mod empty;
 pub(crate) mod facts;
 mod flat;
 pub(crate) mod json;

@@ -1,0 +1,166 @@
+//! The command line's grammar. `--help`, the man page and shell completions all come from here.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+
+use crate::query::Field;
+use crate::query::filter::TargetPattern;
+use crate::report::Format;
+use crate::report::columns::Grouping;
+use crate::text;
+
+const EXAMPLES: &str = "\
+Examples:
+  gpubrowse --demo                              look around in the bundled samples
+  gpubrowse libkernels.so                       browse a library, a wheel or a folder
+  gpubrowse targets torch.whl                   which processors has it code for?
+  gpubrowse kernels lib.so -f 'spills>0'        which kernels spill?
+  gpubrowse show lib.so -t gfx942 -k gemm       one kernel's facts and parameter layout
+  gpubrowse runs-on H100,MI300X torch.whl       will it run?
+  gpubrowse diff old.so new.so                  what changed?
+  gpubrowse size lib.so --by template           why is it so big?
+
+Exit status: 0 done, 1 the answer is no, 2 wrong usage or an unreadable path, 3 malformed input.";
+
+/// Browse the AMD and NVIDIA GPU code inside binaries.
+///
+/// A PATH is a library, object, archive, bundle, fatbin, code object, PTX or IR file, a folder, a wheel, a tar
+/// file, or - for standard input. Without a command, gpubrowse opens the browser, or prints the targets
+/// table when its output is not a terminal.
+#[derive(Debug, Parser)]
+#[command(version, after_help = EXAMPLES, max_term_width = 120, arg_required_else_help = true)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub browse: Browse,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Browse {
+    /// What to browse
+    #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+    /// Open the bundled HIP and CUDA samples
+    #[arg(long)]
+    pub demo: bool,
+    /// Add the Diff view, against an older build or its saved JSON
+    #[arg(long, value_name = "OLD", value_hint = ValueHint::AnyPath)]
+    pub against: Option<PathBuf>,
+    /// The browser's settings [default: gpubrowse/config.toml in your config folder]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Paths {
+    /// Files, folders, wheels or archives; - is standard input
+    #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Which processors each file has code for
+    Targets(Paths),
+    /// One row per code object
+    Objects {
+        #[command(flatten)]
+        paths: Paths,
+        /// Add the SHA-256 of each decompressed object
+        #[arg(long)]
+        hash: bool,
+    },
+    /// One row per kernel of each code object
+    Kernels {
+        #[command(flatten)]
+        paths: Paths,
+        /// Fold the rows, and show ranges
+        #[arg(long, value_name = "BY")]
+        group: Option<Grouping>,
+    },
+    /// Every fact of each selected kernel, parameters included
+    Show(Paths),
+    /// The selected PTX or IR modules, byte for byte; with -k, just those kernels
+    Source(Paths),
+    /// AMD kernel descriptors, as .amdhsa_kernel blocks
+    Descriptor(Paths),
+    /// Write the selected code objects, decompressed
+    Extract {
+        #[command(flatten)]
+        paths: Paths,
+        /// The folder to write into
+        #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+        output: PathBuf,
+        /// Overwrite files that exist
+        #[arg(long)]
+        force: bool,
+    },
+    /// The fields that filters, --sort and --columns take
+    Fields,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Common {
+    /// Processors, exact or as globs: gfx942,sm_90a,'gfx11*',gfx90a:xnack+
+    #[arg(short, long, global = true, help_heading = "Selection", value_name = "LIST", value_delimiter = ',', value_parser = TargetPattern::parse)]
+    pub target: Vec<TargetPattern>,
+    /// Part of the mangled or demangled name, ignoring case and spaces
+    #[arg(short, long, global = true, help_heading = "Selection", value_name = "TEXT")]
+    pub kernel: Vec<String>,
+    /// A query in the browser's filter language: 'gfx9* gemm registers>128'
+    #[arg(short, long, global = true, help_heading = "Selection", value_name = "QUERY")]
+    pub filter: Vec<String>,
+
+    #[arg(long, global = true, help_heading = "Output", default_value = "table", help = "How to print")]
+    pub format: Format,
+    /// Sort by a field, numbers largest first
+    #[arg(long, global = true, help_heading = "Output", value_name = "FIELD", value_parser = Field::parse)]
+    pub sort: Option<&'static Field>,
+    /// Reverse the order
+    #[arg(long, global = true, help_heading = "Output")]
+    pub reverse: bool,
+    /// Print only the first N rows
+    #[arg(long, global = true, help_heading = "Output", value_name = "N")]
+    pub top: Option<usize>,
+    /// The fields to print
+    #[arg(long, global = true, help_heading = "Output", value_name = "LIST", value_delimiter = ',', value_parser = Field::parse)]
+    pub columns: Vec<&'static Field>,
+    /// Draw with ASCII only
+    #[arg(long, global = true, help_heading = "Output")]
+    pub ascii: bool,
+
+    /// Threads per block [default: the kernel's bound, else 256]
+    #[arg(long, global = true, help_heading = "Occupancy", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub block: Option<u32>,
+    /// Dynamic shared memory per block
+    #[arg(long, global = true, help_heading = "Occupancy", value_name = "BYTES", value_parser = amount::<u32>)]
+    pub dynamic_shared: Option<u32>,
+
+    /// Do not search data sections for embedded code
+    #[arg(long, global = true, help_heading = "Reading")]
+    pub no_scan: bool,
+    /// The most that one buffer may unpack to [default: 16G]
+    #[arg(long, global = true, help_heading = "Reading", value_name = "BYTES", value_parser = amount::<u64>)]
+    pub max_unpacked: Option<u64>,
+    /// The most that one input may unpack to in all [default: 256G]
+    #[arg(long, global = true, help_heading = "Reading", value_name = "BYTES", value_parser = amount::<u64>)]
+    pub max_total: Option<u64>,
+    /// How deep archives may be nested [default: 8]
+    #[arg(long, global = true, help_heading = "Reading", value_name = "N", value_parser = clap::value_parser!(u8).range(..=64))]
+    pub max_depth: Option<u8>,
+}
+
+fn amount<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
+    text::parse_amount(text)
+        .ok_or("expected a number such as 4096, 48k or 2G")?
+        .try_into()
+        .map_err(|_| "it is too large")
+}

@@ -1,0 +1,45 @@
+//! `extract`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::session::{Session, inputs};
+use super::{Exit, Outcome, list, say};
+use crate::inventory::ExtractError;
+use crate::query::Field;
+use crate::query::field::{Subject, Unit};
+use crate::report::{Column, Listing};
+
+pub(super) fn run(session: &Session, paths: &[PathBuf], folder: &Path, force: bool, out: &mut dyn Write) -> Outcome {
+    let inventory = session.load(inputs(paths), session.selective_options());
+    let rows = list::select(session, &inventory, Subject::Objects);
+    let fields = ["id", "target", "kind", "size"].map(Field::named);
+    let (mut written, mut existing, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
+    for row in rows.iter().filter(|row| row.object.is_code()) {
+        match row.object.extract(folder, force, &inventory.sources) {
+            Ok(path) => written.push(
+                fields
+                    .iter()
+                    .map(|field| field.get(row, session.launch))
+                    .chain([path.display().to_string().into()])
+                    .collect(),
+            ),
+            Err(ExtractError::Exists(path)) => existing.push(path.display().to_string()),
+            Err(error @ ExtractError::Unreadable(_)) => {
+                say(format_args!("object {} was not written: {error}", row.object.id))
+            }
+            Err(error) => {
+                say(error);
+                exit = Exit::Trouble;
+                break;
+            }
+        }
+    }
+    let columns = fields.iter().map(|&field| field.into()).chain([Column::new("path", Unit::Text)]).collect();
+    session.print(&Listing::of_values("extracted", columns, written), out)?;
+    if !existing.is_empty() {
+        say(format_args!("{} exists already; --force overwrites", crate::text::some_of(&existing, 1)));
+        exit = Exit::Trouble;
+    }
+    Ok(session.conclude(&inventory, out)?.max(exit))
+}

@@ -1,0 +1,96 @@
+//! The command line: parse, dispatch, and pick the exit status.
+
+mod args;
+mod browse;
+mod extract;
+mod list;
+mod reference;
+mod session;
+mod targets;
+mod texts;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::text;
+use args::{Cli, Command};
+use session::Session;
+
+/// In the order of precedence, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done,
+    /// All that could be printed was, but something that had to be read is malformed.
+    Malformed,
+    /// The answer is no.
+    No,
+    /// Wrong usage, an unreadable path or a missing program.
+    Trouble,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Done => 0,
+            Exit::No => 1,
+            Exit::Trouble => 2,
+            Exit::Malformed => 3,
+        })
+    }
+}
+
+/// What stops a command. Either way the status is 2.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("{0}")]
+    Usage(String),
+    #[error("cannot write: {0}")]
+    Output(#[from] io::Error),
+}
+
+type Outcome = Result<Exit, Failure>;
+
+/// Says something on stderr. It may quote a file, so it is made harmless.
+fn say(message: impl std::fmt::Display) {
+    writeln!(io::stderr(), "gpubrowse: {}", text::printable(&message.to_string())).ok();
+}
+
+pub(crate) fn main() -> ExitCode {
+    crate::inventory::survive_truncation();
+    let exit = match run(Cli::parse()) {
+        Ok(exit) => exit,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Exit::Done,
+        Err(failure) => {
+            failure.to_string().lines().for_each(say);
+            Exit::Trouble
+        }
+    };
+    exit.into()
+}
+
+fn run(Cli { command, browse, common }: Cli) -> Outcome {
+    let session = &Session::new(common)?;
+    let out: &mut dyn Write = &mut BufWriter::with_capacity(64 << 10, io::stdout());
+    let Some(command) = command else { return browse::run(session, browse, out) };
+    if browse.demo || browse.against.is_some() || !browse.paths.is_empty() {
+        return Err(Failure::Usage(
+            "a command comes before its paths, and --demo and --against are for the browser".to_owned(),
+        ));
+    }
+    let exit = match command {
+        Command::Targets(paths) => targets::run(session, session::inputs(&paths.paths), out),
+        Command::Objects { paths, hash } => list::objects(session, &paths.paths, hash, out),
+        Command::Kernels { paths, group } => list::kernels(session, &paths.paths, group, out),
+        Command::Show(paths) => list::show(session, &paths.paths, out),
+        Command::Source(paths) => texts::source(session, &paths.paths, out),
+        Command::Descriptor(paths) => texts::descriptor(session, &paths.paths, out),
+        Command::Extract { paths, output, force } => extract::run(session, &paths.paths, &output, force, out),
+        Command::Fields => reference::fields(session, out),
+        Command::Completions { shell } => reference::completions(shell, out),
+        Command::Man => reference::man(out),
+    }?;
+    out.flush()?;
+    Ok(exit)
+}

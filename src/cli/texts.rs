@@ -1,0 +1,109 @@
+//! `source` and `descriptor`: commands whose answer is text.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::session::{Session, inputs};
+use super::{Outcome, list, say};
+use crate::format;
+use crate::inventory::{CodeObject, Options, Row};
+use crate::query::field::{Subject, Unit};
+use crate::query::{Field, Value};
+use crate::report::{Column, Format, Listing};
+use crate::text;
+
+/// Rows that say where each text comes from, followed by its cells.
+fn listing<'a>(
+    key: &'static str,
+    texts: &[(&str, Unit)],
+    rows: impl Iterator<Item = (&'a Row, Vec<Value<'a>>)>,
+) -> Listing<'a> {
+    let fields = ["object", "file", "target", "name"].map(Field::named);
+    let columns = fields
+        .iter()
+        .map(|&field| field.into())
+        .chain(texts.iter().map(|&(key, unit)| Column::new(key, unit)))
+        .collect();
+    let rows =
+        rows.map(|(row, cells)| fields.iter().map(|field| field.get(row, Default::default())).chain(cells).collect());
+    Listing::of_values(key, columns, rows.collect())
+}
+
+pub(super) fn source(session: &Session, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
+    let (filter, options) = (session.filter.clone(), session.selective_options());
+    let wanted =
+        move |object: &Arc<CodeObject>| (object.kind.is_text() || !object.is_code()) && filter.may_select(object);
+    let inventory = session.load(inputs(paths), Options { wanted: Some(Arc::new(wanted)), ..options });
+    let subject = if session.filter.is_about_kernels() { Subject::Kernels } else { Subject::Objects };
+    let mut rows = session.filter.select(&inventory, subject, session.launch);
+    rows.retain(|row| row.object.kind.is_text());
+    if rows.is_empty() && !inventory.objects.is_empty() && !inventory.objects.iter().any(|object| object.kind.is_text())
+    {
+        say(format_args!(
+            "there is no PTX or IR text; the code for {} is binary",
+            text::some_of(&inventory.processors(), 40)
+        ));
+    } else if rows.is_empty() {
+        session.explain_emptiness(&inventory, subject);
+    }
+    session.arrange_rows(&mut rows);
+
+    let mut texts = Vec::new();
+    for module in rows.chunk_by(|a, b| Arc::ptr_eq(&a.object, &b.object)) {
+        // Unreadable modules are malformed, and are reported below.
+        let Ok(bytes) = module[0].object.bytes() else { continue };
+        let decoded = format::decode(&bytes);
+        for row in module {
+            let kernel = row.kernel().and_then(|kernel| decoded.get(kernel.source_span()?));
+            let (text, end) = kernel.map_or((&*decoded, ""), |kernel| (kernel, "\n"));
+            match (session.format, session.screen.width) {
+                (Format::Table, Some(_)) => write!(out, "{}{end}", text::printable_lines(text))?,
+                (Format::Table, None) if kernel.is_none() => out.write_all(&bytes)?,
+                (Format::Table, None) => writeln!(out, "{text}")?,
+                _ => texts.push((row, vec![text.to_owned().into()])),
+            }
+        }
+    }
+    session.print(&listing("sources", &[("text", Unit::Text)], texts.into_iter()), out)?;
+    session.conclude(&inventory, out)
+}
+
+pub(super) fn descriptor(session: &Session, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
+    let inventory = session.load(inputs(paths), session.selective_options());
+    let rows = list::select(session, &inventory, Subject::Kernels);
+    let mut blocks = rows.iter().filter_map(|row| Some((row, row.descriptor().ok()?))).peekable();
+    if let (None, Some(Err(reason))) = (blocks.peek(), rows.first().map(Row::descriptor)) {
+        say(format_args!("no selected kernel has a descriptor: {reason}"));
+    }
+    match session.format {
+        Format::Table => {
+            let has_several_objects = rows.iter().any(|row| !Arc::ptr_eq(&row.object, &rows[0].object));
+            for (index, (row, block)) in blocks.enumerate() {
+                let target = row.object.target().map_or("", |target| target.as_str());
+                let origin = if has_several_objects {
+                    format!("; {}, object {}\n", text::printable(target), row.object.id)
+                } else {
+                    String::new()
+                };
+                write!(out, "{}{origin}{block}", if index > 0 { "\n" } else { "" })?;
+            }
+        }
+        Format::Json | Format::Jsonl => {
+            session.print(
+                &listing("descriptors", &[("text", Unit::Text)], blocks.map(|(row, block)| (row, vec![block.into()]))),
+                out,
+            )?;
+        }
+        Format::Csv | Format::Markdown => {
+            let cells = blocks.flat_map(|(row, block)| {
+                let directives = block.lines().filter_map(|line| line.strip_prefix("\t.amdhsa_")?.split_once(' '));
+                directives
+                    .map(|(name, value)| (row, vec![name.to_owned().into(), value.parse::<u64>().ok().into()]))
+                    .collect::<Vec<_>>()
+            });
+            session.print(&listing("descriptors", &[("directive", Unit::Text), ("value", Unit::Count)], cells), out)?;
+        }
+    }
+    session.conclude(&inventory, out)
+}

@@ -1,0 +1,45 @@
+//! What to say in place of an empty table.
+
+use crate::format::model::Status;
+use crate::inventory::Inventory;
+use crate::query::Filter;
+use crate::query::field::Subject;
+use crate::target;
+use crate::text;
+
+/// As in "no kernel matches gfx1031; this file has gfx1030, gfx1100".
+pub(crate) fn reason(inventory: &Inventory, filter: &Filter, subject: Subject) -> String {
+    let noun = if subject == Subject::Kernels { "kernel" } else { "code object" };
+    let first_problem = |status| inventory.objects.iter().find(|object| object.status() == status)?.problems().next();
+    let processors = inventory.processors();
+    let whole = if inventory.files().count() > 1 { "these files have" } else { "this file has" };
+    let present =
+        if processors.is_empty() { String::new() } else { format!("; {whole} {}", text::some_of(&processors, 40)) };
+
+    let absent = filter.targets().find(|pattern| {
+        !inventory.objects.iter().filter_map(|object| object.target()).any(|target| pattern.matches(target))
+    });
+    if let Some(pattern) = absent.filter(|_| !processors.is_empty()) {
+        let wanted = pattern.text.as_str();
+        let is_known = wanted.contains(['*', '?', '[', ':'])
+            || target::known_processors().any(|known| known == wanted.trim_end_matches(['a', 'f']) || known == wanted);
+        let hint = match text::closest(wanted, &processors) {
+            _ if processors.iter().any(|processor| processor.starts_with(wanted)) => {
+                format!(" (a processor matches exactly: try {wanted}*)")
+            }
+            Some(near) if !is_known => format!(" (did you mean {near}?)"),
+            _ => String::new(),
+        };
+        return format!("no {noun} matches {wanted}{hint}{present}");
+    }
+    let has_kernels =
+        inventory.objects.iter().any(|object| object.module().is_none_or(|module| !module.kernels.is_empty()));
+    match first_problem(Status::Unsupported).or(first_problem(Status::Malformed)) {
+        _ if inventory.objects.is_empty() => "no GPU code was found".to_owned(),
+        Some(problem) if !has_kernels && subject == Subject::Kernels => {
+            format!("no kernel can be listed: {problem}{present}")
+        }
+        _ if !has_kernels && subject == Subject::Kernels => format!("the GPU code has no kernels{present}"),
+        _ => format!("no {noun} matches the filter{present}"),
+    }
+}
