@@ -224,6 +224,14 @@ fn five_million_open_braces_are_malformed() {
 }
 
 #[test]
+#[ignore = "the cut goes unnoticed"]
+fn a_tar_cut_between_members_is_malformed() {
+    let first = sm_120();
+    let tar = build::tar(&[("first", &first), ("second", &gfx1100())]);
+    assert_says(&refusal(&tar[..512 + first.len() + 1], &[]), &["malformed"]);
+}
+
+#[test]
 fn entries_that_share_their_bytes_do_not_multiply_them() {
     const ENTRIES: u64 = 2000;
     let (id, mut code) = (hip_id("gfx1100"), gfx1100());

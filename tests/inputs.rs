@@ -126,6 +126,13 @@ fn stdin_may_be_any_format() {
     objects(b"").exits(2);
 }
 
+#[test]
+#[ignore = "two readers share stdin"]
+fn stdin_named_twice_is_read_once() {
+    let run = Run::with_input(common::command().args(["objects", "-", "-", "--format", "json"]), &sm_120());
+    assert_eq!(run.exits(0).column("status"), ["complete"]);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_named_pipe_is_read_like_a_file() {
@@ -159,6 +166,13 @@ fn a_library_without_gpu_code_is_no_error() {
     let run = Scratch::new().write("libcpu.so", library).json(&["objects", "libcpu.so"]).exits(0);
     assert!(run.rows().is_empty());
     assert!(run.stderr.contains("no GPU code"), "{}", run.stderr);
+}
+
+#[test]
+#[ignore = "the message has no processor"]
+fn source_of_machine_code_says_what_is_there() {
+    let run = Scratch::new().write("code", sm_120()).run(&["source", "code"]).exits(0);
+    assert!(run.stdout.is_empty() && run.stderr.contains("sm_120"), "{}", run.stderr);
 }
 
 /// Magic numbers that lead nowhere, as in LLVM's own libraries.
@@ -313,4 +327,16 @@ fn extract_stays_inside_its_folder() {
     assert_eq!([scratch.list(""), scratch.list("a"), scratch.list("a/b")].concat(), ["a", "x.zip", "b", "out"]);
     let [name] = &scratch.list("a/b/out")[..] else { panic!("not one file") };
     assert!(scratch.read(&format!("a/b/out/{name}")) == gfx1100());
+}
+
+#[cfg(unix)]
+#[test]
+fn extract_never_writes_through_a_link() {
+    let scratch = Scratch::new();
+    scratch.write("code", gfx1100()).write("precious", "kept").run(&["extract", "code", "-o", "out"]).exits(0);
+    let written = scratch.path("out").join(&scratch.list("out")[0]);
+    std::fs::remove_file(&written).unwrap();
+    std::os::unix::fs::symlink("../precious", &written).unwrap();
+    scratch.run(&["extract", "code", "-o", "out", "--force"]).exits(0);
+    assert_eq!(scratch.read("precious"), b"kept");
 }
