@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 #![allow(dead_code, unused_imports)]
 
+mod analysis;
 mod cli;
 mod format;
 mod inventory;

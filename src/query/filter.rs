@@ -9,6 +9,7 @@ use regex::Regex;
 use super::field::{Level, Subject};
 use super::{Field, Value};
 use crate::inventory::{self, CodeObject, Inventory, Role, Row};
+use crate::name::Name;
 use crate::name::pattern::NamePattern;
 use crate::target::gpu::Gpu;
 use crate::target::occupancy::Launch;
@@ -72,12 +73,37 @@ pub(crate) struct Filter {
     pub(super) terms: Vec<Term>,
 }
 
-/// What a test is tried on.
+/// What a test is tried on: a row, or a kernel of saved output.
+pub(crate) trait Facts {
+    fn target(&self) -> Option<&Target>;
+    fn name(&self) -> Option<&Name>;
+    fn get(&self, field: &Field) -> Value<'_>;
+    fn is_loaded_by(&self, gpu: &Gpu) -> bool;
+}
+
 struct Case<'a> {
     row: &'a Row,
     launch: Launch,
     /// For each GPU that the filter names, the objects of this file that it would load.
     loaded: &'a [(&'a Gpu, foldhash::HashSet<*const CodeObject>)],
+}
+
+impl Facts for Case<'_> {
+    fn target(&self) -> Option<&Target> {
+        self.row.object.target()
+    }
+
+    fn name(&self) -> Option<&Name> {
+        self.row.name()
+    }
+
+    fn get(&self, field: &Field) -> Value<'_> {
+        field.get(self.row, self.launch)
+    }
+
+    fn is_loaded_by(&self, gpu: &Gpu) -> bool {
+        self.loaded.iter().any(|(other, objects)| *other == gpu && objects.contains(&Arc::as_ptr(&self.row.object)))
+    }
 }
 
 impl Test {
@@ -98,27 +124,25 @@ impl Test {
         }
     }
 
-    fn holds(&self, Case { row, launch, loaded }: &Case) -> bool {
-        let any_text = |field: &Field, test: &dyn Fn(&str) -> bool| match field.get(row, *launch) {
+    fn holds(&self, facts: &impl Facts) -> bool {
+        let any_text = |field: &Field, test: &dyn Fn(&str) -> bool| match facts.get(field) {
             Value::Null => false,
             Value::List(items) => items.iter().any(|item| test(&item.to_lowercase())),
             value => test(&value.text().to_lowercase()),
         };
         match self {
-            Self::Target(pattern) => row.object.target().is_some_and(|target| pattern.matches(target)),
-            Self::Name(pattern) => row.name().is_some_and(|name| pattern.matches(name)),
-            Self::Regex(regex) => row.name().is_some_and(|name| {
+            Self::Target(pattern) => facts.target().is_some_and(|target| pattern.matches(target)),
+            Self::Name(pattern) => facts.name().is_some_and(|name| pattern.matches(name)),
+            Self::Regex(regex) => facts.name().is_some_and(|name| {
                 [name.signature().name, name.demangled(), name.stored()].into_iter().any(|form| regex.is_match(form))
             }),
-            Self::Gpu(gpu) => {
-                loaded.iter().any(|(other, objects)| *other == gpu && objects.contains(&Arc::as_ptr(&row.object)))
-            }
+            Self::Gpu(gpu) => facts.is_loaded_by(gpu),
             Self::Number(field, orders, number) => {
-                field.get(row, *launch).number().is_some_and(|value| orders.contains(&value.cmp(number)))
+                facts.get(field).number().is_some_and(|value| orders.contains(&value.cmp(number)))
             }
-            Self::Equals(field, wanted) if wanted == "null" => field.get(row, *launch) == Value::Null,
+            Self::Equals(field, wanted) if wanted == "null" => facts.get(field) == Value::Null,
             Self::Equals(field, wanted) if matches!(field.name, "name" | "demangled") => {
-                row.name().is_some_and(|name| {
+                facts.name().is_some_and(|name| {
                     [name.stored(), name.demangled(), name.signature().name]
                         .iter()
                         .any(|form| form.eq_ignore_ascii_case(wanted))
@@ -140,8 +164,15 @@ impl Term {
         self.tests.iter().map(|test| test.level(object)).max().unwrap_or(Level::Header)
     }
 
-    fn holds(&self, case: &Case) -> bool {
-        self.tests.iter().any(|test| test.holds(case)) != self.negated
+    fn is_about_kernels(&self) -> bool {
+        self.tests.iter().any(|test| {
+            matches!(test, Test::Name(_) | Test::Regex(_))
+                || test.field().is_some_and(|field| field.level == Level::Kernel)
+        })
+    }
+
+    fn holds(&self, facts: &impl Facts) -> bool {
+        self.tests.iter().any(|test| test.holds(facts)) != self.negated
     }
 }
 
@@ -180,10 +211,27 @@ impl Filter {
 
     /// Whether it can select some kernels of an object and not others.
     pub fn is_about_kernels(&self) -> bool {
-        self.tests().any(|test| {
-            matches!(test, Test::Name(_) | Test::Regex(_))
-                || test.field().is_some_and(|field| field.level == Level::Kernel)
-        })
+        self.terms.iter().any(Term::is_about_kernels)
+    }
+
+    pub fn only_kernel_terms(&self) -> Self {
+        Self { terms: self.terms.iter().filter(|term| term.is_about_kernels()).cloned().collect() }
+    }
+
+    pub fn without_kernel_terms(&self) -> Self {
+        Self { terms: self.terms.iter().filter(|term| !term.is_about_kernels()).cloned().collect() }
+    }
+
+    pub fn holds_for(&self, facts: &impl Facts) -> bool {
+        self.terms.iter().all(|term| term.holds(facts))
+    }
+
+    /// Whether the terms about kernels hold for a row, whose object is known to be selected.
+    pub fn keeps_kernel(&self, row: &Row, launch: Launch) -> bool {
+        self.terms
+            .iter()
+            .filter(|term| term.is_about_kernels())
+            .all(|term| term.holds(&Case { row, launch, loaded: &[] }))
     }
 
     /// The targets that it asks for.

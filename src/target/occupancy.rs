@@ -42,6 +42,9 @@ pub(crate) enum Limit {
 }
 
 impl Limit {
+    pub const ALL: [Self; 6] =
+        [Self::Waves, Self::Blocks, Self::Registers, Self::ScalarRegisters, Self::Shared, Self::Barriers];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Waves => "waves",

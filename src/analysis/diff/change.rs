@@ -1,0 +1,182 @@
+//! What happened to one kernel, and how much it matters.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::pairing::Pair;
+use super::side::{COMPARED, Entry};
+use crate::query::{Field, Value};
+use crate::report::table::readable;
+
+/// The worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Impact {
+    /// It spills more, or it is new and spills.
+    Spills,
+    Occupancy,
+    Stack,
+    /// Its parameters lie elsewhere, so an old caller passes them wrongly.
+    Params,
+    Removed,
+    Added,
+    /// Other numbers changed, or these for the better.
+    Numbers,
+    /// Other instructions, with equal numbers.
+    Code,
+    Renamed,
+}
+
+impl Impact {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Spills => "spills",
+            Self::Occupancy => "occupancy",
+            Self::Stack => "stack",
+            Self::Params => "params",
+            Self::Removed => "removed",
+            Self::Added => "added",
+            Self::Numbers => "changed",
+            Self::Code => "code",
+            Self::Renamed => "renamed",
+        }
+    }
+
+    pub fn is_regression(self) -> bool {
+        self <= Self::Params
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    /// `None` for a kernel that was added.
+    pub old: Option<Arc<Entry>>,
+    /// `None` for a kernel that was removed.
+    pub new: Option<Arc<Entry>>,
+    /// The new one, else the old.
+    pub kernel: Arc<Entry>,
+    /// Never empty, the worst first.
+    pub impacts: Vec<Impact>,
+    /// Indices into [`COMPARED`] and [`Entry::facts`].
+    pub changed: Vec<usize>,
+}
+
+impl Change {
+    pub(super) fn between([old, new]: Pair, stated: &[usize]) -> Option<Self> {
+        let kernel = new.or(old)?.clone();
+        let (changed, impacts) = match (old, new) {
+            (Some(old), Some(new)) => {
+                let changed: Vec<_> = stated.iter().copied().filter(|&fact| differs(old, new, fact)).collect();
+                let impacts = impacts(old, new, &changed);
+                (changed, impacts)
+            }
+            (Some(_), None) => (Vec::new(), vec![Impact::Removed]),
+            _ if spills(&kernel) > Some(0) => (Vec::new(), vec![Impact::Spills, Impact::Added]),
+            _ => (Vec::new(), vec![Impact::Added]),
+        };
+        (!impacts.is_empty()).then(|| Self { old: old.cloned(), new: new.cloned(), kernel, impacts, changed })
+    }
+
+    pub fn impact(&self) -> Impact {
+        self.impacts[0]
+    }
+
+    pub fn has(&self, impact: Impact) -> bool {
+        self.impacts.contains(&impact)
+    }
+
+    /// Each fact that changed, with its old and new value.
+    pub fn differences(&self) -> impl Iterator<Item = (&'static Field, &Value<'static>, &Value<'static>)> {
+        let sides = self.old.as_deref().zip(self.new.as_deref());
+        self.changed
+            .iter()
+            .filter_map(move |&fact| sides.map(|(old, new)| (COMPARED[fact], &old.facts[fact], &new.facts[fact])))
+    }
+
+    /// "spills 0 → 12, stack 0 → 52": the regressions, or else all numbers that changed.
+    pub fn summary(&self) -> String {
+        let is_regression = self.impact().is_regression();
+        let told = self.differences().filter(|(field, old, new)| match field.name {
+            _ if is_regression => regression(field, old, new).is_some(),
+            name => name != "code_hash",
+        });
+        let told = told.map(|(field, old, new)| {
+            let heading =
+                if matches!(field.name, "vector_spills" | "spill_instructions") { "spills" } else { field.heading };
+            match (readable(old, field.unit), readable(new, field.unit)) {
+                _ if field.name == "params" => moved_parameter(&old.text(), &new.text()),
+                (before, after) if before == after => format!("{heading} {} → {}", old.text(), new.text()),
+                (before, after) => format!("{heading} {before} → {after}"),
+            }
+        });
+        match (told.collect::<Vec<_>>().join(", "), self.impact()) {
+            (told, _) if !told.is_empty() => told,
+            (_, Impact::Spills) => format!("added, spills {}", spills(&self.kernel).unwrap_or(0)),
+            (_, Impact::Code) => "other code, equal numbers".to_owned(),
+            (_, impact) => impact.name().to_owned(),
+        }
+    }
+
+    /// Within one impact, the larger step comes first.
+    pub(super) fn rank(&self) -> (Impact, Reverse<u64>) {
+        let worsened =
+            self.differences().filter(|(field, old, new)| regression(field, old, new) == Some(self.impact()));
+        let step = worsened.filter_map(|(_, old, new)| Some(old.number()?.abs_diff(new.number()?))).max();
+        (self.impact(), Reverse(step.unwrap_or(0)))
+    }
+}
+
+fn spills(entry: &Entry) -> Option<u64> {
+    entry.fact("vector_spills").number().or(entry.fact("spill_instructions").number())
+}
+
+fn differs(old: &Entry, new: &Entry, fact: usize) -> bool {
+    match (&old.facts[fact], &new.facts[fact]) {
+        (Value::Occupancy(before), Value::Occupancy(after)) => {
+            // Output that was saved with another --block is not comparable.
+            let is_saved = old.row().is_none() || new.row().is_none();
+            let has_other_launch =
+                is_saved && before.block != after.block && old.fact("max_threads") == new.fact("max_threads");
+            before.waves != after.waves && !has_other_launch
+        }
+        // A toolkit has begun to record the fact, and there is nothing to record.
+        (Value::Null, Value::Number(0)) | (Value::Number(0), Value::Null) => COMPARED[fact].name == "stack_bytes",
+        (before, after) => before != after,
+    }
+}
+
+/// A fact that one side does not state is never a regression.
+fn regression(field: &Field, old: &Value, new: &Value) -> Option<Impact> {
+    let numbers = old.number().zip(new.number());
+    match (field.name, numbers) {
+        ("vector_spills" | "spill_instructions", Some((old, new))) if new > old => Some(Impact::Spills),
+        ("occupancy", Some((old, new))) if new < old => Some(Impact::Occupancy),
+        ("stack_bytes", Some((old, new))) if new > old => Some(Impact::Stack),
+        ("params", _) if *old != Value::Null && *new != Value::Null => Some(Impact::Params),
+        _ => None,
+    }
+}
+
+fn impacts(old: &Entry, new: &Entry, changed: &[usize]) -> Vec<Impact> {
+    let regressions = changed.iter().filter_map(|&fact| regression(COMPARED[fact], &old.facts[fact], &new.facts[fact]));
+    let mut impacts: Vec<_> = regressions.collect();
+    impacts.sort();
+    if impacts.is_empty() && !changed.is_empty() {
+        let is_code_alone = changed.iter().all(|&fact| matches!(COMPARED[fact].name, "code_hash" | "code_bytes"));
+        impacts.push(if is_code_alone { Impact::Code } else { Impact::Numbers });
+    }
+    impacts.extend((old.name != new.name).then_some(Impact::Renamed));
+    impacts
+}
+
+/// The first difference between two layouts.
+fn moved_parameter(old: &str, new: &str) -> String {
+    let [old, new] = [old, new].map(|layout| layout.split_whitespace().collect::<Vec<_>>());
+    let describe =
+        |place: &str| place.split_once(':').map_or(String::new(), |(offset, size)| format!("{size} bytes at {offset}"));
+    match old.iter().zip(&new).position(|(old, new)| old != new) {
+        Some(index) if old.len() == new.len() => {
+            format!("parameter {index}: {} → {}", describe(old[index]), describe(new[index]))
+        }
+        _ => format!("parameters {} → {}", old.len(), new.len()),
+    }
+}

@@ -1,0 +1,87 @@
+//! The changes that fail a build.
+
+use super::{Diff, Impact};
+use crate::analysis::allow::Templates;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Gate {
+    /// Any kernel has it.
+    Impact(Impact),
+    /// A processor is lost.
+    Processors,
+    /// The machine code, or the size on disk, grows by more than this percentage.
+    Size(f64),
+}
+
+const NAMED: [(&str, Gate); 6] = [
+    ("spills", Gate::Impact(Impact::Spills)),
+    ("occupancy", Gate::Impact(Impact::Occupancy)),
+    ("stack", Gate::Impact(Impact::Stack)),
+    ("params", Gate::Impact(Impact::Params)),
+    ("kernels", Gate::Impact(Impact::Removed)),
+    ("processors", Gate::Processors),
+];
+
+impl Gate {
+    pub fn parse(word: &str) -> Result<Self, String> {
+        let word = word.trim();
+        if let Some(limit) = word.strip_prefix("size=") {
+            let percent = limit.strip_suffix('%').and_then(|number| number.parse::<f64>().ok());
+            let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
+            return percent.map(Self::Size).ok_or_else(|| "write the growth that is allowed as in size=5%".to_owned());
+        }
+        let names: Vec<_> = NAMED.iter().map(|(name, _)| *name).chain(["size=N%"]).collect();
+        let gate = NAMED.iter().find(|(name, _)| *name == word).map(|(_, gate)| *gate);
+        gate.ok_or_else(|| format!("a gate is {}", text::alternatives(&names)))
+    }
+
+    pub fn name(self) -> &'static str {
+        NAMED.iter().find(|(_, gate)| *gate == self).map_or("size", |(name, _)| name)
+    }
+
+    /// Why it trips, if it does.
+    pub fn trips(self, diff: &Diff, allowed: &Templates) -> Option<String> {
+        match self {
+            Self::Impact(impact) => {
+                let hit =
+                    diff.changes.iter().filter(|change| change.has(impact) && !allowed.contain(&change.kernel.name));
+                let mut templates: Vec<_> = hit.map(|change| change.kernel.name.template()).collect();
+                templates.sort_unstable();
+                templates.dedup();
+                let what = match impact {
+                    Impact::Spills => "more spills in",
+                    Impact::Occupancy => "less occupancy in",
+                    Impact::Stack => "more stack in",
+                    Impact::Params => "another parameter layout in",
+                    _ => "kernels removed from",
+                };
+                (!templates.is_empty()).then(|| format!("{what} {}", text::some_of(&templates, 3)))
+            }
+            Self::Processors => {
+                let lost: Vec<_> = diff.processors_removed.iter().map(|lost| &lost.processor).collect();
+                (!lost.is_empty()).then(|| format!("lost {}", text::some_of(&lost, 8)))
+            }
+            Self::Size(limit) => {
+                let sizes = [("the size on disk", diff.disk_bytes), ("the machine code", Some(diff.code_bytes))];
+                sizes.into_iter().find_map(|(what, sizes)| {
+                    let [old, new] = sizes.filter(|&[old, new]| new as f64 > old as f64 * (1.0 + limit / 100.0))?;
+                    Some(format!("{what} grew from {} to {}, more than {limit}%", text::bytes(old), text::bytes(new)))
+                })
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_size_gate_trips_beyond_its_limit() {
+        let grown = Diff { code_bytes: [1000, 1050], ..Diff::default() };
+        let trips = |gate| Gate::parse(gate).unwrap().trips(&grown, &Templates::default()).is_some();
+        assert_eq!(["size=4.9%", "size=5%", "size=0%"].map(trips), [true, false, true]);
+        assert!(["size", "size=5", "size=-1%", "size=nan%", "spill"].iter().all(|gate| Gate::parse(gate).is_err()));
+    }
+}

@@ -1,0 +1,131 @@
+//! What changed between two builds, either of which may be saved `kernels --format json` output.
+
+mod change;
+mod gate;
+mod lines;
+mod pairing;
+mod saved;
+mod side;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::query::Filter;
+use crate::target::natural_order;
+use crate::target::occupancy::Launch;
+pub(crate) use change::{Change, Impact};
+pub(crate) use gate::Gate;
+pub(crate) use lines::{DiffLine, Mark, line_diff};
+pub(crate) use saved::{Saved, Source};
+use side::{Build, BuildFile};
+pub(crate) use side::{COMPARED, Entry, Side};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Diff {
+    /// In natural order. Their kernels are not among the changes.
+    pub processors_added: Vec<ProcessorChange>,
+    pub processors_removed: Vec<ProcessorChange>,
+    /// Relative paths that only one side has.
+    pub files_added: Vec<String>,
+    pub files_removed: Vec<String>,
+    /// By their worst [`Impact`], so regressions first.
+    pub changes: Vec<Change>,
+    pub unchanged: usize,
+    /// The machine code of the selected kernels, old and new.
+    pub code_bytes: [u64; 2],
+    /// `None` when a side is saved output, or a filter selects only a part.
+    pub disk_bytes: Option<[u64; 2]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ProcessorChange {
+    pub processor: String,
+    /// The files that gained or lost it, where others have it on both sides; else empty.
+    pub only_in: Vec<String>,
+}
+
+impl Diff {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+            && self.processors_added.is_empty()
+            && self.processors_removed.is_empty()
+            && self.files_added.is_empty()
+            && self.files_removed.is_empty()
+    }
+}
+
+/// Kernels pair whatever the filter says, and a change is kept when it selects either side.
+pub(crate) fn diff(old: Side, new: Side, filter: &Filter, launch: Launch) -> Diff {
+    let disk_bytes = match (old, new) {
+        (Side::Inventory(old), Side::Inventory(new)) => Some([old.disk_bytes, new.disk_bytes]),
+        _ => None,
+    };
+    // Saved output has no trace of an object without kernels, so those count only between two inventories.
+    let (mut old, mut new) = rayon::join(
+        || Build::of(old, filter, launch, disk_bytes.is_some()),
+        || Build::of(new, filter, launch, disk_bytes.is_some()),
+    );
+    pairing::align_files(&mut old, &mut new);
+    let only_in = |a: &Build, b: &Build| {
+        let alone = a.files.iter().filter(|(path, file)| !b.files.contains_key(*path) && file.is_selected());
+        alone.map(|(path, _)| path.clone()).collect()
+    };
+    let mut diff = Diff {
+        processors_added: processors_only_in(&new, &old),
+        processors_removed: processors_only_in(&old, &new),
+        files_added: only_in(&new, &old),
+        files_removed: only_in(&old, &new),
+        disk_bytes: disk_bytes.filter(|_| filter.is_empty()),
+        ..Diff::default()
+    };
+
+    let stated: Vec<_> = (0..COMPARED.len()).filter(|&fact| old.states[fact] && new.states[fact]).collect();
+    let (old_processors, new_processors) = (old.processors(), new.processors());
+    for path in old.files.keys().chain(new.files.keys()).collect::<BTreeSet<_>>() {
+        let (before, after) = (old.files.get(path), new.files.get(path));
+        let is_on_both_sides = |entry: &Entry| {
+            let has = |file: Option<&BuildFile>, all: &BTreeSet<&str>, name| match file {
+                Some(file) => file.processors.contains_key(name),
+                None => all.contains(name),
+            };
+            entry.processor().is_none_or(|name| has(before, &old_processors, name) && has(after, &new_processors, name))
+        };
+        let [before, after] = [before, after].map(|file| file.map_or(&[][..], |file| &file.kernels));
+        for pair in pairing::pair(before, after, &stated) {
+            let mut entries = pair.iter().flatten();
+            if !entries.clone().any(|entry| entry.is_selected) {
+                continue;
+            }
+            for (sum, entry) in diff.code_bytes.iter_mut().zip(pair) {
+                *sum = sum.saturating_add(entry.and_then(|entry| entry.fact("code_bytes").number()).unwrap_or(0));
+            }
+            if entries.all(|entry| is_on_both_sides(entry)) {
+                match Change::between(pair, &stated) {
+                    Some(change) => diff.changes.push(change),
+                    None => diff.unchanged += 1,
+                }
+            }
+        }
+    }
+    diff.changes.sort_by_cached_key(Change::rank);
+    diff
+}
+
+/// The processors that `a` has and `b` has not, in all or in a file that both have.
+fn processors_only_in(a: &Build, b: &Build) -> Vec<ProcessorChange> {
+    let (anywhere, mut files) = (b.processors(), BTreeMap::<&str, Vec<String>>::new());
+    for (path, file) in &a.files {
+        for (processor, _) in file.processors.iter().filter(|(_, is_selected)| **is_selected) {
+            if !anywhere.contains(processor.as_str()) {
+                files.entry(processor).or_default();
+            } else if b.files.get(path).is_some_and(|other| !other.processors.contains_key(processor)) {
+                files.entry(processor).or_default().push(path.clone());
+            }
+        }
+    }
+    let mut changes: Vec<_> = files
+        .into_iter()
+        .map(|(processor, only_in)| ProcessorChange { processor: processor.to_owned(), only_in })
+        .collect();
+    changes.sort_by(|a, b| natural_order(&a.processor, &b.processor));
+    changes
+}

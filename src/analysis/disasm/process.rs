@@ -1,0 +1,93 @@
+//! Running another program: without a shell, for a limited time, and only while its answer is wanted.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::text;
+
+/// Several times the listing of the largest kernel that we have seen.
+const MOST_OUTPUT: u64 = 256 << 20;
+const POLL: Duration = Duration::from_millis(4);
+
+pub(super) enum Failure {
+    /// In words that follow the program's name.
+    Refused(String),
+    TooSlow,
+    Cancelled,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Refused(format!("cannot be run: {error}"))
+    }
+}
+
+/// Returns what the program printed.
+pub(super) fn run(
+    program: &Path,
+    arguments: &[OsString],
+    time_limit: Duration,
+    cancelled: &dyn Fn() -> bool,
+) -> Result<String, Failure> {
+    // Files, unlike pipes, never fill up, and need no thread to drain them.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    // LLVM would take seconds over a stack trace that nobody reads.
+    let mut child = command.env("LLVM_DISABLE_SYMBOLIZATION", "1").spawn()?;
+    let status = wait(&mut child, [&stdout, &stderr], time_limit, cancelled).inspect_err(|_| {
+        child.kill().and_then(|()| child.wait()).ok();
+    })?;
+    if status.success() {
+        return Ok(read(stdout)?);
+    }
+    let complaints = read(stderr)?;
+    let telling = complaints.lines().find(|line| ["error", "ERROR", "fatal"].iter().any(|word| line.contains(word)));
+    let words: Vec<_> = telling.or(complaints.lines().next()).unwrap_or_default().split_whitespace().take(60).collect();
+    let said = if words.is_empty() { String::new() } else { format!(": {}", text::clip(&words.join(" "), 300)) };
+    Err(Failure::Refused(format!("{} ({status}){said}", if status.code().is_some() { "failed" } else { "crashed" })))
+}
+
+fn wait(
+    child: &mut Child,
+    outputs: [&File; 2],
+    time_limit: Duration,
+    cancelled: &dyn Fn() -> bool,
+) -> Result<ExitStatus, Failure> {
+    let started = Instant::now();
+    loop {
+        let status = child.try_wait()?;
+        if outputs.iter().any(|file| file.metadata().is_ok_and(|metadata| metadata.len() > MOST_OUTPUT)) {
+            return Err(Failure::Refused(format!("printed more than {}", text::bytes(MOST_OUTPUT))));
+        }
+        match status {
+            Some(status) => return Ok(status),
+            None if cancelled() => return Err(Failure::Cancelled),
+            None if started.elapsed() > time_limit => return Err(Failure::TooSlow),
+            None => std::thread::sleep(POLL),
+        }
+    }
+}
+
+fn read(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(MOST_OUTPUT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cancelled_program_is_not_waited_for() {
+        let (started, minute) = (Instant::now(), Duration::from_secs(60));
+        assert!(matches!(run(Path::new("sleep"), &["60".into()], minute, &|| true), Err(Failure::Cancelled)));
+        assert!(started.elapsed() < minute / 2);
+    }
+}

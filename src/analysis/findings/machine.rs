@@ -1,0 +1,93 @@
+//! Findings in a compiled kernel: its descriptor, wavefront size and spills.
+
+use super::{Code, Finding, Severity, known_version, lacks_wavefront, processor_built_for};
+use crate::format::amdgpu::AmdKernel;
+use crate::format::amdgpu::descriptor::Descriptor;
+use crate::format::model::Kernel;
+use crate::inventory::Row;
+use crate::target::amd::Version;
+use crate::text;
+
+pub(super) fn check(row: &Row) -> impl Iterator<Item = Finding> + use<> {
+    [descriptor_mismatch(row), wavefront(row), spills(row)].into_iter().flatten()
+}
+
+fn descriptor_mismatch(row: &Row) -> Option<Finding> {
+    let kernel = row.kernel()?;
+    let amd = kernel.amd()?;
+    let descriptor = amd.descriptor.as_ref()?;
+    let mut faults = unequal_sizes(descriptor, kernel);
+    if let Some(version) = processor_built_for(&row.object).and_then(known_version) {
+        faults.extend(unequal_modes(descriptor, kernel, amd, version));
+        faults.extend(too_few_registers(descriptor, kernel, amd, version));
+        faults.extend(descriptor.reserved_bits(version).iter().map(|bits| format!("the descriptor sets {bits}")));
+    }
+    faults.extend(amd.stray_entry.map(|entry| {
+        let code = amd.code_address.map_or("elsewhere".to_owned(), |address| format!("at {address:#x}"));
+        format!("the descriptor's entry point is {entry:#x}, but the code begins {code}")
+    }));
+    (!faults.is_empty()).then(|| {
+        let advice = "Build it again; in assembly, make the .amdhsa_kernel block agree with the metadata";
+        Finding::error(Code::DescriptorMismatch, row, format!("{}. {advice}", faults.join("; ")))
+    })
+}
+
+fn unequal<T: PartialEq + std::fmt::Display>(what: &str, descriptor: T, metadata: Option<T>) -> Option<String> {
+    let metadata = metadata.filter(|metadata| *metadata != descriptor)?;
+    Some(format!("{what} is {descriptor} in the descriptor and {metadata} in the metadata"))
+}
+
+fn unequal_sizes(descriptor: &Descriptor, kernel: &Kernel) -> Vec<String> {
+    // The assembler writes a kernarg size of 0 when it is not told.
+    let param_bytes = kernel.param_bytes.filter(|_| descriptor.param_bytes > 0);
+    let sizes = [
+        unequal("the LDS size", descriptor.shared_bytes, kernel.shared_bytes),
+        unequal("the stack size", descriptor.stack_bytes, kernel.stack_bytes),
+        unequal("the kernarg size", descriptor.param_bytes, param_bytes),
+    ];
+    sizes.into_iter().flatten().collect()
+}
+
+fn unequal_modes(descriptor: &Descriptor, kernel: &Kernel, amd: &AmdKernel, version: Version) -> Vec<String> {
+    let workgroup_mode = amd.workgroup_processor_mode.filter(|_| version.major >= 10 && !version.is_gfx125());
+    let modes = [
+        unequal("the wavefront size", descriptor.wavefront_size(), kernel.wavefront_size),
+        unequal("uses_dynamic_stack", descriptor.uses_dynamic_stack(), amd.uses_dynamic_stack),
+        unequal("workgroup_processor_mode", descriptor.workgroup_processor_mode(), workgroup_mode),
+    ];
+    modes.into_iter().flatten().collect()
+}
+
+/// Compilers pad the descriptor's counts, so only too few is a fault.
+fn too_few_registers(descriptor: &Descriptor, kernel: &Kernel, amd: &AmdKernel, version: Version) -> Vec<String> {
+    let counts = [
+        ("vector", descriptor.next_free_vgpr(version), kernel.registers),
+        ("scalar", descriptor.next_free_sgpr(), amd.scalar_registers.filter(|_| version.major < 10)),
+    ];
+    let faults = counts.into_iter().filter_map(|(class, allocated, used)| {
+        let used = used.filter(|&used| used > allocated)?;
+        Some(format!(
+            "the descriptor allocates {allocated} {class} registers, but the metadata says that {used} are used"
+        ))
+    });
+    faults.collect()
+}
+
+fn wavefront(row: &Row) -> Option<Finding> {
+    let kernel = row.kernel().filter(|kernel| kernel.amd().is_some())?;
+    lacks_wavefront(row, "it", processor_built_for(&row.object)?, kernel.wavefront_size?)
+}
+
+fn spills(row: &Row) -> Option<Finding> {
+    let (kernel, spills) = (row.kernel()?, row.spills().filter(|&spills| spills > 0)? as usize);
+    let mut message = match kernel.amd() {
+        Some(_) => format!("it spills {}", text::count(spills, "vector register")),
+        None => format!("it has {}", text::count(spills, "spill or refill instruction")),
+    };
+    if let (Some(registers), Some(stack)) = (kernel.registers, kernel.stack_bytes) {
+        let (registers, stack) = (text::count(registers as usize, "register"), text::count(stack as usize, "byte"));
+        message += &format!(", with {registers} and {stack} of stack");
+    }
+    message += ". Keep fewer values live, or give it more registers with a smaller launch bound";
+    Some(Finding::new(Code::Spills, Severity::Warning, row, message))
+}

@@ -1,0 +1,177 @@
+//! What is wrong with the code, or will be once it is compiled or loaded.
+
+mod ir;
+mod machine;
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::allow::Templates;
+use crate::format::model::Status;
+use crate::inventory::{CodeObject, Inventory, Row};
+use crate::query::Filter;
+use crate::query::field::Subject;
+use crate::target::amd::{Processor, Version};
+use crate::target::occupancy::Launch;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+pub(crate) enum Code {
+    Malformed,
+    TargetConflict,
+    FeatureUnsupported,
+    DescriptorMismatch,
+    WaveSizeMismatch,
+    IntrinsicUnavailable,
+    Spills,
+}
+
+impl Code {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Malformed => "malformed",
+            Self::TargetConflict => "target-conflict",
+            Self::FeatureUnsupported => "feature-unsupported",
+            Self::DescriptorMismatch => "descriptor-mismatch",
+            Self::WaveSizeMismatch => "wave-size-mismatch",
+            Self::IntrinsicUnavailable => "intrinsic-unavailable",
+            Self::Spills => "spills",
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        clap::ValueEnum::from_str(name, false).ok()
+    }
+}
+
+/// The worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    /// The kernel, or else the code object.
+    pub row: Row,
+    /// The kernel's symbol.
+    pub kernel: Option<String>,
+    /// What is wrong and what to do. It may quote the file, so it is not yet harmless on a terminal.
+    pub message: String,
+}
+
+impl Finding {
+    fn new(code: Code, severity: Severity, row: &Row, message: String) -> Self {
+        Self { code, severity, row: row.clone(), kernel: row.name().map(|name| name.stored().to_owned()), message }
+    }
+
+    fn error(code: Code, row: &Row, message: String) -> Self {
+        Self::new(code, Severity::Error, row, message)
+    }
+}
+
+/// What a user does not want to hear of.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Allowed {
+    codes: Vec<Code>,
+    templates: Templates,
+}
+
+impl Allowed {
+    /// Each item is a code, or else a kernel template.
+    pub fn parse(items: &[String]) -> Result<Self, String> {
+        let templates = Templates::parse(items.iter().filter(|item| Code::named(item).is_none()))?;
+        Ok(Self { codes: items.iter().filter_map(|item| Code::named(item)).collect(), templates })
+    }
+
+    pub fn covers(&self, finding: &Finding) -> bool {
+        self.codes.contains(&finding.code) || finding.row.name().is_some_and(|name| self.templates.contain(name))
+    }
+}
+
+/// Errors first, and otherwise in file order.
+pub(crate) fn check(inventory: &Inventory, filter: &Filter, launch: Launch) -> Vec<Finding> {
+    let (mut findings, mut damaged) = (Vec::new(), HashSet::default());
+    for file in inventory.files() {
+        for row in filter.select_in(file, Subject::Objects, launch) {
+            // A container's damage spoils all its entries, and is said of the first.
+            let container = &row.object.container;
+            match container.damage.get() {
+                Some(damage) if damaged.insert(Arc::as_ptr(container)) => findings.push(malformed(&row, damage)),
+                Some(_) => {}
+                None => findings.extend(own_damage(&row)),
+            }
+            findings.extend(target_conflict(&row).into_iter().chain(unsupported_feature(&row)));
+            findings.extend(ir::check(&row.object, |row| filter.keeps_kernel(row, launch)));
+        }
+        findings.extend(filter.select_distinct_in(file, launch).iter().flat_map(machine::check));
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    findings
+}
+
+fn own_damage(row: &Row) -> Option<Finding> {
+    let problems: Vec<_> = row.object.problems().take(3).map(|problem| text::shorten(problem, 400)).collect();
+    (row.object.status() == Status::Malformed).then(|| malformed(row, &problems.join("; ")))
+}
+
+fn malformed(row: &Row, problem: &str) -> Finding {
+    Finding::error(Code::Malformed, row, format!("{problem}. Download or build the file again"))
+}
+
+fn target_conflict(row: &Row) -> Option<Finding> {
+    let (a, b) = row.object.conflict()?;
+    let message = format!(
+        "the {} says {}, but the {} says {}, so a GPU can be handed code that was built for another. \
+         Compile and package it with the same target",
+        a.source, a.target, b.source, b.target
+    );
+    Some(Finding::error(Code::TargetConflict, row, message))
+}
+
+fn unsupported_feature(row: &Row) -> Option<Finding> {
+    row.object.claims().iter().find_map(|claim| {
+        let processor = Processor::named(claim.target.processor())?;
+        let settings = claim.target.features.named().into_iter().zip([processor.sramecc, processor.xnack]);
+        // IR and old headers say "off" of a feature that the processor lacks, and mean no harm.
+        let mut unsupported = settings.filter(|&((_, on), has)| !has && on.is_some_and(|on| on || claim.exact));
+        let ((feature, _), _) = unsupported.next()?;
+        let message = format!(
+            "the {} says {}, but {} has no {feature}. Build for a target that leaves {feature} out",
+            claim.source, claim.target, processor.name
+        );
+        Some(Finding::error(Code::FeatureUnsupported, row, message))
+    })
+}
+
+/// The generation of a processor that we know. Nothing is held against one that we do not.
+fn known_version(processor: &str) -> Option<Version> {
+    Version::of(Processor::named(processor)?.name)
+}
+
+fn lacks_wavefront(row: &Row, subject: &str, processor: &str, size: u32) -> Option<Finding> {
+    let version = known_version(processor).filter(|version| !version.runs_wavefront(size))?;
+    let usual = version.default_wavefront();
+    let message = format!(
+        "{subject} is built for wave{size}, which {processor} does not run. Build it for wave{usual}, \
+         the processor's default"
+    );
+    Some(Finding::error(Code::WaveSizeMismatch, row, message))
+}
+
+fn processor_built_for(object: &CodeObject) -> Option<&str> {
+    object.built_for().map(|target| target.processor())
+}

@@ -1,0 +1,268 @@
+//! Whether a GPU finds code to load in each file, and which kernels it goes without.
+
+mod reason;
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::format::model::Status;
+use crate::inventory::{self, CodeObject, Container, File, Inventory, Role, Row};
+use crate::name::Name;
+use crate::query::Filter;
+use crate::query::field::Subject;
+use crate::target::gpu::Gpu;
+use crate::target::occupancy::Launch;
+use crate::target::{Target, Vendor};
+
+type Object = Arc<CodeObject>;
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Verdict {
+    Native,
+    /// The driver compiles PTX or SPIR-V first.
+    Jit,
+    /// Some containers of a file load, and some do not.
+    Partial,
+    None,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Jit => "jit",
+            Self::Partial => "partial",
+            Self::None => "none",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct GpuVerdicts {
+    pub gpu: Gpu,
+    /// Empty when there is nothing for a driver to load.
+    pub files: Vec<FileVerdict>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct FileVerdict {
+    pub file: Arc<File>,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub containers: Vec<ContainerVerdict>,
+    /// The distinct names in those containers.
+    pub kernels: usize,
+    /// Those of them that no container supplies, each where another GPU finds it.
+    pub missing: Vec<Row>,
+    /// The newest version among the PTX that is compiled.
+    pub ptx_version: Option<String>,
+    /// Whether what does not load looks meant for other GPUs, beside code that is meant for this one.
+    pub is_split_by_gpu: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ContainerVerdict {
+    pub container: Arc<Container>,
+    pub verdict: Verdict,
+    /// What loads.
+    pub object: Option<Object>,
+    /// The closest miss, when nothing loads.
+    pub nearest: Option<Object>,
+    pub reason: String,
+    /// The PTX version that the driver must know.
+    pub ptx_version: Option<String>,
+    /// The kernels that other entries have, and what loads has not. `None` when its kernels cannot be listed.
+    pub missing: Option<Vec<Row>>,
+}
+
+/// Terms about code objects say what is shipped, and terms about kernels what is needed.
+pub(crate) fn runs_on(inventory: &Inventory, filter: &Filter, launch: Launch, gpus: &[Gpu]) -> Vec<GpuVerdicts> {
+    let files: Vec<_> = inventory.files().map(|file| Shipped::of(file, filter, launch)).collect();
+    let verdicts = gpus.iter().map(|gpu| {
+        let input = |file: &Shipped| file.file.order.first().copied();
+        let served: HashSet<_> = files.iter().filter(|file| file.has_code_for(&gpu.target)).map(input).collect();
+        let judged = files.iter().filter(|file| file.has_code_for(&gpu.target) || !served.contains(&input(file)));
+        GpuVerdicts { gpu: gpu.clone(), files: judged.filter_map(|file| file.judge(&gpu.target)).collect() }
+    });
+    verdicts.collect()
+}
+
+/// What a file offers to any GPU.
+struct Shipped {
+    file: Arc<File>,
+    objects: Vec<Object>,
+    /// The containers that get a verdict.
+    offers: Vec<Offer>,
+    is_about_kernels: bool,
+}
+
+struct Offer {
+    container: Arc<Container>,
+    entries: Vec<Object>,
+    /// One row for each name.
+    kernels: Vec<Row>,
+    /// Of all its entries, whatever the filter.
+    vendors: HashSet<Vendor>,
+}
+
+impl Offer {
+    fn is_for(&self, gpu: &Target) -> bool {
+        gpu.vendor().is_some_and(|vendor| self.vendors.contains(&vendor))
+    }
+}
+
+/// The PTX from which the driver links a device-linked library again.
+struct Relink<'a> {
+    suppliers: HashMap<&'a Name, &'a Object>,
+    ptx_version: Option<String>,
+}
+
+impl Shipped {
+    fn of(file: &[Object], filter: &Filter, launch: Launch) -> Self {
+        let selected = filter.without_kernel_terms().select_in(file, Subject::Objects, launch);
+        let objects: Vec<_> = selected.into_iter().map(|row| row.object).collect();
+        let is_shipped: HashSet<_> = objects.iter().map(Arc::as_ptr).collect();
+        let (is_linked, is_about_kernels) = (inventory::is_linked(file), filter.is_about_kernels());
+        let needed = filter.only_kernel_terms();
+        // A container that a filter empties is a gap, unless the filter names containers.
+        let may_vanish =
+            ["file", "container", "section", "id", "object", "role"].iter().any(|field| filter.mentions(field));
+
+        let offers = inventory::containers(file).filter_map(|all| {
+            let role = all[0].role();
+            let entries: Vec<_> =
+                all.iter().filter(|object| is_shipped.contains(&Arc::as_ptr(object))).cloned().collect();
+            if role == Role::Embedded || (role == Role::Relocatable && is_linked) || (may_vanish && entries.is_empty())
+            {
+                return None;
+            }
+            let kernels = distinct(needed.select_in(all, Subject::Kernels, launch));
+            let may_hide_kernels = !is_about_kernels
+                && all.iter().any(|object| object.vendor().is_some() && object.kernel_count().is_none());
+            let vendors: HashSet<_> = all.iter().filter_map(|object| object.vendor()).collect();
+            (!vendors.is_empty() && (may_hide_kernels || !kernels.is_empty())).then(|| Offer {
+                container: all[0].container.clone(),
+                entries,
+                kernels,
+                vendors,
+            })
+        });
+        Self { file: file[0].file().clone(), offers: offers.collect(), objects, is_about_kernels }
+    }
+
+    fn has_code_for(&self, gpu: &Target) -> bool {
+        self.offers.iter().any(|offer| offer.is_for(gpu))
+    }
+
+    fn judge(&self, gpu: &Target) -> Option<FileVerdict> {
+        let has_code = self.has_code_for(gpu);
+        let offers: Vec<_> = self.offers.iter().filter(|offer| !has_code || offer.is_for(gpu)).collect();
+        let relink = inventory::relinked_from(gpu, &self.objects).map(Relink::of);
+        let containers: Vec<_> = offers.iter().map(|offer| self.judge_container(gpu, offer, relink.as_ref())).collect();
+        let verdicts = || containers.iter().map(|container| container.verdict);
+        let verdict = match (verdicts().min()?, verdicts().max()?) {
+            (best, Verdict::None) if best != Verdict::None => Verdict::Partial,
+            (_, worst) => worst,
+        };
+
+        let mut supplied = HashSet::default();
+        for (offer, judged) in offers.iter().zip(&containers) {
+            let lacking: HashSet<_> = judged.missing.iter().flatten().filter_map(Row::name).collect();
+            supplied.extend(offer.kernels.iter().filter_map(Row::name).filter(|name| !lacking.contains(name)));
+        }
+        let kernels = distinct(offers.iter().flat_map(|offer| offer.kernels.iter().cloned()));
+        let mut judged = FileVerdict {
+            file: self.file.clone(),
+            verdict,
+            reason: String::new(),
+            kernels: kernels.len(),
+            missing: lacking(&kernels, |name| supplied.contains(name)),
+            ptx_version: newest(containers.iter().filter_map(|container| container.ptx_version.as_ref())),
+            is_split_by_gpu: verdict == Verdict::Partial && is_split_by_gpu(&offers, &containers),
+            containers,
+        };
+        judged.reason = reason::of_file(gpu, &judged);
+        Some(judged)
+    }
+
+    fn judge_container(&self, gpu: &Target, offer: &Offer, relink: Option<&Relink>) -> ContainerVerdict {
+        let loading = |verdict, object: &Object, reason, ptx_version, missing| ContainerVerdict {
+            container: offer.container.clone(),
+            verdict,
+            object: Some(object.clone()),
+            nearest: None,
+            reason,
+            ptx_version,
+            missing,
+        };
+        let failing = |nearest: Option<&Object>, reason| ContainerVerdict {
+            container: offer.container.clone(),
+            verdict: Verdict::None,
+            object: None,
+            nearest: nearest.cloned(),
+            reason,
+            ptx_version: None,
+            missing: Some(offer.kernels.clone()),
+        };
+        if let Some((object, fit)) = inventory::best_fit(gpu, &offer.entries) {
+            let names: HashSet<_> = object.kernels().iter().map(|kernel| &kernel.name).collect();
+            let is_listed = object.kernel_count().is_some() && object.status() != Status::Malformed;
+            let missing = is_listed.then(|| lacking(&offer.kernels, |name| names.contains(name)));
+            if self.is_about_kernels && missing.as_ref().is_some_and(|missing| missing.len() == offer.kernels.len()) {
+                return failing(Some(object), reason::lacks_selection(object));
+            }
+            let ptx_version = object.module().and_then(|module| module.ptx_version.clone());
+            let verdict = if fit.native { Verdict::Native } else { Verdict::Jit };
+            return loading(verdict, object, reason::loads(gpu, object), ptx_version, missing);
+        }
+        if let Some((relink, module)) = relink.and_then(|relink| Some((relink, relink.source_of(offer)?))) {
+            let missing = lacking(&offer.kernels, |name| relink.suppliers.contains_key(name));
+            let reason = reason::relinks(module, relink.ptx_version.as_deref());
+            return loading(Verdict::Jit, module, reason, relink.ptx_version.clone(), Some(missing));
+        }
+        let nearest = reason::nearest(gpu, &offer.entries);
+        failing(nearest, reason::does_not_load(gpu, nearest))
+    }
+}
+
+impl<'a> Relink<'a> {
+    fn of(modules: Vec<&'a Object>) -> Self {
+        let suppliers =
+            modules.iter().flat_map(|&module| module.kernels().iter().map(move |kernel| (&kernel.name, module)));
+        let ptx_version = newest(modules.iter().filter_map(|module| module.module()?.ptx_version.as_ref()));
+        Self { suppliers: suppliers.collect(), ptx_version }
+    }
+
+    /// A module that the container was linked from. A library can also hold fatbins that were never device-linked.
+    fn source_of(&self, offer: &Offer) -> Option<&'a Object> {
+        offer.kernels.iter().find_map(|row| self.suppliers.get(row.name()?).copied())
+    }
+}
+
+fn distinct(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
+    let mut seen = HashSet::default();
+    rows.into_iter().filter(|row| seen.insert(row.name().cloned())).collect()
+}
+
+fn lacking(kernels: &[Row], has: impl Fn(&Name) -> bool) -> Vec<Row> {
+    kernels.iter().filter(|row| !row.name().is_some_and(&has)).cloned().collect()
+}
+
+fn newest<'a>(versions: impl Iterator<Item = &'a String>) -> Option<String> {
+    versions.max_by_key(|version| reason::ptx_numbers(version)).cloned()
+}
+
+/// A library that chooses its code by GPU has containers for a few generations each, some of them for this GPU.
+/// One that merely forgot a processor in some source file has none that is narrow and loads.
+fn is_split_by_gpu(offers: &[&Offer], verdicts: &[ContainerVerdict]) -> bool {
+    let generations = |offer: &Offer| -> HashSet<_> {
+        offer.entries.iter().filter_map(|entry| reason::generation(entry.processor()?)).collect()
+    };
+    let all = offers.iter().flat_map(|offer| generations(offer)).collect::<HashSet<_>>().len();
+    let is_narrow = |(offer, _): &(&&Offer, &ContainerVerdict)| generations(offer).len() * 2 <= all;
+    let (failing, loading): (Vec<_>, Vec<_>) =
+        offers.iter().zip(verdicts).partition(|(_, judged)| judged.verdict == Verdict::None);
+    all > 2 && failing.iter().all(is_narrow) && loading.iter().any(is_narrow)
+}

@@ -1,0 +1,201 @@
+//! Where the bytes go. Every byte of the inputs lands in exactly one row.
+
+mod parts;
+
+use std::cmp::Reverse;
+use std::ops::AddAssign;
+
+use foldhash::{HashMap, HashSet};
+use serde::Serialize;
+
+use crate::inventory::{Inventory, Row};
+use crate::name::{Name, short};
+use crate::query::field::Subject;
+use crate::query::{Filter, group, quoted};
+use crate::target::occupancy::Launch;
+use crate::text;
+use parts::{Key, Part, Splitter};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum By {
+    #[default]
+    Processor,
+    Kind,
+    File,
+    /// The sections of the host files
+    Section,
+    Template,
+    Kernel,
+}
+
+impl By {
+    pub const ALL: [Self; 6] = [Self::Processor, Self::Kind, Self::File, Self::Section, Self::Template, Self::Kernel];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Processor => "processor",
+            Self::Kind => "kind",
+            Self::File => "file",
+            Self::Section => "section",
+            Self::Template => "template",
+            Self::Kernel => "kernel",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub(crate) struct Bytes {
+    /// On disk.
+    pub stored: u64,
+    /// With archives and code objects decompressed.
+    pub unpacked: u64,
+}
+
+impl AddAssign for Bytes {
+    fn add_assign(&mut self, other: Self) {
+        self.stored = self.stored.saturating_add(other.stored);
+        self.unpacked = self.unpacked.saturating_add(other.unpacked);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SizeRow {
+    /// In parentheses for what is no group: `(host code and data)`.
+    pub key: String,
+    pub stored: u64,
+    pub unpacked: u64,
+    /// Whether `stored` includes a share of a compressed stream that holds other rows too.
+    pub estimated: bool,
+    /// The filter term that selects the row's GPU code; `None` where it has none.
+    pub term: Option<String>,
+    /// False for host code, padding and the like, which come last.
+    pub is_group: bool,
+    kernel: Option<Name>,
+}
+
+/// Machine code that a file holds more than once for the same target, in unpacked bytes beyond the first copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub(crate) struct Copies {
+    /// The same kernel again, as when several source files instantiate one template.
+    pub same_kernel: u64,
+    /// The same instructions under another name.
+    pub same_code: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sizes {
+    pub by: By,
+    pub total: Bytes,
+    /// The largest first.
+    pub rows: Vec<SizeRow>,
+    /// What dropping each processor would save, the most first.
+    pub savings: Vec<SizeRow>,
+    /// Zero if the inventory was read without code hashes.
+    pub copies: Copies,
+}
+
+impl Sizes {
+    /// Keeps the first groups, and sums up the others in one row.
+    pub fn fold(&mut self, keep: usize) {
+        let groups = self.rows.iter().take_while(|row| row.is_group).count();
+        if groups <= keep {
+            return;
+        }
+        let mut tail = Sum::default();
+        for row in self.rows.drain(keep..groups) {
+            tail.add(Bytes { stored: row.stored, unpacked: row.unpacked }, row.estimated);
+        }
+        let key = format!("({})", text::count(groups - keep, &format!("more {}", self.by.name())));
+        self.rows.insert(keep, tail.into_row(key));
+    }
+
+    /// For each row, a short name that tells it from the others. Not yet harmless on a terminal.
+    pub fn labels(&self) -> Vec<String> {
+        let groups = || self.rows.iter().take_while(|row| row.is_group);
+        let mut labels = match self.by {
+            By::Kernel => short::labels(&groups().filter_map(|row| row.kernel.as_ref()).collect::<Vec<_>>()),
+            By::Template => {
+                let templates: Vec<_> = groups().map(|row| row.key.as_str()).collect();
+                short::templates(&templates).into_iter().map(str::to_owned).collect()
+            }
+            _ => Vec::new(),
+        };
+        labels.extend(self.rows[labels.len()..].iter().map(|row| row.key.clone()));
+        labels
+    }
+}
+
+#[derive(Default)]
+struct Sum {
+    bytes: Bytes,
+    estimated: bool,
+    has_code: bool,
+    kernel: Option<Name>,
+}
+
+impl Sum {
+    fn add(&mut self, bytes: Bytes, estimated: bool) {
+        self.bytes += bytes;
+        self.estimated |= estimated;
+    }
+
+    fn into_row(self, key: String) -> SizeRow {
+        let Self { bytes: Bytes { stored, unpacked }, estimated, kernel, .. } = self;
+        SizeRow { key, stored, unpacked, estimated, term: None, is_group: false, kernel }
+    }
+}
+
+pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Sizes {
+    let rows = rows(inventory, filter, launch, by);
+    let mut savings =
+        if by == By::Processor { rows.clone() } else { self::rows(inventory, filter, launch, By::Processor) };
+    savings.retain(|row| row.is_group && row.key != parts::UNKNOWN);
+    let mut total = Bytes::default();
+    rows.iter().for_each(|row| total += Bytes { stored: row.stored, unpacked: row.unpacked });
+    let mut copies = Copies::default();
+    inventory.files().for_each(|file| count_copies(&filter.select_in(file, Subject::Kernels, launch), &mut copies));
+    Sizes { by, total, rows, savings, copies }
+}
+
+fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<SizeRow> {
+    let mut sums = HashMap::<Key, Sum>::default();
+    let mut rest = Bytes { stored: inventory.disk_bytes, unpacked: inventory.plain_bytes };
+    for objects in inventory.files() {
+        let file = objects[0].file();
+        let on_disk = ((file.size as f64 * file.disk_share).round() as u64).min(rest.stored);
+        rest = Bytes { stored: rest.stored - on_disk, unpacked: rest.unpacked.saturating_sub(file.size) };
+        for Part { key, bytes, estimated, kernel, is_code, .. } in
+            Splitter::new(objects, filter, launch, by).split(on_disk)
+        {
+            let sum = sums.entry(key).or_default();
+            sum.add(bytes, estimated);
+            sum.has_code |= is_code;
+            sum.kernel = sum.kernel.take().or_else(|| kernel.cloned());
+        }
+    }
+    sums.entry(Key::Rest("(files without GPU code, archive headers)")).or_default().add(rest, false);
+
+    let field = if by == By::Kernel { "name" } else { by.name() };
+    let rows = sums.into_iter().filter(|(_, sum)| sum.bytes != Bytes::default()).map(|(key, sum)| match key {
+        Key::Rest(name) => sum.into_row(name.to_owned()),
+        Key::Group(name) => {
+            let value = if by == By::Processor && name == parts::UNKNOWN { "null" } else { name };
+            let term = sum.has_code.then(|| format!("{field}={}", quoted(value)));
+            SizeRow { term, is_group: true, ..sum.into_row(name.to_owned()) }
+        }
+    });
+    let mut rows: Vec<_> = rows.collect();
+    let rank = |row: &SizeRow| Reverse((row.is_group, row.stored, row.unpacked));
+    rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.key.cmp(&b.key)));
+    rows
+}
+
+fn count_copies(kernels: &[Row], copies: &mut Copies) {
+    let code = |row: &Row| row.kernel().and_then(|kernel| kernel.code_hash.zip(kernel.code_bytes));
+    for alike in group::group_by(kernels, |row| (row.object.target(), code(row))) {
+        let Some((_, bytes)) = code(alike[0]) else { continue };
+        let names = alike.iter().map(|row| row.name()).collect::<HashSet<_>>().len();
+        copies.same_kernel += (alike.len() - names) as u64 * u64::from(bytes);
+        copies.same_code += (names - 1) as u64 * u64::from(bytes);
+    }
+}

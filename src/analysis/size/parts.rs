@@ -1,0 +1,237 @@
+//! Cutting one file into parts that add up to it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{By, Bytes};
+use crate::format::compression::Method;
+use crate::format::model::Kernel;
+use crate::inventory::{self, CodeObject, File, Role};
+use crate::name::Name;
+use crate::query::Filter;
+use crate::query::field::Subject;
+use crate::target::occupancy::Launch;
+
+pub(super) const UNKNOWN: &str = "unknown";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Key<'a> {
+    Group(&'a str),
+    Rest(&'static str),
+}
+
+const HOST: Key = Key::Rest("(host code and data)");
+const PADDING: Key = Key::Rest("(container headers and padding)");
+const NO_SECTION: Key = Key::Rest("(outside sections)");
+const NO_KERNEL: Key = Key::Rest("(GPU symbols, metadata and other functions)");
+const UNREAD: Key = Key::Rest("(GPU code whose kernels cannot be listed)");
+const FILTERED: Key = Key::Rest("(GPU code that the filter leaves out)");
+
+pub(super) struct Part<'a> {
+    pub key: Key<'a>,
+    pub bytes: Bytes,
+    pub estimated: bool,
+    pub is_code: bool,
+    pub kernel: Option<&'a Name>,
+    /// Compressed so well already that an archive around it gains nothing.
+    is_dense: bool,
+}
+
+impl<'a> Part<'a> {
+    fn plain(key: Key<'a>, size: u64) -> Self {
+        let bytes = Bytes { stored: size, unpacked: size };
+        Self { key, bytes, estimated: false, is_code: false, kernel: None, is_dense: false }
+    }
+}
+
+pub(super) struct Splitter<'a> {
+    file: &'a File,
+    objects: &'a [Arc<CodeObject>],
+    by: By,
+    selected_objects: HashSet<*const CodeObject>,
+    /// Set when the filter tells the kernels of one object apart.
+    selected_kernels: Option<HashSet<*const Kernel>>,
+}
+
+impl<'a> Splitter<'a> {
+    pub fn new(objects: &'a [Arc<CodeObject>], filter: &Filter, launch: Launch, by: By) -> Self {
+        let select = |subject| filter.select_in(objects, subject, launch);
+        let kernels =
+            || select(Subject::Kernels).iter().filter_map(|row| row.kernel().map(std::ptr::from_ref)).collect();
+        Self {
+            file: objects[0].file(),
+            objects,
+            by,
+            selected_objects: select(Subject::Objects).iter().map(|row| Arc::as_ptr(&row.object)).collect(),
+            selected_kernels: filter.is_about_kernels().then(kernels),
+        }
+    }
+
+    /// The parts' stored bytes add up to `on_disk`, which is less than the file's size inside a compressed archive.
+    pub fn split(&self, on_disk: u64) -> Vec<Part<'a>> {
+        let (mut parts, mut gaps, mut at) = (Vec::new(), Vec::new(), 0);
+        let end = self.file.size as usize;
+        let mut objects: Vec<_> = self.objects.iter().collect();
+        objects.sort_by_key(|object| (object.stored.start, object.stored.end));
+        // Entries can share their bytes, or overlap. A byte goes to the first that claims it.
+        for sharing in objects.chunk_by(|a, b| a.stored == b.stored) {
+            let start = sharing[0].stored.start.clamp(at, end);
+            let place = start..sharing[0].stored.end.clamp(start, end);
+            parts.extend(self.of_stream(sharing, place.len() as u64));
+            gaps.push(std::mem::replace(&mut at, place.end)..start);
+        }
+        gaps.push(at..end);
+        parts.extend(self.of_gaps(&gaps));
+        if on_disk != self.file.size {
+            self.squeeze(&mut parts, on_disk);
+        }
+        parts
+    }
+
+    fn of_stream(&self, objects: &[&'a Arc<CodeObject>], stored: u64) -> Vec<Part<'a>> {
+        let usual_size = stored / objects.len() as u64;
+        let mut parts: Vec<_> = objects.iter().flat_map(|object| self.of_object(object, usual_size)).collect();
+        let compression = objects[0].compression;
+        let is_shared = stored > 0 && (compression.is_some() || objects.len() > 1) && has_several_keys(&parts);
+        for part in &mut parts {
+            part.estimated = is_shared;
+            part.is_dense = matches!(compression, Some(Method::Zstd | Method::Zlib));
+        }
+        apportion(stored, &mut parts.iter_mut().collect::<Vec<_>>());
+        parts
+    }
+
+    /// In unpacked bytes, for both measures.
+    fn of_object(&self, object: &'a Arc<CodeObject>, size_if_unknown: u64) -> Vec<Part<'a>> {
+        let mut left = object.size().unwrap_or(size_if_unknown);
+        if !self.selected_objects.contains(&Arc::as_ptr(object)) {
+            return vec![Part::plain(FILTERED, left)];
+        }
+        let code = |key, size, kernel| Part { is_code: true, kernel, ..Part::plain(key, size) };
+        let own_key = match self.by {
+            By::Processor => Key::Group(object.processor().unwrap_or(UNKNOWN)),
+            By::Kind => Key::Group(object.kind.name()),
+            By::File => Key::Group(&self.file.label),
+            By::Section => object.container.section.as_deref().map_or(NO_SECTION, Key::Group),
+            By::Template | By::Kernel if object.kernel_count().is_none() => UNREAD,
+            By::Template | By::Kernel => NO_KERNEL,
+        };
+        if self.selected_kernels.is_none() && own_key != NO_KERNEL {
+            return vec![code(own_key, left, None)];
+        }
+        let is_selected = |kernel: &&Kernel| {
+            self.selected_kernels.as_ref().is_none_or(|all| all.contains(&std::ptr::from_ref(*kernel)))
+        };
+        let mut parts = Vec::new();
+        for kernel in object.kernels().iter().filter(is_selected) {
+            let size = kernel.code_bytes.map(u64::from).or_else(|| Some(kernel.source_span()?.len() as u64));
+            let size = size.unwrap_or(0).min(left);
+            left -= size;
+            parts.push(match self.by {
+                By::Template => code(Key::Group(kernel.name.template()), size, None),
+                By::Kernel => code(Key::Group(kernel.name.demangled()), size, Some(&kernel.name)),
+                _ => code(own_key, size, None),
+            });
+        }
+        parts.push(Part::plain(if self.selected_kernels.is_some() { FILTERED } else { own_key }, left));
+        parts
+    }
+
+    /// What lies between the code objects. `gaps` are in order.
+    fn of_gaps(&self, gaps: &[Range<usize>]) -> Vec<Part<'a>> {
+        let sections = self.file.sections.iter().map(|(name, place)| (Key::Group(name), place.clone()));
+        let (regions, elsewhere) = match self.by {
+            By::File => (Vec::new(), Key::Group(&self.file.label)),
+            By::Section => (sections.collect(), NO_SECTION),
+            _ => (self.container_places().into_iter().map(|place| (PADDING, place)).collect(), HOST),
+        };
+        let mut sizes = HashMap::<Key, usize>::default();
+        for gap in gaps {
+            let first = regions.partition_point(|(_, place)| place.end <= gap.start);
+            let mut at = gap.start;
+            for (key, place) in regions[first..].iter().take_while(|(_, place)| place.start < gap.end) {
+                let start = place.start.max(at);
+                *sizes.entry(elsewhere).or_default() += start - at;
+                at = place.end.clamp(start, gap.end);
+                *sizes.entry(*key).or_default() += at - start;
+            }
+            *sizes.entry(elsewhere).or_default() += gap.end - at;
+        }
+        // In a fixed order, so that rounding falls the same way in every run.
+        let keys = regions.iter().map(|(key, _)| *key).chain([elsewhere]);
+        keys.filter_map(|key| Some(Part::plain(key, sizes.remove(&key)? as u64))).collect()
+    }
+
+    /// The containers, and the sections that hold nothing else, in order and without overlaps.
+    fn container_places(&self) -> Vec<Range<usize>> {
+        let containers: Vec<_> = inventory::containers(self.objects).map(|objects| &objects[0].container).collect();
+        let own = || containers.iter().filter(|container| container.role != Role::Embedded);
+        if self.file.sections.is_empty() && own().any(|container| container.format.is_some()) {
+            return std::iter::once(0..self.file.size as usize).collect();
+        }
+        let names: HashSet<_> = own().filter_map(|container| container.section.as_ref()).collect();
+        let sections = self.file.sections.iter().filter(|(name, _)| names.contains(name)).map(|(_, place)| place);
+        let mut places: Vec<_> = sections.chain(containers.iter().map(|container| &container.place)).cloned().collect();
+        places.sort_by_key(|place| place.start);
+        places.dedup_by(|next, merged| {
+            let touches = next.start <= merged.end;
+            merged.end = if touches { merged.end.max(next.end) } else { merged.end };
+            touches
+        });
+        places
+    }
+
+    /// Shares out what the file takes in a compressed archive.
+    fn squeeze(&self, parts: &mut [Part], on_disk: u64) {
+        // A zip member has a stream of its own, and so a whole number of bytes.
+        let has_own_stream = (self.file.size as f64 * self.file.disk_share - on_disk as f64).abs() < 1e-5;
+        let estimated = !has_own_stream || has_several_keys(parts);
+        parts.iter_mut().for_each(|part| part.estimated |= estimated);
+
+        let dense: u64 = parts.iter().filter(|part| part.is_dense).map(|part| part.bytes.stored).sum();
+        let kept = if dense < on_disk { dense } else { 0 };
+        let mut shrinking: Vec<_> = parts.iter_mut().filter(|part| kept == 0 || !part.is_dense).collect();
+        apportion(on_disk - kept, &mut shrinking);
+    }
+}
+
+fn has_several_keys(parts: &[Part]) -> bool {
+    let mut keys = parts.iter().filter(|part| part.bytes != Bytes::default()).map(|part| part.key);
+    keys.next().is_some_and(|first| keys.any(|key| key != first))
+}
+
+/// Scales the parts' stored bytes so that they add up to exactly `total`.
+fn apportion(total: u64, parts: &mut [&mut Part]) {
+    let whole: u128 = parts.iter().map(|part| u128::from(part.bytes.stored)).sum();
+    let (mut weight, mut given) = (0, 0);
+    for part in parts {
+        weight += u128::from(part.bytes.stored);
+        let due = match (weight.checked_mul(total.into()), whole) {
+            _ if weight == whole => total,
+            (Some(product), _) => (product / whole) as u64,
+            (None, _) => given,
+        };
+        part.bytes.stored = due - std::mem::replace(&mut given, due);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shares(total: u64, weights: &[u64]) -> Vec<u64> {
+        let mut parts: Vec<_> = weights.iter().map(|&weight| Part::plain(HOST, weight)).collect();
+        apportion(total, &mut parts.iter_mut().collect::<Vec<_>>());
+        parts.iter().map(|part| part.bytes.stored).collect()
+    }
+
+    #[test]
+    fn shares_add_up_exactly() {
+        assert_eq!(shares(10, &[1, 1, 1]), [3, 3, 4]);
+        assert_eq!(shares(7, &[0, 0]), [7, 0]);
+        assert_eq!(shares(12, &[4, 0, 8]), [4, 0, 8]);
+        assert_eq!(shares(u64::MAX, &[u64::MAX; 3]).iter().sum::<u64>(), u64::MAX);
+    }
+}
