@@ -1,13 +1,18 @@
 //! The command line's grammar. `--help`, the man page and shell completions all come from here.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
+use crate::analysis::diff::Gate;
+use crate::analysis::findings::Code;
+use crate::analysis::size::By;
 use crate::query::Field;
 use crate::query::filter::TargetPattern;
 use crate::report::Format;
 use crate::report::columns::Grouping;
+use crate::target::gpu::Gpu;
 use crate::text;
 
 const EXAMPLES: &str = "\
@@ -88,6 +93,8 @@ pub(super) enum Command {
     Source(Paths),
     /// AMD kernel descriptors, as .amdhsa_kernel blocks
     Descriptor(Paths),
+    /// Machine code of the selected kernels, by llvm-objdump or nvdisasm
+    Disasm(Paths),
     /// Write the selected code objects, decompressed
     Extract {
         #[command(flatten)]
@@ -99,12 +106,100 @@ pub(super) enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Findings: damage, conflicts, what will stop the compiler, and spills
+    Check(Check),
+    /// The code that each GPU would load, and the kernels that it would lack
+    RunsOn(RunsOn),
+    /// Where the bytes go, stored and unpacked
+    Size {
+        #[command(flatten)]
+        paths: Paths,
+        /// What to have a row for
+        #[arg(long, default_value = "processor")]
+        by: By,
+        /// Print every row, however many
+        #[arg(long)]
+        all: bool,
+    },
+    /// What changed between two builds
+    Diff(Diff),
     /// The fields that filters, --sort and --columns take
     Fields,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Check {
+    #[command(flatten)]
+    pub paths: Paths,
+    /// Exit with 1 on these warnings too
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub deny: Vec<Code>,
+    /// Leave out findings with this code, or in this kernel template; * is any text
+    #[arg(long, value_name = "CODE|TEMPLATE", value_delimiter = ',')]
+    pub allow: Vec<String>,
+    /// Print every finding in full
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct RunsOn {
+    /// Products, processors or compute capabilities: 'H100,rtx 5090,gfx90a:xnack-,8.6'
+    #[arg(value_name = "GPU[,GPU...]", value_parser = Gpus::parse)]
+    pub gpus: Gpus,
+    #[command(flatten)]
+    pub paths: Paths,
+    /// The least that makes the exit status 1
+    #[arg(long, value_name = "GAP", default_value = "partial")]
+    pub fail_on: Gap,
+    /// Print a row for each bundle or fatbin
+    #[arg(long)]
+    pub all: bool,
+}
+
+/// One argument, so that the paths after it are not taken for GPUs.
+#[derive(Clone, Debug)]
+pub(super) struct Gpus(pub Vec<Gpu>);
+
+impl Gpus {
+    fn parse(list: &str) -> Result<Self, String> {
+        list.split(',').map(Gpu::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(super) enum Gap {
+    /// Nothing in a file loads
+    None,
+    /// Some bundle or fatbin does not load
+    Partial,
+    /// That, or a kernel exists only for other GPUs
+    Kernels,
+    /// Anything but machine code for every bundle and fatbin
+    Jit,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Diff {
+    /// A file, folder or wheel, or saved `kernels --format json` output
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub old: PathBuf,
+    /// The same, of the later build
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub new: PathBuf,
+    /// Exit with 1 on these: spills,occupancy,stack,params,kernels,processors,size=5%
+    #[arg(long, value_name = "GATES", value_delimiter = ',', value_parser = Gate::parse)]
+    pub fail_on: Vec<Gate>,
+    /// Kernel templates that trip no gate; * is any text
+    #[arg(long, value_name = "TEMPLATE", value_delimiter = ',')]
+    pub allow: Vec<String>,
+    /// Print a row for each change
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Debug, Args)]
@@ -144,6 +239,16 @@ pub(super) struct Common {
     #[arg(long, global = true, help_heading = "Occupancy", value_name = "BYTES", value_parser = amount::<u32>)]
     pub dynamic_shared: Option<u32>,
 
+    /// The program for AMD machine code [default: the newest that is found]
+    #[arg(long, global = true, help_heading = "Disassembly", value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
+    pub llvm_objdump: Option<PathBuf>,
+    /// The program for NVIDIA machine code [default: the newest that is found]
+    #[arg(long, global = true, help_heading = "Disassembly", value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
+    pub nvdisasm: Option<PathBuf>,
+    /// How long one kernel may take [default: 60]
+    #[arg(long, global = true, help_heading = "Disassembly", value_name = "SECONDS", value_parser = seconds)]
+    pub time_limit: Option<Duration>,
+
     /// Do not search data sections for embedded code
     #[arg(long, global = true, help_heading = "Reading")]
     pub no_scan: bool,
@@ -163,4 +268,9 @@ fn amount<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
         .ok_or("expected a number such as 4096, 48k or 2G")?
         .try_into()
         .map_err(|_| "it is too large")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number above 0")
 }

@@ -2,10 +2,16 @@
 
 mod args;
 mod browse;
+mod check;
+mod diff;
+mod disasm;
 mod extract;
 mod list;
+mod page;
 mod reference;
+mod runs_on;
 mod session;
+mod size;
 mod targets;
 mod texts;
 
@@ -86,7 +92,12 @@ fn run(Cli { command, browse, common }: Cli) -> Outcome {
         Command::Show(paths) => list::show(session, &paths.paths, out),
         Command::Source(paths) => texts::source(session, &paths.paths, out),
         Command::Descriptor(paths) => texts::descriptor(session, &paths.paths, out),
+        Command::Disasm(paths) => disasm::run(session, &paths.paths, out),
         Command::Extract { paths, output, force } => extract::run(session, &paths.paths, &output, force, out),
+        Command::Check(args) => check::run(session, &args, out),
+        Command::RunsOn(args) => runs_on::run(session, &args, out),
+        Command::Size { paths, by, all } => size::run(session, &paths.paths, by, all, out),
+        Command::Diff(args) => diff::run(session, &args, out),
         Command::Fields => reference::fields(session, out),
         Command::Completions { shell } => reference::completions(shell, out),
         Command::Man => reference::man(out),

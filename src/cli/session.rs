@@ -11,6 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::args::Common;
 use super::{Exit, Failure, Outcome, say};
+use crate::analysis::disasm::Tools;
 use crate::format::model::Status;
 use crate::inventory::{CodeObject, Input, Inventory, Limits, Loader, Options, Row};
 use crate::query::field::Subject;
@@ -30,6 +31,7 @@ pub(super) struct Session {
     pub launch: Launch,
     pub format: Format,
     pub screen: Screen,
+    pub tools: Tools,
 }
 
 pub(super) fn inputs(paths: &[PathBuf]) -> Vec<Input> {
@@ -58,6 +60,7 @@ impl Session {
             launch: Launch { block: flags.block, dynamic_shared: flags.dynamic_shared.unwrap_or(0) },
             format: flags.format,
             screen: Screen { width, colour: is_terminal && wants_colour, ascii: flags.ascii },
+            tools: Tools::new(flags.llvm_objdump.clone(), flags.nvdisasm.clone(), flags.time_limit),
             flags,
         })
     }

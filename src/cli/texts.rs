@@ -14,7 +14,7 @@ use crate::report::{Column, Format, Listing};
 use crate::text;
 
 /// Rows that say where each text comes from, followed by its cells.
-fn listing<'a>(
+pub(super) fn listing<'a>(
     key: &'static str,
     texts: &[(&str, Unit)],
     rows: impl Iterator<Item = (&'a Row, Vec<Value<'a>>)>,

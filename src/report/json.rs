@@ -51,13 +51,17 @@ impl Serialize for Item<'_, '_> {
 }
 
 /// An item a line, so that saved output can be compared and kept in version control.
-pub(super) fn write_document(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{{\"schema\":{SCHEMA},\"{}\":[", listing.key)?;
-    listing.write_rows(out, |row, bytes| {
-        bytes.extend_from_slice(if row == 0 { b"\n" } else { b",\n" });
-        write(bytes, &Item(listing, row))
-    })?;
-    writeln!(out, "\n]}}")
+pub(crate) fn write_lists(listings: &[&Listing], out: &mut dyn Write) -> io::Result<()> {
+    write!(out, "{{\"schema\":{SCHEMA}")?;
+    for listing in listings {
+        write!(out, ",\"{}\":[", listing.key)?;
+        listing.write_rows(out, |row, bytes| {
+            bytes.extend_from_slice(if row == 0 { b"\n" } else { b",\n" });
+            write(bytes, &Item(listing, row))
+        })?;
+        write!(out, "\n]")?;
+    }
+    writeln!(out, "}}")
 }
 
 pub(super) fn write_lines(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {

@@ -54,6 +54,10 @@ impl Column {
     pub fn new(key: &str, unit: Unit) -> Self {
         Self { key: key.to_owned(), heading: key.replace('_', " "), unit }
     }
+
+    pub fn several(keys: &[(&str, Unit)]) -> Vec<Self> {
+        keys.iter().map(|&(key, unit)| Self::new(key, unit)).collect()
+    }
 }
 
 impl From<&Field> for Column {
@@ -84,7 +88,7 @@ impl<'a> Listing<'a> {
     pub fn write(&self, out: &mut dyn Write, format: Format, screen: Screen) -> io::Result<()> {
         match format {
             Format::Table => table::write(self, out, screen),
-            Format::Json => json::write_document(self, out),
+            Format::Json => json::write_lists(&[self], out),
             Format::Jsonl => json::write_lines(self, out),
             Format::Csv => flat::write_csv(self, out),
             Format::Markdown => flat::write_markdown(self, out),

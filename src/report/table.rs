@@ -96,7 +96,7 @@ pub(super) fn write(listing: &Listing, out: &mut dyn Write, screen: Screen) -> i
     })
 }
 
-fn style(key: &str, value: &Value) -> &'static str {
+pub(crate) fn style(key: &str, value: &Value) -> &'static str {
     match value {
         Value::Null | Value::Number(0) | Value::Range(_, 0) => "\x1b[2m",
         Value::Number(_) | Value::Range(..) if key.contains("spill") => "\x1b[33m",

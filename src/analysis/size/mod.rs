@@ -58,7 +58,7 @@ impl AddAssign for Bytes {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct SizeRow {
     /// In parentheses for what is no group: `(host code and data)`.
     pub key: String,
@@ -67,10 +67,19 @@ pub(crate) struct SizeRow {
     /// Whether `stored` includes a share of a compressed stream that holds other rows too.
     pub estimated: bool,
     /// The filter term that selects the row's GPU code; `None` where it has none.
+    #[serde(skip)]
     pub term: Option<String>,
     /// False for host code, padding and the like, which come last.
+    #[serde(skip)]
     pub is_group: bool,
+    #[serde(skip)]
     kernel: Option<Name>,
+}
+
+impl SizeRow {
+    pub fn bytes(&self) -> Bytes {
+        Bytes { stored: self.stored, unpacked: self.unpacked }
+    }
 }
 
 /// Machine code that a file holds more than once for the same target, in unpacked bytes beyond the first copy.
@@ -103,7 +112,7 @@ impl Sizes {
         }
         let mut tail = Sum::default();
         for row in self.rows.drain(keep..groups) {
-            tail.add(Bytes { stored: row.stored, unpacked: row.unpacked }, row.estimated);
+            tail.add(row.bytes(), row.estimated);
         }
         let key = format!("({})", text::count(groups - keep, &format!("more {}", self.by.name())));
         self.rows.insert(keep, tail.into_row(key));
@@ -151,7 +160,7 @@ pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: B
         if by == By::Processor { rows.clone() } else { self::rows(inventory, filter, launch, By::Processor) };
     savings.retain(|row| row.is_group && row.key != parts::UNKNOWN);
     let mut total = Bytes::default();
-    rows.iter().for_each(|row| total += Bytes { stored: row.stored, unpacked: row.unpacked });
+    rows.iter().for_each(|row| total += row.bytes());
     let mut copies = Copies::default();
     inventory.files().for_each(|file| count_copies(&filter.select_in(file, Subject::Kernels, launch), &mut copies));
     Sizes { by, total, rows, savings, copies }

@@ -1,0 +1,144 @@
+//! `check`: findings.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::args::Check;
+use super::page::Page;
+use super::session::{Session, inputs};
+use super::{Exit, Failure, Outcome};
+use crate::analysis::findings::{self, Allowed, Code, Finding, Severity};
+use crate::inventory::{Inventory, Options};
+use crate::name::short;
+use crate::query::field::{Subject, Unit};
+use crate::query::{Field, Value, group};
+use crate::report::{Column, Listing};
+use crate::target::in_natural_order;
+use crate::text;
+
+/// What the short answer has room for.
+const MOST_ENTRIES: usize = 10;
+const MOST_TEMPLATES: usize = 10;
+
+pub(super) fn run(session: &Session, args: &Check, out: &mut dyn Write) -> Outcome {
+    let allowed = Allowed::parse(&args.allow).map_err(Failure::Usage)?;
+    let options = Options { hash_code: session.mentions("code_hash"), ..session.selective_options() };
+    let inventory = session.load(inputs(&args.paths.paths), options);
+    let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, &session.filter, session.launch)
+        .into_iter()
+        .partition(|found| allowed.covers(found));
+    let fails = findings.iter().any(|finding| finding.severity == Severity::Error || args.deny.contains(&finding.code));
+    let selected = session.filter.select(&inventory, Subject::Objects, session.launch);
+    if selected.is_empty() {
+        session.explain_emptiness(&inventory, Subject::Objects);
+    }
+
+    let tally = tally(&findings, excused.len(), selected.len());
+    let flags = &session.flags;
+    session.arrange(&mut findings, |field, finding| field.get(&finding.row, session.launch));
+    if session.format.is_for_programs() || !flags.columns.is_empty() {
+        session.print(&listing(session, &findings), out)?;
+    } else if !selected.is_empty() {
+        let is_full = args.all || flags.sort.is_some() || flags.top.is_some();
+        write_answer(&mut Page::new(session, out), &findings, is_full, &tally)?;
+    }
+
+    // Damage that is a finding is not said again on stderr.
+    let told: HashSet<_> = findings
+        .iter()
+        .filter(|finding| finding.code == Code::Malformed)
+        .map(|finding| Arc::as_ptr(&finding.row.object.container))
+        .collect();
+    let mut untold = Inventory::clone(&inventory);
+    untold.objects.retain(|object| !told.contains(&Arc::as_ptr(&object.container)));
+    Ok(session.conclude(&untold, out)?.max(if fails { Exit::No } else { Exit::Done }))
+}
+
+fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
+    let count = |severity: Severity| {
+        text::count(findings.iter().filter(|found| found.severity == severity).count(), severity.name())
+    };
+    let excused = if excused > 0 { format!(", and {} allowed", text::grouped(excused as u64)) } else { String::new() };
+    format!(
+        "{}, {} in {}{excused}",
+        count(Severity::Error),
+        count(Severity::Warning),
+        text::count(objects, "code object")
+    )
+}
+
+fn listing<'a>(session: &'a Session, findings: &'a [Finding]) -> Listing<'a> {
+    let mut fields = session.flags.columns.clone();
+    if fields.is_empty() {
+        fields = ["object", "file", "target"].map(Field::named).into();
+    }
+    let own = |keys: [&str; 2], unit| keys.map(|key| Column::new(key, unit));
+    let columns = own(["code", "severity"], Unit::Choice(&[]))
+        .into_iter()
+        .chain(fields.iter().map(|&field| field.into()))
+        .chain(own(["kernel", "message"], Unit::Text));
+    let rows = findings.iter().map(|finding| {
+        let facts = fields.iter().map(|field| field.get(&finding.row, session.launch));
+        let (head, tail) =
+            ([finding.code.name(), finding.severity.name()], [finding.kernel.as_ref(), Some(&finding.message)]);
+        head.map(Value::from).into_iter().chain(facts).chain(tail.map(Value::from)).collect()
+    });
+    Listing::of_values("findings", columns.collect(), rows.collect())
+}
+
+/// Spills are many and alike, so the short answer folds them by template.
+fn write_answer(page: &mut Page, findings: &[Finding], is_full: bool, tally: &str) -> io::Result<()> {
+    let (spills, others): (Vec<_>, Vec<_>) =
+        findings.iter().partition(|finding| finding.code == Code::Spills && !is_full);
+    let shown = if is_full { others.len() } else { others.len().min(MOST_ENTRIES) };
+    for finding in &others[..shown] {
+        page.entry(
+            finding.severity.name(),
+            &[format!("{}: {}", finding.code.name(), place(finding)), finding.message.clone()],
+        )?;
+    }
+    if !spills.is_empty() {
+        let what = "Keep fewer values live, or give a kernel more registers with a smaller launch bound";
+        page.entry(
+            "warning",
+            &[format!("spills: {}, counted once per processor", text::count(spills.len(), "kernel")), what.to_owned()],
+        )?;
+        page.gap();
+        write_spills(page, &spills)?;
+    }
+    page.gap();
+    page.line(&format!("{tally}{}", if shown < findings.len() { "; --all lists each" } else { "" }))
+}
+
+fn place(finding: &Finding) -> String {
+    let object = &finding.row.object;
+    let is_whole_container = finding.code == Code::Malformed && object.container.damage.get().is_some();
+    let target = object.target().filter(|_| !is_whole_container).map(ToString::to_string);
+    let kernel = finding.row.name().map(|name| text::shorten(&short::alone(name), 200).into_owned());
+    let parts = [Some(object.file().label.clone()), object.container.label.clone(), target, kernel];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn write_spills(page: &mut Page, spills: &[&Finding]) -> io::Result<()> {
+    let most = |findings: &[&Finding]| findings.iter().filter_map(|finding| finding.row.spills()).max();
+    let mut templates = group::group_by(spills.iter().copied(), template);
+    templates.sort_by_cached_key(|findings| std::cmp::Reverse(most(findings)));
+    let names = short::templates(&templates.iter().filter_map(|findings| template(findings[0])).collect::<Vec<_>>());
+    let rows = templates.iter().zip(names).take(MOST_TEMPLATES).map(|(findings, name)| {
+        let processors = in_natural_order(findings.iter().filter_map(|finding| finding.row.object.processor()));
+        vec![name.into(), findings.len().into(), most(findings).into(), text::some_of(&processors, 3).into()]
+    });
+    let columns =
+        [("template", Unit::Text), ("kernels", Unit::Count), ("most_spills", Unit::Count), ("processors", Unit::Text)];
+    page.table(&Listing::of_values("spills", Column::several(&columns), rows.collect()))?;
+    match templates.len().saturating_sub(MOST_TEMPLATES) {
+        0 => Ok(()),
+        more => page.line(&format!("and {}", text::count(more, "more template"))),
+    }
+}
+
+fn template(finding: &Finding) -> Option<&str> {
+    finding.row.name().map(|name| name.template())
+}

@@ -1,0 +1,107 @@
+//! `disasm`: the machine code of the selected kernels.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+use rayon::prelude::*;
+
+use super::session::{Session, inputs};
+use super::{Exit, Outcome, say, texts};
+use crate::analysis::disasm::{self, Class, Disassembly};
+use crate::inventory::{Inventory, Row};
+use crate::query::Value;
+use crate::query::field::{Subject, Unit};
+use crate::report::{Format, Listing, markdown_cell};
+use crate::text;
+
+pub(super) fn run(session: &Session, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
+    let inventory = session.load(inputs(paths), session.selective_options());
+    let mut rows = select(session, &inventory);
+    let mut failures = Failures::default();
+    rows.retain(|row| disasm::find_program(row, &session.tools).map_err(|reason| failures.add(None, reason)).is_ok());
+
+    // Text is printed as it comes, since a whole library takes minutes.
+    let (mut kept, mut printed) = (Vec::new(), 0);
+    for batch in rows.chunks(2 * rayon::current_num_threads()) {
+        let outcomes: Vec<_> =
+            batch.par_iter().map(|row| disasm::disassemble(row, &session.tools, &|| false)).collect();
+        for (row, outcome) in batch.iter().zip(outcomes) {
+            match outcome {
+                Err(reason) => failures.add(Some(row), reason),
+                Ok(code) if session.format.is_for_programs() => kept.push((row, code)),
+                Ok(code) => {
+                    write!(out, "{}", if printed > 0 { "\n" } else { "" })?;
+                    write_text(row, &code, session.format, out)?;
+                    printed += 1;
+                }
+            }
+        }
+        out.flush()?;
+    }
+    if session.format.is_for_programs() {
+        session.print(&listing(&kept, session.format), out)?;
+    }
+    Ok(session.conclude(&inventory, out)?.max(if failures.0.is_empty() { Exit::Done } else { Exit::Trouble }))
+}
+
+/// The kernels that have machine code, without a linked library's relocatable copies.
+fn select(session: &Session, inventory: &Inventory) -> Vec<Row> {
+    let all = inventory.files().flat_map(|file| session.filter.select_distinct_in(file, session.launch));
+    let (mut rows, others): (Vec<_>, Vec<_>) = all.partition(|row| row.object.kind.is_machine_code());
+    match (rows.is_empty(), others.is_empty()) {
+        (true, true) => session.explain_emptiness(inventory, Subject::Kernels),
+        (true, false) => {
+            say("the selected kernels are PTX or IR, not machine code; `gpubrowse source` prints the text")
+        }
+        (false, _) => {}
+    }
+    session.arrange_rows(&mut rows);
+    rows
+}
+
+/// Thousands of kernels can fail for one reason, which is said once.
+#[derive(Default)]
+struct Failures(HashSet<String>);
+
+impl Failures {
+    fn add(&mut self, row: Option<&Row>, reason: String) {
+        if self.0.insert(reason.clone()) {
+            let kernel = row.and_then(Row::name).map(|name| format!(" {}", text::shorten(name.demangled(), 80)));
+            say(format_args!("cannot disassemble{}: {reason}", kernel.unwrap_or_default()));
+        }
+    }
+}
+
+fn write_text(row: &Row, code: &Disassembly, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    let name = row.name().map_or("", |name| name.demangled());
+    let target = row.object.target().map_or("", |target| target.as_str());
+    let about = format!("{target}, object {}, {}", row.object.id, code.summary());
+    if format == Format::Markdown {
+        writeln!(out, "### {}\n\n{}\n", markdown_cell(name), markdown_cell(&about))?;
+        // An indented block has no fence that a label could close.
+        return code.lines.iter().try_for_each(|line| writeln!(out, "    {line}"));
+    }
+    writeln!(out, "// {}\n// {}", text::printable(name), text::printable(&about))?;
+    code.lines.iter().try_for_each(|line| writeln!(out, "{line}"))
+}
+
+/// JSON has an item per kernel, and CSV a row per line.
+fn listing<'a>(kernels: &'a [(&Row, Disassembly)], format: Format) -> Listing<'a> {
+    if format == Format::Csv {
+        let lines = kernels.iter().flat_map(|(row, code)| {
+            code.lines.iter().enumerate().map(|(index, line)| {
+                (*row, vec![code.spill_lines.binary_search(&index).is_ok().into(), line.trim().into()])
+            })
+        });
+        return texts::listing("kernels", &[("spill", Unit::Flag), ("text", Unit::Text)], lines);
+    }
+    let counts = ["instructions"].into_iter().chain(Class::COUNTED.map(|(_, name)| name)).chain(["spill"]);
+    let columns: Vec<_> =
+        counts.map(|key| (key, Unit::Count)).chain([("program", Unit::Text), ("text", Unit::Text)]).collect();
+    let rows = kernels.iter().map(|(row, code)| {
+        let counts = code.mix.iter().map(|(_, count)| *count).chain([code.spill_lines.len()]).map(Value::from);
+        (*row, counts.chain([(&code.program).into(), (code.lines.join("\n") + "\n").into()]).collect())
+    });
+    texts::listing("kernels", &columns, rows)
+}

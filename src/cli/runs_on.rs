@@ -1,0 +1,186 @@
+//! `runs-on`: the code that each GPU would load, and the kernels that it would lack.
+
+use std::io::{self, Write};
+
+use super::args::{Gap, RunsOn};
+use super::page::Page;
+use super::session::{Session, inputs};
+use super::{Exit, Outcome, say};
+use crate::analysis::runs_on::{ContainerVerdict, FileVerdict, GpuVerdicts, Verdict, runs_on};
+use crate::inventory::{Inventory, Options, Role, Row};
+use crate::name::short;
+use crate::query::field::{Subject, Unit};
+use crate::query::{Field, Value, group};
+use crate::report::{Column, Format, Listing, json};
+use crate::target::gpu::Gpu;
+use crate::text;
+
+/// For each GPU, in the short answer.
+const MOST_ENTRIES: usize = 8;
+
+pub(super) fn run(session: &Session, args: &RunsOn, out: &mut dyn Write) -> Outcome {
+    // Even what a filter leaves out is read, since its kernels are the ones that would be lost.
+    let options = Options { hash_code: session.mentions("code_hash"), ..session.options() };
+    let inventory = session.load(inputs(&args.paths.paths), options);
+    let mut verdicts = runs_on(&inventory, &session.filter, session.launch, &args.gpus.0);
+    let has_gap =
+        verdicts.iter().any(|gpu| gpu.files.is_empty() || gpu.files.iter().any(|file| is_gap(file, args.fail_on)));
+    if verdicts.iter().any(|gpu| gpu.files.is_empty()) {
+        explain_emptiness(session, &inventory);
+    }
+    verdicts.iter_mut().for_each(|gpu| session.arrange(&mut gpu.files, |field, file| sort_key(file, field)));
+
+    match session.format {
+        Format::Json => json::write_lists(&[&files(session, &verdicts), &containers(session, &verdicts)], out)?,
+        _ if args.all => session.print(&containers(session, &verdicts), out)?,
+        Format::Jsonl | Format::Csv => session.print(&files(session, &verdicts), out)?,
+        _ if !session.flags.columns.is_empty() => session.print(&containers(session, &verdicts), out)?,
+        _ => {
+            let page = &mut Page::new(session, out);
+            verdicts.iter().filter(|gpu| !gpu.files.is_empty()).try_for_each(|gpu| write_answer(page, gpu))?;
+        }
+    }
+    Ok(session.conclude(&inventory, out)?.max(if has_gap { Exit::No } else { Exit::Done }))
+}
+
+fn is_gap(file: &FileVerdict, least: Gap) -> bool {
+    match least {
+        Gap::None => file.verdict == Verdict::None,
+        Gap::Partial => file.verdict >= Verdict::Partial,
+        Gap::Kernels => file.verdict >= Verdict::Partial || !file.missing.is_empty(),
+        Gap::Jit => file.verdict >= Verdict::Jit,
+    }
+}
+
+fn explain_emptiness(session: &Session, inventory: &Inventory) {
+    let code: Vec<_> = inventory.objects.iter().filter(|object| object.vendor().is_some()).collect();
+    if !code.is_empty() && code.iter().all(|object| object.role() == Role::Embedded) {
+        let processors = text::some_of(&inventory.processors(), 40);
+        say(format_args!("no verdict: the code ({processors}) is embedded in data, and the program chooses among it"));
+    } else if code.is_empty() && inventory.objects.iter().any(|object| object.is_code()) {
+        say("no verdict: none of the code names an AMD or NVIDIA processor");
+    } else {
+        session.explain_emptiness(inventory, Subject::Kernels);
+    }
+}
+
+fn sort_key<'a>(file: &'a FileVerdict, field: &Field) -> Value<'a> {
+    match field.name {
+        "file" => (&file.file.label).into(),
+        "kernels" => file.kernels.into(),
+        "size" => file.file.size.into(),
+        _ => Value::Null,
+    }
+}
+
+/// Programs get the names, and people their number.
+fn missing<'a>(rows: &'a [Row], format: Format) -> Value<'a> {
+    match format {
+        Format::Json | Format::Jsonl => {
+            rows.iter().filter_map(|row| Some(row.name()?.stored())).collect::<Vec<_>>().into()
+        }
+        _ => rows.len().into(),
+    }
+}
+
+fn each_file(verdicts: &[GpuVerdicts]) -> impl Iterator<Item = (&Gpu, &FileVerdict)> {
+    verdicts.iter().flat_map(|gpu| gpu.files.iter().map(|file| (&gpu.gpu, file)))
+}
+
+fn files<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
+    let columns = [
+        ("gpu", Unit::Text),
+        ("gpu_target", Unit::Target),
+        ("file", Unit::Text),
+        ("verdict", Unit::Choice(&[])),
+        ("ptx_version", Unit::Text),
+        ("split_by_gpu", Unit::Flag),
+        ("reason", Unit::Text),
+        ("kernels", Unit::Count),
+        ("missing_kernels", Unit::Count),
+    ];
+    let rows = each_file(verdicts).map(|(gpu, file)| {
+        vec![
+            (&gpu.name).into(),
+            gpu.target.as_str().into(),
+            (&file.file.label).into(),
+            file.verdict.name().into(),
+            file.ptx_version.as_ref().into(),
+            file.is_split_by_gpu.into(),
+            (&file.reason).into(),
+            file.kernels.into(),
+            missing(&file.missing, session.format),
+        ]
+    });
+    Listing::of_values("files", Column::several(&columns), rows.collect())
+}
+
+/// `--columns` adds facts of the object that loads.
+fn containers<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
+    let word = Unit::Choice(&[]);
+    let head = [("gpu", word), ("file", Unit::Text), ("container", word), ("verdict", word), ("object", word)];
+    let tail = [("nearest", word), ("ptx_version", word), ("missing_kernels", Unit::Count), ("reason", Unit::Text)];
+    let is_new = |field: &&&Field| head.iter().chain(&tail).all(|(key, _)| *key != field.name);
+    let fields: Vec<_> = session.flags.columns.iter().filter(is_new).collect();
+    let row = |gpu: &'a Gpu, judged: &'a ContainerVerdict| {
+        let loaded = judged.object.as_ref().map(Row::of_object);
+        let head = [
+            (&gpu.name).into(),
+            (&judged.container.file.label).into(),
+            judged.container.label.as_ref().into(),
+            judged.verdict.name().into(),
+            judged.object.as_ref().map(|object| &object.id).into(),
+        ];
+        let facts =
+            fields.iter().map(|field| loaded.as_ref().map(|row| field.get(row, session.launch).into_owned()).into());
+        let tail = [
+            judged.nearest.as_ref().and_then(|object| Some(object.target()?.as_str())).into(),
+            judged.ptx_version.as_ref().into(),
+            judged.missing.as_ref().map(|rows| missing(rows, session.format)).into(),
+            (&judged.reason).into(),
+        ];
+        head.into_iter().chain(facts).chain(tail).collect()
+    };
+    let rows = each_file(verdicts).flat_map(|(gpu, file)| file.containers.iter().map(move |judged| (gpu, judged)));
+    let columns = [Column::several(&head), fields.iter().map(|&&field| field.into()).collect(), Column::several(&tail)];
+    Listing::of_values("containers", columns.concat(), rows.map(|(gpu, judged)| row(gpu, judged)).collect())
+}
+
+/// Files that fare alike share an entry, and the worst come first.
+fn write_answer(page: &mut Page, verdicts: &GpuVerdicts) -> io::Result<()> {
+    page.heading(&verdicts.gpu.label())?;
+    let mut alike = group::group_by(&verdicts.files, |file| (file.verdict, &file.reason, lost_kernels(file)));
+    alike.sort_by_key(|files| std::cmp::Reverse(files[0].verdict));
+    for files in alike.iter().take(MOST_ENTRIES) {
+        let has_several_inputs = verdicts.files.iter().any(|other| other.file.order[0] != files[0].file.order[0]);
+        let names = files.iter().map(|judged| match judged.file.relative() {
+            relative if relative.is_empty() || has_several_inputs => &judged.file.label,
+            relative => relative,
+        });
+        let paragraphs = [text::some_of(&names.collect::<Vec<_>>(), 3), files[0].reason.clone()];
+        page.entry(files[0].verdict.name(), &paragraphs.into_iter().chain(lost_kernels(files[0])).collect::<Vec<_>>())?;
+    }
+    let rest = alike.get(MOST_ENTRIES..).unwrap_or_default();
+    for same in rest.chunk_by(|a, b| a[0].verdict == b[0].verdict) {
+        let files = text::count(same.iter().map(Vec::len).sum(), "more file");
+        page.entry(same[0][0].verdict.name(), &[format!("{files}; --all lists each")])?;
+    }
+    Ok(())
+}
+
+fn lost_kernels(file: &FileVerdict) -> Option<String> {
+    if file.missing.is_empty() || file.verdict == Verdict::None {
+        return None;
+    }
+    let share = format!("{} of {}", text::grouped(file.missing.len() as u64), text::count(file.kernels, "kernel"));
+    if file.is_split_by_gpu {
+        return Some(format!("{share} exist only for other GPUs"));
+    }
+    let families = group::group_by(file.missing.iter().filter_map(Row::name), |name| name.template());
+    let templates = short::templates(&families.iter().map(|names| names[0].template()).collect::<Vec<_>>());
+    let named = families.iter().zip(templates).map(|(names, template)| match names[..] {
+        [only] => text::shorten(&short::alone(only), 60).into_owned(),
+        _ => format!("{} ×{}", text::shorten(template, 60), names.len()),
+    });
+    Some(format!("lacks {share}: {}", text::some_of(&named.collect::<Vec<_>>(), 4)))
+}

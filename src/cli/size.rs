@@ -1,0 +1,124 @@
+//! `size`: where the bytes go.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::page::Page;
+use super::session::{Session, inputs};
+use super::{Failure, Outcome};
+use crate::analysis::size::{By, Bytes, Copies, SizeRow, Sizes, size};
+use crate::query::field::{Subject, Unit};
+use crate::query::{Field, Value};
+use crate::report::{Column, Format, Listing, json};
+use crate::text;
+
+/// With the other rows and the notes, this fills 24 lines.
+const MOST_GROUPS: usize = 15;
+
+pub(super) fn run(session: &Session, paths: &[PathBuf], by: By, all: bool, out: &mut dyn Write) -> Outcome {
+    let flags = &session.flags;
+    if !flags.columns.is_empty() {
+        return Err(Failure::Usage("size has fixed columns; --by chooses its rows".to_owned()));
+    }
+    if flags.sort.is_some_and(|field| sort_key(field, "", Bytes::default()) == Value::Null) {
+        return Err(Failure::Usage("size sorts by `stored`, `size` (unpacked) or `name`".to_owned()));
+    }
+    let mut options = session.options();
+    options.demangle = matches!(by, By::Template | By::Kernel) || session.filter.is_about_kernels();
+    let inventory = session.load(inputs(paths), options);
+    if session.filter.select(&inventory, Subject::Objects, session.launch).is_empty() {
+        session.explain_emptiness(&inventory, Subject::Objects);
+    }
+
+    let mut sizes = size(&inventory, &session.filter, session.launch, by);
+    let groups = sizes.rows.partition_point(|row| row.is_group);
+    match session.sort() {
+        Some(sort) => sizes.rows[..groups].sort_by(|a, b| {
+            let [a, b] = [a, b].map(|row| sort_key(sort.field, &row.key, row.bytes()));
+            sort.compare(&a, &b)
+        }),
+        None if flags.reverse => sizes.rows[..groups].reverse(),
+        None => {}
+    }
+    let is_short = !all && !session.format.is_for_programs() && groups > MOST_GROUPS;
+    sizes.fold(flags.top.unwrap_or(if is_short { MOST_GROUPS - 1 } else { groups }));
+
+    match session.format {
+        Format::Json => write_json(&sizes, out)?,
+        Format::Jsonl | Format::Csv => session.print(&for_programs(&sizes), out)?,
+        _ if sizes.rows.is_empty() => {}
+        _ => write_answer(session, &sizes, out)?,
+    }
+    session.conclude(&inventory, out)
+}
+
+fn sort_key<'a>(field: &Field, key: &'a str, bytes: Bytes) -> Value<'a> {
+    match field.name {
+        "stored_size" => bytes.stored.into(),
+        "size" | "code_bytes" => bytes.unpacked.into(),
+        "name" | "demangled" | "template" | "file" | "section" | "kind" | "processor" | "target" => key.into(),
+        _ => Value::Null,
+    }
+}
+
+fn write_json(sizes: &Sizes, out: &mut dyn Write) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Answer<'a> {
+        total: Bytes,
+        rows: &'a [SizeRow],
+        savings: &'a [SizeRow],
+        copies: Copies,
+    }
+    json::write_answer(
+        out,
+        &Answer { total: sizes.total, rows: &sizes.rows, savings: &sizes.savings, copies: sizes.copies },
+    )
+}
+
+fn for_programs(sizes: &Sizes) -> Listing<'_> {
+    let columns = [("key", Unit::Text), ("stored", Unit::Bytes), ("unpacked", Unit::Bytes), ("estimated", Unit::Flag)];
+    let rows = sizes
+        .rows
+        .iter()
+        .map(|row| vec![(&row.key).into(), row.stored.into(), row.unpacked.into(), row.estimated.into()]);
+    Listing::of_values("rows", Column::several(&columns), rows.collect())
+}
+
+fn share(part: u64, whole: u64) -> String {
+    format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64)
+}
+
+fn write_answer(session: &Session, sizes: &Sizes, out: &mut dyn Write) -> io::Result<()> {
+    let total = sizes.total;
+    let labels =
+        if session.shortens() { sizes.labels() } else { sizes.rows.iter().map(|row| row.key.clone()).collect() };
+    let cells = |label: String, bytes: Bytes, estimated: bool| {
+        let share = format!("{}{}", if estimated { "~" } else { "" }, share(bytes.stored, total.stored));
+        vec![bytes.stored.into(), share.into(), bytes.unpacked.into(), label.into()]
+    };
+    let rows = sizes.rows.iter().zip(labels).map(|(row, label)| cells(label, row.bytes(), row.estimated));
+    let columns =
+        [("stored", Unit::Bytes), ("share", Unit::Count), ("unpacked", Unit::Bytes), (sizes.by.name(), Unit::Text)];
+    let page = &mut Page::new(session, out);
+    let rows = rows.chain([cells("total".to_owned(), total, false)]).collect();
+    page.table(&Listing::of_values("rows", Column::several(&columns), rows))?;
+
+    if sizes.rows.iter().any(|row| row.estimated) {
+        page.line("~ is a share of a common compressed stream, by unpacked size.")?;
+    }
+    if let [largest, _, ..] = &sizes.savings[..] {
+        let (about, bytes) = (if largest.estimated { "about " } else { "" }, text::bytes(largest.stored));
+        let share = share(largest.stored, total.stored);
+        page.line(&format!("Dropping {}, the largest processor, would save {about}{bytes} ({share}).", largest.key))?;
+    }
+    let Copies { same_kernel, same_code } = sizes.copies;
+    let copies = [(same_kernel, "of the same kernel"), (same_code, "under other names")];
+    let copies =
+        copies.iter().filter(|(bytes, _)| *bytes > 0).map(|(bytes, what)| format!("{} {what}", text::bytes(*bytes)));
+    match copies.collect::<Vec<_>>() {
+        copies if copies.is_empty() => Ok(()),
+        copies => page.line(&format!("Copies of machine code, unpacked: {}.", copies.join(", "))),
+    }
+}
