@@ -90,8 +90,8 @@ fn survives(damage: fn(&[u8], &mut Rng) -> Vec<u8>, copies: usize) {
         }
         scratch.write("sound.ptx", ptx("still_listed"));
         let names: Vec<_> = batch.iter().map(|(name, _)| name).collect();
-        let commands = ["kernels --format json", "objects --hash", "show", "descriptor", "source", "targets"];
-        for command in commands {
+        let listings = ["kernels --format json", "objects --hash", "show", "descriptor", "source", "targets"];
+        for command in listings.into_iter().chain(["check", "runs-on gfx1100,sm_90", "size --by kernel", "diff"]) {
             let args: Vec<_> = command.split(' ').chain(["damaged", "sound.ptx"]).collect();
             let run = run_in_1_gb(&scratch, &args);
             let crash = run.stderr.find("panicked").map(|at| &run.stderr[at..]);
@@ -288,6 +288,12 @@ fn with_kernel_named(name: &[u8; 7]) -> Vec<u8> {
     regex::bytes::Regex::new("crowded").unwrap().replace_all(&gfx1100(), regex::bytes::NoExpand(name)).into_owned()
 }
 
+#[track_caller]
+fn assert_harmless(run: Run, command: &str) {
+    let said = (run.stdout + &run.stderr).replace("\r\n", "\n");
+    assert!(!said.contains(|letter: char| letter.is_control() && !"\n\t".contains(letter)), "{command}: {said:?}");
+}
+
 #[test]
 fn control_characters_never_reach_the_output() {
     let code = with_kernel_named(b"\x1b[2J\x07\xc2\x9b");
@@ -295,13 +301,16 @@ fn control_characters_never_reach_the_output() {
     let members = [("a\x1b]0;title\x07\r.so", &bundle[..]), ("cut\x1b[H.so", &bundle[..bundle.len() - 100])];
     let scratch = Scratch::new();
     scratch.write("x.whl", build::wheel(&members));
-    let commands = ["targets", "objects", "kernels", "show", "descriptor", "extract -o out"].map(str::to_owned);
+    let listings = ["targets", "objects", "kernels", "show", "descriptor", "extract -o out"];
+    let analyses = ["check", "runs-on gfx1030", "size --by file", "size --by kernel", "diff"];
     let formats = ["json", "jsonl", "csv", "markdown"].map(|format| format!("kernels --format {format}"));
-    for command in commands.iter().chain(&formats) {
+    for command in listings.into_iter().chain(analyses).chain(formats.iter().map(String::as_str)) {
         let run = scratch.run(&command.split(' ').chain(["x.whl", "missing\x1b[1m"]).collect::<Vec<_>>()).exits(2);
-        let said = (run.stdout + &run.stderr).replace("\r\n", "\n");
-        assert!(!said.contains(|letter: char| letter.is_control() && !"\n\t".contains(letter)), "{command}: {said:?}");
+        assert_harmless(run, command);
     }
+    let run = scratch.write("old", gfx1100()).write("new", &code).run(&["diff", "old", "new"]).exits(0);
+    assert!(run.stdout.contains("[2J"), "{}", run.stdout);
+    assert_harmless(run, "diff");
     assert!(!scratch.list("out").concat().contains(char::is_control));
     assert_eq!(scratch.json(&["kernels", "x.whl"]).column("name")[0], "\x1b[2J\x07\u{9b}");
 }
