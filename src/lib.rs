@@ -1,9 +1,19 @@
 //! Reads the AMD and NVIDIA GPU code inside libraries, wheels and folders, with no GPU and no toolkit.
+//!
+//! ```
+//! use gpubrowse::{Filter, Inventory};
+//!
+//! let inventory = Inventory::open("fixtures/bundle.hipfb")?;
+//! let kernels = inventory.kernels(&Filter::parse("gfx942 gemm")?);
+//! assert!(kernels[0].demangled().contains("gemm"));
+//! assert_eq!(kernels[0].number("wavefront_size"), Some(64));
+//! # Ok::<(), gpubrowse::Error>(())
+//! ```
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
+mod api;
 mod cli;
 mod format;
 mod inventory;
@@ -12,6 +22,9 @@ mod query;
 mod report;
 mod target;
 mod text;
+mod tui;
+
+pub use api::{CodeObject, Error, Filter, Finding, Inventory, Kernel, Verdict};
 
 /// The whole program, for `main.rs` alone. Not a part of the library's API.
 #[doc(hidden)]

@@ -1,14 +1,16 @@
 //! No command: the browser, or the targets table for a pipe.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use clap::CommandFactory;
 
 use super::args::{Browse, Cli};
 use super::session::{self, Session};
-use super::{Failure, Outcome, targets};
-use crate::inventory::Input;
-use crate::text;
+use super::{Exit, Failure, Outcome, say, targets};
+use crate::analysis::diff::Source;
+use crate::inventory::{Input, Options};
+use crate::tui::{self, Config, Setup};
+use crate::{query, text};
 
 const SAMPLES: [(&str, &[u8]); 2] = [
     ("bundle.hipfb", include_bytes!("../../fixtures/bundle.hipfb")),
@@ -27,5 +29,42 @@ pub(super) fn run(session: &Session, browse: Browse, out: &mut dyn Write) -> Out
     if inputs.is_empty() {
         return Err(Failure::Usage("name a file, folder or wheel to browse, or try --demo".to_owned()));
     }
-    targets::run(session, inputs, out)
+    if session.screen.width.is_none() {
+        if browse.against.is_some() {
+            return Err(Failure::Usage(
+                "--against needs a terminal; for a pipe, use `gpubrowse diff OLD NEW`".to_owned(),
+            ));
+        }
+        return targets::run(session, inputs, out);
+    }
+    if browse.paths.iter().any(|path| path.as_os_str() == "-") && std::io::stdin().is_terminal() {
+        return Err(Failure::Usage("`-` reads standard input, but that is the keyboard".to_owned()));
+    }
+    let config = Config::load(browse.config.as_deref()).map_err(Failure::Usage)?;
+    let against =
+        browse.against.map(|path| Source::open(&path).map(|source| (path.to_string_lossy().into_owned(), source)));
+    let unreadable = tui::run(Setup {
+        inputs,
+        against: against.transpose().map_err(Failure::Usage)?,
+        is_demo: browse.demo,
+        options: Options { demangle: true, ..session.options() },
+        tools: session.tools.clone(),
+        query: query(session),
+        launch: session.launch,
+        sort: session.sort(),
+        columns: session.flags.columns.clone(),
+        colour: session.screen.colour,
+        ascii: session.screen.ascii || config.ascii,
+        config,
+    })?;
+    unreadable.iter().for_each(say);
+    Ok(if unreadable.is_empty() { Exit::Done } else { Exit::Trouble })
+}
+
+/// The selection flags as one query, which the user can go on editing.
+fn query(Session { flags, .. }: &Session) -> String {
+    let targets: Vec<_> = flags.target.iter().map(|pattern| query::target_term(&pattern.text)).collect();
+    let names: Vec<_> = flags.kernel.iter().map(|part| format!("name~{}", query::quoted(part))).collect();
+    let terms = [targets.join(","), names.join(","), flags.filter.join(" ")];
+    terms.into_iter().filter(|term| !term.is_empty()).collect::<Vec<_>>().join(" ")
 }

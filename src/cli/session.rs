@@ -168,7 +168,7 @@ impl Session {
             exit = Exit::Malformed;
         }
         for unreadable in &inventory.unreadable {
-            say(format_args!("cannot read {}: {}", unreadable.path, unreadable.reason));
+            say(unreadable);
             exit = Exit::Trouble;
         }
         Ok(exit)

@@ -71,10 +71,6 @@ impl<'a> Reader<'a> {
         Ok(bytes)
     }
 
-    pub fn u8(&mut self, field: &'static str) -> Result<u8> {
-        self.array(field).map(u8::from_le_bytes)
-    }
-
     pub fn u16(&mut self, field: &'static str) -> Result<u16> {
         self.array(field).map(u16::from_le_bytes)
     }

@@ -30,7 +30,8 @@ use crate::target::loader::{self, Fit, Form};
 use crate::target::{self, Target};
 
 /// A path that could not be read at all.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[error("cannot read {path}: {reason}")]
 pub(crate) struct Unreadable {
     pub path: String,
     pub reason: String,

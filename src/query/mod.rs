@@ -11,5 +11,5 @@ pub(crate) mod value;
 
 pub(crate) use field::Field;
 pub(crate) use filter::Filter;
-pub(crate) use parse::{SyntaxError, quoted, term_spans};
+pub(crate) use parse::{SyntaxError, quoted, target_term, term_spans};
 pub(crate) use value::Value;

@@ -33,8 +33,13 @@ static TARGET: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Whether a bare word is a target rather than part of a name.
-pub(crate) fn is_target(word: &str) -> bool {
+fn is_target(word: &str) -> bool {
     TARGET.is_match(word)
+}
+
+/// The term that selects a target, whatever it is called.
+pub(crate) fn target_term(target: &str) -> String {
+    if is_target(target) { target.to_owned() } else { format!("target={}", quoted(target)) }
 }
 
 /// A value as it must be written in a filter.

@@ -51,6 +51,10 @@ const KERNEL_COLUMNS: &[(&str, Worth)] = &[
     ("demangled", Always),
 ];
 
+pub(crate) fn is_name(field: &Field) -> bool {
+    matches!(field.name, "name" | "demangled" | "template")
+}
+
 pub(crate) fn is_used(field: &Field, rows: &[Row], launch: Launch) -> bool {
     rows.iter().any(|row| !matches!(field.get(row, launch), Value::Null | Value::Number(0)))
 }
@@ -109,7 +113,6 @@ pub(crate) enum Grouping {
 
 /// The default fields of a folded listing, from those of the plain one.
 pub(crate) fn folded(mut fields: Vec<&'static Field>, grouping: Grouping, format: Format) -> Vec<&'static Field> {
-    let is_name = |field: &Field| matches!(field.name, "name" | "demangled" | "template");
     fields.retain(|field| match field.name {
         "params" => false,
         "file" | "processor" | "kind" => format.is_for_programs(),

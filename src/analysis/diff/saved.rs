@@ -20,6 +20,7 @@ use crate::target::occupancy::{Limit, Occupancy};
 use crate::target::{Target, loader};
 
 /// What a path given as one side of a comparison turns out to be.
+#[derive(Clone)]
 pub(crate) enum Source {
     Saved(Saved),
     /// Anything else, for the loader to read or to complain of.

@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::Context;
 use super::model::{Module, Tuning};
 use super::reader::Result;
-pub(super) use lexer::line_end;
+pub(crate) use lexer::line_end;
 use lexer::{Lexer, Token};
 
 /// What only PTX kernels have.

@@ -1,0 +1,391 @@
+//! What each action does to the state.
+
+use std::path::Path;
+
+use super::Event;
+use super::copy::Copyable;
+use super::detail::Tab;
+use super::input::launch_text;
+use super::keys::Action;
+use super::model::sheet::Jump;
+use super::model::{Key, Scope, View};
+use super::picker::Picker;
+use super::prompt::{Prompt, Purpose};
+use super::state::{App, Cursor, Effect, Overlay, Pane};
+use crate::analysis::size::By;
+use crate::inventory::Row;
+use crate::query::field::Subject;
+use crate::query::sort::Sort;
+use crate::query::{self, Field};
+
+const SIDEWAYS: usize = 16;
+
+fn cycled<T: PartialEq + Clone>(items: &[T], current: &T, by: isize) -> T {
+    let index = items.iter().position(|item| item == current).unwrap_or(0) as isize;
+    items[(index + by).rem_euclid(items.len() as isize) as usize].clone()
+}
+
+impl App {
+    pub fn act(&mut self, action: Action) {
+        match action {
+            Action::Move(by) => self.move_in(self.focus, by),
+            Action::Page(pages) => self.move_in(
+                self.focus,
+                pages * self.areas.of(self.focus).map_or(1, |area| area.height.max(2) as isize - 1),
+            ),
+            Action::Left => self.sideways(false),
+            Action::Right => self.sideways(true),
+            Action::Open => self.open(),
+            Action::Back => self.back(),
+            Action::Select(pane, index) => self.click(pane, index),
+            Action::Focus(pane) => self.focus = pane,
+            Action::CyclePane(by) => self.focus = cycled(self.panes(), &self.focus, by),
+            Action::CycleTab(by) => self.act(Action::Tab(cycled(&self.tabs(), &self.tab, by))),
+            Action::Tab(tab) => {
+                self.tab = tab;
+                self.ask_for_document();
+            }
+            Action::View(view) if self.views().contains(&view) => {
+                (self.question.view, self.is_zoomed, self.focus, self.first_column) = (view, false, Pane::Table, 0);
+                self.ask();
+            }
+            Action::View(_) => {
+                self.message = Some(Err("To compare two builds, run gpubrowse NEW --against OLD".to_owned()))
+            }
+            Action::ToggleObjects => {
+                let shows_objects = self.question.subject == Subject::Objects && self.question.view == View::Kernels;
+                (self.question.subject, self.anchor) =
+                    (if shows_objects { Subject::Kernels } else { Subject::Objects }, None);
+                self.marked.clear();
+                self.act(Action::View(View::Kernels));
+            }
+            Action::ToggleFolding => {
+                self.question.is_flat ^= true;
+                self.keep_anchor_in_view();
+                self.ask();
+            }
+            Action::ToggleMask => {
+                self.masks_registers ^= true;
+                self.ask_for_document();
+            }
+            Action::Edit if self.focus == Pane::Details && self.viewer.document.code.is_some() => {
+                self.prompt(Purpose::Search, String::new())
+            }
+            // The space lets a new term follow at once.
+            Action::Edit => self.prompt(Purpose::Filter, format!("{} ", self.question.query).trim_start().to_owned()),
+            Action::EditLaunch => self.prompt(Purpose::Launch, launch_text(self.question.launch)),
+            Action::NextMatch(by) if self.viewer.search.is_some() && self.find(by) => {}
+            Action::NextMatch(_) => {
+                self.message = Some(Err("No hit. To search, focus a code tab and press /".to_owned()))
+            }
+            Action::NextSpill => self.next_spill(),
+            Action::PickTarget => self.pick(Picker::of_targets(&self.answer.overview)),
+            Action::PickSort => self.pick(Picker::of_sorts(self.question.subject, &self.columns())),
+            Action::PickColumns => self.pick(Picker::of_columns(self.question.subject, &self.columns())),
+            Action::PickCopy => self.pick(Picker::of_copyables()),
+            Action::Choose(index) => self.choose(index),
+            Action::CycleTarget(by) => self.cycle_target(by),
+            Action::Target(name) => self.set_target(name.as_deref()),
+            Action::Sort(field) => self.sort_by(field),
+            Action::ToggleColumn(field) => self.toggle_column(field),
+            Action::Mark => self.mark(),
+            Action::CopySelection => self.copy(self.usual_copy()),
+            Action::Copy(what) => self.copy(what),
+            Action::Extract => self.extract(),
+            Action::Reload => self.reload(),
+            Action::Help => self.overlay = Some(Overlay::Help(Cursor::default())),
+            Action::Suspend => self.effects.push(Effect::Suspend),
+            Action::Quit => self.effects.push(Effect::Quit { signal: None, unreadable: Vec::new() }),
+        }
+    }
+
+    fn usual_copy(&self) -> Copyable {
+        match (self.answer.question.view, self.tab) {
+            (View::Kernels | View::Diff, _) if self.focus == Pane::Details && self.viewer.document.code.is_some() => {
+                Copyable::Shown
+            }
+            (View::Kernels, Tab::Parameters) if self.focus == Pane::Details => Copyable::Parameters,
+            (View::Kernels, Tab::Object) | (View::Diff, _) if self.focus == Pane::Details => Copyable::Shown,
+            (View::Kernels, _) => Copyable::Facts,
+            _ => Copyable::Markdown,
+        }
+    }
+
+    fn prompt(&mut self, purpose: Purpose, before: String) {
+        self.overlay = Some(Overlay::Prompt(Box::new(Prompt::new(purpose, before))));
+    }
+
+    fn pick(&mut self, picker: Picker) {
+        self.overlay = Some(Overlay::Picker(picker));
+    }
+
+    fn choose(&mut self, index: usize) {
+        let Some(Overlay::Picker(picker)) = &mut self.overlay else { return };
+        let Some(action) = picker.shown().get(index).map(|item| item.action.clone()) else { return };
+        picker.cursor.index = index;
+        if !picker.stays_open {
+            self.overlay = None;
+        }
+        self.act(action);
+    }
+
+    pub fn move_in(&mut self, pane: Pane, by: isize) {
+        match pane {
+            Pane::Table => {
+                self.cursors[self.answer.question.view as usize].step(by, self.answer.len());
+                self.anchor = self.selected().map(|line| line.key.clone()).or(self.anchor.take());
+                self.ask_for_document();
+            }
+            Pane::Entries => {
+                self.entry_cursor.step(by, self.answer.entries.len());
+                self.question.scope =
+                    self.answer.entries.get(self.entry_cursor.index).map(|line| line.scope.clone()).unwrap_or_default();
+                self.ask();
+            }
+            Pane::Details => {
+                let (height, viewer) =
+                    (self.areas.of(pane).map_or(1, |area| area.height.max(1).into()), &mut self.viewer);
+                // A kernel at the end of its module opens further down than scrolling goes.
+                let last_top = viewer.document.len().saturating_sub(height).max(viewer.top);
+                (viewer.top, viewer.current) = (viewer.top.saturating_add_signed(by).min(last_top), None);
+            }
+        }
+    }
+
+    /// A click selects a row, and a click on the selected row opens it.
+    fn click(&mut self, pane: Pane, index: usize) {
+        let current = if pane == Pane::Entries { self.entry_cursor.index } else { self.cursor().index };
+        if std::mem::replace(&mut self.focus, pane) == pane && current == index {
+            self.open();
+        } else {
+            self.move_in(pane, index as isize - current as isize);
+        }
+    }
+
+    fn sideways(&mut self, right: bool) {
+        let by = if right { 1 } else { -1 };
+        match (self.focus, self.answer.question.view) {
+            (Pane::Details, _) if self.viewer.document.code.is_some() => {
+                self.viewer.left = self.viewer.left.saturating_add_signed(by * SIDEWAYS as isize)
+            }
+            (Pane::Details, _) => self.act(Action::CycleTab(by)),
+            (Pane::Entries, _) | (_, View::Kernels) => self.fold(right),
+            (_, View::Size) => {
+                self.question.size_by = cycled(&By::ALL, &self.question.size_by, by);
+                self.cursors[View::Size as usize].index = 0;
+                self.ask();
+            }
+            _ => {
+                let sheet = &self.answer.sheet;
+                let scrolling = if sheet.frozen > 0 { sheet.columns.len().saturating_sub(sheet.frozen + 1) } else { 0 };
+                self.first_column = self.first_column.saturating_add_signed(by).min(scrolling);
+            }
+        }
+    }
+
+    /// Each line of the focused tree, as its depth and whether it is open; and the cursor.
+    fn tree(&self) -> (impl Fn(usize) -> Option<(usize, Option<bool>)>, usize) {
+        let is_entries = self.focus == Pane::Entries;
+        let line = move |index: usize| match is_entries {
+            true => self.answer.entries.get(index).map(|line| (line.depth, line.is_open)),
+            false => self.answer.table.lines.get(index).map(|line| (line.depth, line.is_open)),
+        };
+        (line, if is_entries { self.entry_cursor.index } else { self.cursor().index })
+    }
+
+    /// Opens or closes the line. If it is so already, goes to its first child or its parent.
+    fn fold(&mut self, open: bool) {
+        let (line, index) = self.tree();
+        let Some((depth, is_open)) = line(index) else { return };
+        let parent = (0..index).rev().find(|&above| line(above).is_some_and(|(above, _)| above < depth));
+        drop(line);
+        if is_open != Some(!open) {
+            let to = if open { is_open.map(|_| index + 1) } else { parent };
+            return to.into_iter().for_each(|to| self.move_in(self.focus, to as isize - index as isize));
+        }
+        if self.focus == Pane::Entries {
+            self.question.opened_entries.insert(self.answer.entries[index].scope.clone(), open);
+        } else {
+            let key = self.answer.table.lines[index].key.clone();
+            self.anchor = Some(key.clone());
+            self.question.opened.insert(key, open);
+        }
+        self.ask();
+    }
+
+    fn open(&mut self) {
+        let (line, index) = self.tree();
+        let is_open = line(index).and_then(|(_, is_open)| is_open).filter(|_| self.focus != Pane::Details);
+        drop(line);
+        let jump = self.answer.sheet.rows.get(index).and_then(|row| row.jump.clone());
+        match (self.focus, is_open, self.selected().map(|line| line.key.clone()), jump) {
+            (_, Some(is_open), ..) => self.fold(!is_open),
+            (Pane::Table, _, _, Some(jump)) => self.jump(jump),
+            (Pane::Table, _, Some(Key::Object(id)), _) => self.jump(Jump::Kernels { terms: format!("id={id}") }),
+            (Pane::Table, ..) if self.panes().contains(&Pane::Details) && !self.is_zoomed => {
+                (self.focus, self.is_zoomed) = (Pane::Details, true)
+            }
+            (Pane::Details, ..) if self.is_zoomed => self.back(),
+            _ => self.is_zoomed ^= true,
+        }
+    }
+
+    fn jump(&mut self, jump: Jump) {
+        self.trail.push((self.question.clone(), self.anchor.take(), self.cursors.clone()));
+        let terms = match jump {
+            Jump::Kernels { terms } => {
+                (self.question.view, self.question.subject, self.question.scope) =
+                    (View::Kernels, Subject::Kernels, Scope::default());
+                terms
+            }
+            Jump::Size { terms, by } => {
+                (self.question.size_by, self.cursors[View::Size as usize].index) = (by, 0);
+                terms
+            }
+            Jump::Row(row) => {
+                let subject = if row.kernel().is_some() { Subject::Kernels } else { Subject::Objects };
+                (self.question.view, self.question.subject, self.question.scope) =
+                    (View::Kernels, subject, Scope::default());
+                self.anchor = Some(
+                    row.name().map_or_else(|| Key::Object(row.object.id.clone()), |name| Key::Kernel(name.clone())),
+                );
+                self.keep_anchor_in_view();
+                row.kernel()
+                    .and(row.object.processor())
+                    .into_iter()
+                    .for_each(|processor| self.set_target(Some(processor)));
+                String::new()
+            }
+        };
+        self.set_query(&format!("{} {terms}", self.question.query)).ok();
+        self.ask();
+    }
+
+    fn back(&mut self) {
+        if self.is_zoomed {
+            (self.is_zoomed, self.focus) = (false, if self.focus == Pane::Details { Pane::Table } else { self.focus });
+        } else if !self.marked.is_empty() {
+            self.marked.clear();
+        } else if let Some(earlier) = self.trail.pop() {
+            (self.question, self.anchor, self.cursors) = earlier;
+            self.ask();
+        } else if self.question.scope != Scope::default() {
+            self.question.scope = Scope::default();
+            self.ask();
+        } else if self.focus != Pane::Table {
+            self.focus = Pane::Table;
+        } else {
+            self.set_query("").ok();
+        }
+    }
+
+    /// Opens the fold of the kernel that the cursor follows, which the next answer might have closed.
+    pub fn keep_anchor_in_view(&mut self) {
+        self.question.opened.extend(self.anchor.iter().filter_map(Key::parent).map(|fold| (fold, true)));
+    }
+
+    fn cycle_target(&mut self, by: isize) {
+        let processors = self.answer.overview.processors.iter().map(|(name, _)| Some(name.clone()));
+        let choices: Vec<_> = std::iter::once(None).chain(processors).collect();
+        let current = self.question.filter.targets().next().map(|pattern| pattern.text.clone());
+        self.set_target(cycled(&choices, &current, by).as_deref());
+    }
+
+    /// Replaces the filter's targets, and keeps its other terms.
+    fn set_target(&mut self, name: Option<&str>) {
+        self.anchor = self.anchor.take().or_else(|| self.selected().map(|line| line.key.clone()));
+        let query = &self.question.query;
+        let others = query::term_spans(query)
+            .into_iter()
+            .filter(|(_, is_targets)| !is_targets)
+            .map(|(span, _)| query[span].to_owned());
+        let target = name.map(query::target_term);
+        let query = target.into_iter().chain(others).collect::<Vec<_>>().join(" ");
+        self.message = self.set_query(&query).err().map(|error| Err(error.message));
+    }
+
+    fn sort_by(&mut self, field: &'static Field) {
+        let sort = &mut self.question.sorts[self.question.subject as usize];
+        *sort = Some(
+            sort.filter(|sort| sort.field == field)
+                .map_or(Sort::worst_first(field), |sort| Sort { reversed: !sort.reversed, ..sort }),
+        );
+        // Whoever sorts wants to see the top.
+        self.anchor = None;
+        self.ask();
+    }
+
+    fn toggle_column(&mut self, field: &'static Field) {
+        let mut columns = self.columns();
+        if columns.extract_if(.., |shown| *shown == field).count() == 0 {
+            // In front, where a narrow pane cannot drop it.
+            columns.insert(0, field);
+        }
+        self.question.columns[self.question.subject as usize] = Some(columns);
+        self.ask();
+    }
+
+    fn mark(&mut self) {
+        let Some((key, rows)) =
+            self.selected().map(|line| (line.key.clone(), self.answer.table.rows_of(line).to_vec()))
+        else {
+            return;
+        };
+        if self.marked.extract_if(.., |(marked, _)| *marked == key).count() == 0 {
+            self.marked.push((key, rows));
+        }
+        self.move_in(Pane::Table, 1);
+    }
+
+    /// Goes to the next hit, the previous, or with 0 the nearest from here on. Says whether there is one.
+    pub fn find(&mut self, by: isize) -> bool {
+        let viewer = &self.viewer;
+        let (Some(code), Some(pattern)) = (&viewer.document.code, &viewer.search) else { return false };
+        let from = viewer.current.map_or(viewer.top, |line| line + usize::from(by > 0));
+        code.file.find(pattern, from, by >= 0).map(|(line, column)| self.reveal(line, column)).is_some()
+    }
+
+    fn next_spill(&mut self) {
+        let viewer = &self.viewer;
+        let lines = viewer.document.code.as_ref().map_or(&[][..], |code| &code.spill_lines);
+        let from = viewer.current.map_or(viewer.top, |line| line + 1);
+        let next = lines.iter().position(|&line| line >= from).unwrap_or(0);
+        match lines.get(next) {
+            Some(&line) => {
+                self.message = Some(Ok(format!("Spill instruction {} of {}", next + 1, lines.len())));
+                self.reveal(line, 0);
+            }
+            None if self.tab != Tab::MachineCode && self.tabs().contains(&Tab::MachineCode) => {
+                self.act(Action::Tab(Tab::MachineCode))
+            }
+            None => self.message = Some(Err("No spill instruction is known in this kernel".to_owned())),
+        }
+    }
+
+    fn reveal(&mut self, line: usize, column: usize) {
+        let (area, viewer) = (self.areas.of(Pane::Details).unwrap_or_default(), &mut self.viewer);
+        let (height, width) = (usize::from(area.height), usize::from(area.width));
+        if !(viewer.top..viewer.top + height).contains(&line) {
+            viewer.top = line.saturating_sub(height / 3);
+        }
+        (viewer.current, viewer.left) =
+            (Some(line), if column + 24 < width { 0 } else { column.saturating_sub(width / 3) });
+    }
+
+    fn extract(&mut self) {
+        let Some(Row { object, .. }) = self.selected().and_then(|line| self.answer.lead(line)).cloned() else {
+            return self.message = Some(Err("Select a kernel or a code object to extract".to_owned()));
+        };
+        let events = self.events.clone();
+        std::thread::spawn(move || {
+            let outcome = object.extract(Path::new("."), false, &[]);
+            events
+                .send(Event::Said(
+                    outcome
+                        .map(|path| format!("Wrote {}", path.display()))
+                        .map_err(|error| format!("Not extracted: {error}")),
+                ))
+                .ok();
+        });
+    }
+}

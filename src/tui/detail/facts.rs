@@ -1,0 +1,220 @@
+//! The Facts tab: a kernel on every processor, what limits it, and what each fact means.
+
+use std::sync::Arc;
+
+use ratatui::text::{Line, Span};
+
+use super::{Document, Page, Request, caption};
+use crate::inventory::Row;
+use crate::name::{Name, syntax};
+use crate::query::{Field, Value, group};
+use crate::report::{columns, facts};
+use crate::target::occupancy::Launch;
+use crate::text;
+use crate::tui::model::{self, Answer, Key, targets_of};
+use crate::tui::pane::cell;
+
+const COLUMNS: [&str; 9] = [
+    "registers",
+    "spills",
+    "occupancy",
+    "limited_by",
+    "shared_bytes",
+    "stack_bytes",
+    "scalar_registers",
+    "accumulator_registers",
+    "code_bytes",
+];
+const MOST_VARIANTS: usize = 200;
+
+pub(super) fn write(mut page: Page, request: &Request, line: &model::Line, lead: &Row) -> Document {
+    let answer = &*request.answer;
+    let (rows, launch) = (answer.table.rows_of(line), answer.question.launch);
+    let Some(name) = lead.name() else { return Document::default() };
+    if let Key::Template(template) = &line.key {
+        page.say(
+            &format!(
+                "{template}: {} in {} copies",
+                text::count(line.count, "kernel"),
+                text::grouped(rows.len() as u64)
+            ),
+            page.theme.heading,
+        );
+        let mut by_target: Vec<Vec<Row>> = group::group_by(rows, |row| (row.object.kind, row.object.target()))
+            .into_iter()
+            .map(|rows| rows.into_iter().cloned().collect())
+            .collect();
+        by_target.sort_by(|a, b| crate::target::natural_order(&targets_of(&a[..1]), &targets_of(&b[..1])));
+        table(&mut page, &by_target, rows, launch, false);
+        return page.finish(String::new());
+    }
+
+    if request.is_zoomed {
+        syntax::tree(name.demangled(), page.width).iter().for_each(|line| page.say(line, page.theme.heading));
+        page.gap();
+    } else {
+        let whole = Some(name.demangled().to_owned()).filter(|whole| whole.len() <= page.width);
+        page.say(
+            &text::shorten(&text::printable(&whole.unwrap_or_else(|| crate::name::short::alone(name))), page.width),
+            page.theme.heading,
+        );
+    }
+    table(&mut page, &group::variants(rows, launch), rows, launch, true);
+    gaps(&mut page, answer, name, rows);
+    let about_it = answer.overview.findings.iter().filter(|finding| {
+        finding.code != crate::analysis::findings::Code::Spills
+            && finding.row.name() == Some(name)
+            && rows.contains(&finding.row)
+    });
+    about_it.take(8).for_each(|finding| {
+        page.say(
+            &format!("{}: {}", finding.severity.name(), finding.message),
+            cell::severity(finding.severity, page.theme).style,
+        )
+    });
+
+    page.gap();
+    if let Some(occupancy) = facts::occupancy(lead, launch) {
+        page.say(&format!("On {}: {occupancy}.", targets_of(std::slice::from_ref(lead))), Default::default());
+        chart(&mut page, lead, launch, if request.is_zoomed { 6 } else { 3 });
+        page.gap();
+    }
+    for fact in facts::of_kernel(lead, launch).into_iter().filter(|fact| fact.field.name != "occupancy") {
+        page.fact(&fact.label(), &fact.text, Default::default(), fact.field.help);
+    }
+    page.fact("symbol", &text::printable(name.stored()), page.theme.dim, "");
+    page.finish(caption(lead, rows))
+}
+
+/// A line for each group of rows. With `marks_outliers`, what is far worse than usual is marked.
+fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, marks_outliers: bool) {
+    let fields: Vec<_> =
+        COLUMNS.into_iter().map(Field::named).filter(|field| columns::is_used(field, rows, launch)).collect();
+    let shown = &groups[..groups.len().min(MOST_VARIANTS)];
+    let column_of = |field: &&'static Field| {
+        let usual = median(field, rows, launch).filter(|_| marks_outliers && groups.len() > 1);
+        let cells = shown.iter().map(|group| {
+            let value = group::summary(field, group, launch);
+            let mut cell = cell::of(field, &value, page.theme);
+            let is_outlier = matches!((value, usual), (Value::Range(_, most), Some(usual)) if most >= usual + 8 && most * 2 > usual * 3);
+            if is_outlier {
+                cell.spans.insert(0, Span::raw("▲"));
+                cell = cell.patch_style(page.theme.warning);
+            }
+            cell
+        });
+        let cells: Vec<_> = std::iter::once(Line::styled(field.heading, page.theme.accent)).chain(cells).collect();
+        (cells.iter().map(Line::width).max().unwrap_or(0), field.unit.is_numeric(), cells)
+    };
+    let mut columns: Vec<_> = fields.iter().map(column_of).collect();
+    let label_of = |group: &Vec<Row>| {
+        let repeats = group.len() > group::group_by(group, |row| row.object.target()).len() && marks_outliers;
+        if repeats { format!("{} ×{}", targets_of(group), group.len()) } else { targets_of(group) }
+    };
+    let labels: Vec<_> = std::iter::once("processor".to_owned()).chain(shown.iter().map(label_of)).collect();
+    let longest = labels.iter().map(|label| text::width(label)).max().unwrap_or(0);
+    let taken = |columns: &[(usize, bool, Vec<Line>)]| columns.iter().map(|(width, ..)| width + 2).sum::<usize>();
+    while taken(&columns) + longest.min(26) > page.width && columns.pop().is_some() {}
+    let label_width = longest.min(page.width - taken(&columns));
+
+    for (index, label) in labels.iter().enumerate() {
+        let mut pieces = text::wrap(label, label_width).into_iter();
+        let first = pieces.next().unwrap_or_default();
+        let mut line = Line::from(Span::styled(
+            format!("{first:label_width$}"),
+            if index == 0 { page.theme.accent } else { Default::default() },
+        ));
+        for (width, is_numeric, cells) in &columns {
+            line.push_span("  ");
+            line.spans.extend(cell::padded(cells[index].clone(), *width, *is_numeric));
+        }
+        page.lines.push(line);
+        page.lines.extend(pieces.map(|piece| Line::from(piece.to_owned())));
+    }
+    if groups.len() > shown.len() {
+        page.say(&format!("and {} more", groups.len() - shown.len()), page.theme.dim);
+    }
+}
+
+fn median(field: &Field, rows: &[Row], launch: Launch) -> Option<u64> {
+    let mut numbers: Vec<_> = rows.iter().filter_map(|row| field.get(row, launch).number()).collect();
+    numbers.sort_unstable();
+    numbers.get(numbers.len().checked_sub(1)? / 2).copied()
+}
+
+/// The processors that the kernel's files have machine code for, but not this kernel.
+fn gaps(page: &mut Page, answer: &Answer, name: &Name, rows: &[Row]) {
+    let files: foldhash::HashSet<_> = rows.iter().map(|row| Arc::as_ptr(row.object.file())).collect();
+    let objects =
+        || answer.overview.inventory.objects.iter().filter(|object| files.contains(&Arc::as_ptr(object.file())));
+    let has_it: foldhash::HashSet<_> = objects()
+        .filter(|object| object.kernels().iter().any(|kernel| kernel.name == *name))
+        .filter_map(|object| object.processor())
+        .collect();
+    let asked: Vec<_> = answer.question.filter.targets().collect();
+    let wanted = objects()
+        .filter(|object| object.kind.is_machine_code() && !object.kernels().is_empty())
+        .filter_map(|object| object.target());
+    let lacking = wanted
+        .filter(|target| asked.is_empty() || asked.iter().any(|pattern| pattern.matches(target)))
+        .map(|target| target.processor());
+    let lacking = crate::target::in_natural_order(lacking.filter(|processor| !has_it.contains(processor)));
+    if answer.overview.is_complete && !lacking.is_empty() {
+        page.say(&format!("✗ not built for {}", lacking.join(", ")), page.theme.warning);
+    }
+}
+
+/// Occupancy against block size, with the assumed size marked.
+fn chart(page: &mut Page, lead: &Row, launch: Launch, height: u32) {
+    const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+    const MARGIN: usize = 5;
+    let (Some(now), Some(kernel)) = (lead.occupancy(launch), lead.kernel()) else { return };
+    let step = kernel.wavefront_size.unwrap_or(32).max(32);
+    let blocks: Vec<u32> =
+        (1..=kernel.max_threads.unwrap_or(1024).min(1024).div_ceil(step)).map(|waves| waves * step).collect();
+    let Some(bar @ 1..) = (page.width.saturating_sub(MARGIN + 14).checked_div(blocks.len()))
+        .map(|bar| bar.min(6))
+        .filter(|_| blocks.len() > 1)
+    else {
+        return;
+    };
+    let current = blocks.iter().position(|&block| block >= now.block);
+    let eighths = |block: u32| {
+        let block = Some(block.min(kernel.max_threads.unwrap_or(block)));
+        lead.occupancy(Launch { block, ..launch })
+            .map_or(0, |found| (found.waves * height * 8).div_ceil(found.max_waves))
+    };
+    for level in (0..height).rev() {
+        let label = if level + 1 == height {
+            now.max_waves.to_string()
+        } else if level == 0 {
+            "0".to_owned()
+        } else {
+            String::new()
+        };
+        let mut line = Line::from(Span::styled(format!("{label:>3} │"), page.theme.dim));
+        for (index, &block) in blocks.iter().enumerate() {
+            let glyph = EIGHTHS[eighths(block).saturating_sub(level * 8).min(8) as usize];
+            let style = if current == Some(index) { page.theme.accent } else { page.theme.dim };
+            line.push_span(Span::styled(format!("{:bar$}", glyph.repeat((bar - 1).max(1))), style));
+        }
+        page.lines.push(line);
+    }
+    let mut axis = vec![' '; blocks.len() * bar + 8];
+    let mut write = |index: usize, label: String| {
+        let place = (index * bar).saturating_sub(1)..(index * bar + label.chars().count() + 1).min(axis.len());
+        if axis[place].iter().all(|&c| c == ' ') {
+            axis.iter_mut().skip(index * bar).zip(label.chars()).for_each(|(slot, c)| *slot = c);
+        }
+    };
+    current.into_iter().for_each(|index| write(index, format!("▲{}", now.block)));
+    blocks
+        .iter()
+        .enumerate()
+        .filter(|(_, block)| block.is_power_of_two() || **block == 768)
+        .for_each(|(index, block)| write(index, block.to_string()));
+    page.lines.push(Line::styled(
+        format!("{:MARGIN$}{}  threads", "", axis.into_iter().collect::<String>().trim_end()),
+        page.theme.dim,
+    ));
+}

@@ -1,0 +1,228 @@
+//! From keys, pastes and the mouse to actions, and the editing of prompts and pickers.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+use regex::RegexBuilder;
+
+use super::keys::{Action, Key};
+use super::pane::overlay::HELP_LINES;
+use super::prompt::{Prompt, Purpose};
+use super::state::{App, Overlay};
+use crate::query::complete::complete;
+use crate::query::{self, Filter, SyntaxError};
+use crate::target::occupancy::Launch;
+use crate::text;
+
+const WHEEL_ROWS: isize = 3;
+
+impl App {
+    pub fn input(&mut self, input: Event) {
+        let key = input.as_key_event().filter(|key| key.kind != KeyEventKind::Release);
+        let action = key.and_then(|key| self.keymap.action(key.into()));
+        let is_typing = matches!(self.overlay, Some(Overlay::Prompt(_) | Overlay::Picker(_)));
+        let is_control = key.is_some_and(|key| key.modifiers.contains(KeyModifiers::CONTROL));
+        if let Some(action @ (Action::Quit | Action::Suspend)) =
+            action.clone().filter(|_| is_control || (self.overlay.is_none() && self.waiting.is_empty()))
+        {
+            return self.act(action);
+        }
+        if !self.waiting.is_empty() || (self.is_asking && !is_typing) {
+            return self.waiting.extend((key.is_some() || input.is_paste()).then_some(input));
+        }
+        match (input, key) {
+            (Event::Mouse(mouse), _) => self.mouse(mouse),
+            (Event::Paste(pasted), _) => self.paste(&pasted),
+            (_, Some(key)) => {
+                (self.message, self.is_untouched) = (None, false);
+                match self.overlay.take() {
+                    None => action.into_iter().for_each(|action| self.act(action)),
+                    Some(Overlay::Prompt(prompt)) => self.edit(prompt, key),
+                    overlay => {
+                        self.overlay = overlay;
+                        self.press_in_list(key, action);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let place = Position::new(mouse.column, mouse.row);
+        let rows = match mouse.kind {
+            MouseEventKind::ScrollDown => WHEEL_ROWS,
+            MouseEventKind::ScrollUp => -WHEEL_ROWS,
+            MouseEventKind::Down(MouseButton::Left) => {
+                let clicked =
+                    self.areas.clicks.iter().rfind(|(area, _)| area.contains(place)).map(|(_, action)| action.clone());
+                (self.message, self.is_untouched) = (None, false);
+                match (&self.overlay, clicked) {
+                    (None, Some(action)) | (Some(Overlay::Picker(_)), Some(action @ Action::Choose(_))) => {
+                        self.act(action)
+                    }
+                    (Some(Overlay::Prompt(_)), _) | (_, Some(Action::Back)) => self.overlay = None,
+                    _ => {}
+                }
+                return;
+            }
+            // The terminal reports every movement too.
+            _ => return,
+        };
+        let under = self.areas.panes.iter().find(|(_, area)| area.contains(place)).map(|&(pane, _)| pane);
+        if !self.scroll_list(rows) {
+            self.move_in(under.unwrap_or(self.focus), rows);
+        }
+    }
+
+    /// Pasted text is a name to look for, unless it is pasted into a search.
+    fn paste(&mut self, pasted: &str) {
+        self.is_untouched = false;
+        if self.overlay.is_none() {
+            self.act(Action::Edit);
+        }
+        let Some(Overlay::Prompt(mut prompt)) = self.overlay.take() else { return };
+        let pasted = pasted.trim().trim_matches(['\'', '`', '"']);
+        let is_signature = pasted.starts_with("void ") || (pasted.contains('(') && !pasted.starts_with('/'));
+        prompt.insert(&if is_signature && prompt.purpose == Purpose::Filter {
+            query::quoted(pasted)
+        } else {
+            pasted.into()
+        });
+        self.apply(&mut prompt, false);
+        self.overlay = Some(Overlay::Prompt(prompt));
+    }
+
+    /// Moves in a picker or the help, if one is open.
+    fn scroll_list(&mut self, by: isize) -> bool {
+        match &mut self.overlay {
+            Some(Overlay::Picker(picker)) => picker.cursor.step(by, picker.shown().len()),
+            Some(Overlay::Help(cursor)) => cursor.step(by, HELP_LINES),
+            _ => return false,
+        }
+        true
+    }
+
+    fn press_in_list(&mut self, key: KeyEvent, action: Option<Action>) {
+        let Key { code, modifiers } = key.into();
+        match (&mut self.overlay, code, action) {
+            (Some(Overlay::Picker(picker)), KeyCode::Char(c), _) if modifiers.is_empty() && !text::is_unsafe(c) => {
+                picker.typed.push(c);
+                picker.cursor.index = 0;
+            }
+            (Some(Overlay::Picker(picker)), KeyCode::Backspace, _) => {
+                picker.typed.pop();
+                picker.cursor.index = 0;
+            }
+            (Some(Overlay::Picker(picker)), KeyCode::Enter, _) => {
+                let index = picker.cursor.index;
+                self.act(Action::Choose(index));
+            }
+            (.., Some(Action::Move(by))) => drop(self.scroll_list(by)),
+            (.., Some(Action::Page(pages))) => drop(self.scroll_list(pages * 10)),
+            (Some(Overlay::Help(_)), ..) | (_, KeyCode::Esc, _) => self.overlay = None,
+            _ => {}
+        }
+    }
+
+    fn edit(&mut self, mut prompt: Box<Prompt>, key: KeyEvent) {
+        let step = if matches!(key.code, KeyCode::Up | KeyCode::Tab) { 1 } else { -1 };
+        match (key.code, prompt.purpose) {
+            (KeyCode::Esc, _) => {
+                prompt.set(&prompt.before.clone());
+                return self.apply(&mut prompt, true);
+            }
+            (KeyCode::Enter, _) => {
+                self.apply(&mut prompt, true);
+                if prompt.error.is_none() || prompt.purpose == Purpose::Search {
+                    let query = self.question.query.clone();
+                    self.history.retain(|earlier| *earlier != query);
+                    return self.history.extend(Some(query).filter(|query| !query.is_empty()));
+                }
+                prompt.completions = Default::default();
+                return self.overlay = Some(Overlay::Prompt(prompt));
+            }
+            (KeyCode::Tab | KeyCode::BackTab, _) => prompt.complete(step),
+            (KeyCode::Up | KeyCode::Down, Purpose::Filter) => {
+                let earlier: Vec<_> = std::iter::once(&prompt.before)
+                    .chain(self.history.iter().rev().filter(|query| **query != prompt.before.trim()))
+                    .cloned()
+                    .collect();
+                prompt.recalled = prompt.recalled.saturating_add_signed(step).min(earlier.len() - 1);
+                prompt.set(&earlier[prompt.recalled]);
+            }
+            (KeyCode::Up | KeyCode::Down, Purpose::Launch) => {
+                let now = self.selected().and_then(|line| self.answer.lead(line)?.occupancy(self.question.launch));
+                let block = self.question.launch.block.or(now.map(|now| now.block)).unwrap_or(256);
+                let block = Some(((block / 32).saturating_add_signed(step as i32) * 32).clamp(32, 1024));
+                prompt.set(&launch_text(Launch { block, ..self.question.launch }));
+            }
+            _ => prompt.press(key),
+        }
+        if !matches!(key.code, KeyCode::Tab | KeyCode::BackTab) {
+            prompt.offered = None;
+        }
+        self.apply(&mut prompt, false);
+        self.overlay = Some(Overlay::Prompt(prompt));
+    }
+
+    /// Makes the prompt's text take effect. Until it `is_final`, a half-typed processor leaves things as they are.
+    fn apply(&mut self, prompt: &mut Prompt, is_final: bool) {
+        let typed = prompt.text().to_owned();
+        let whole = |message: &str| SyntaxError { message: message.to_owned(), span: 0..typed.len() };
+        prompt.error = match prompt.purpose {
+            Purpose::Filter => {
+                let targets: Vec<_> = self.answer.overview.targets.iter().map(String::as_str).collect();
+                let completions = complete(&typed[..prompt.cursor()], &targets);
+                let is_held = completions.is_unfinished_target && !is_final;
+                if prompt.offered.is_none() || prompt.completions.candidates.len() == 1 {
+                    (prompt.completions, prompt.offered) = (completions, None);
+                }
+                if is_held { None } else { self.set_query(&typed).err() }
+            }
+            Purpose::Search => {
+                let pattern = RegexBuilder::new(&regex::escape(&typed))
+                    .case_insensitive(!typed.contains(char::is_uppercase))
+                    .build();
+                self.viewer.search = pattern.ok().filter(|_| !typed.is_empty());
+                (self.viewer.search.is_some() && !self.find(0)).then(|| whole("not found"))
+            }
+            Purpose::Launch => match parse_launch(&typed) {
+                Some(launch) => {
+                    self.question.launch = launch;
+                    self.ask();
+                    None
+                }
+                None => Some(whole("write threads per block, and dynamic shared bytes if there are any: 256 48k")),
+            },
+        };
+    }
+
+    pub fn set_query(&mut self, query: &str) -> Result<(), SyntaxError> {
+        let filter = Filter::parse(query)?;
+        if query.trim() != self.question.query {
+            (self.question.filter, self.question.query) = (filter, query.trim().to_owned());
+            self.keep_anchor_in_view();
+            self.ask();
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn launch_text(launch: Launch) -> String {
+    match (launch.block, launch.dynamic_shared) {
+        (None, 0) => String::new(),
+        (Some(block), 0) => block.to_string(),
+        (block, bytes) => format!("{} {bytes}", block.map_or("-".to_owned(), |block| block.to_string())),
+    }
+}
+
+fn parse_launch(typed: &str) -> Option<Launch> {
+    let amount = |word: &str| u32::try_from(text::parse_amount(word)?).ok();
+    let mut words = typed.split([' ', ',']).filter(|word| !word.is_empty());
+    let block = match words.next() {
+        None | Some("-") => None,
+        Some(word) => Some(amount(word).filter(|&threads| (1..=1 << 16).contains(&threads))?),
+    };
+    let dynamic_shared = words.next().map_or(Some(0), amount)?;
+    words.next().is_none().then_some(Launch { block, dynamic_shared })
+}

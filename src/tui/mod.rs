@@ -1,0 +1,105 @@
+//! The browser. Keys become actions, actions change state, and drawing only reads it.
+//! Whatever takes time runs on a worker and comes back as an [`Event`], so the screen never waits.
+
+mod act;
+mod clipboard;
+mod config;
+mod copy;
+mod detail;
+mod draw;
+mod input;
+mod keys;
+mod model;
+mod pane;
+mod picker;
+mod prompt;
+mod state;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod worker;
+
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
+
+use crate::analysis::diff::Source;
+use crate::analysis::disasm::Tools;
+use crate::inventory::{Input, Options, Unreadable};
+use crate::query::Field;
+use crate::query::sort::Sort;
+use crate::target::occupancy::Launch;
+use clipboard::Clipboard;
+pub(crate) use config::Config;
+use state::{App, Effect};
+use terminal::Screen;
+
+/// What the command line decides.
+#[derive(Clone, Default)]
+pub(crate) struct Setup {
+    pub inputs: Vec<Input>,
+    /// The older build, with its path.
+    pub against: Option<(String, Source)>,
+    pub is_demo: bool,
+    pub options: Options,
+    pub tools: Tools,
+    pub query: String,
+    pub launch: Launch,
+    pub sort: Option<Sort>,
+    pub columns: Vec<&'static Field>,
+    pub config: Config,
+    pub colour: bool,
+    pub ascii: bool,
+}
+
+enum Event {
+    Input(crossterm::event::Event),
+    /// The loader with this number has finished.
+    Loaded(u64),
+    Answered(u64, Box<model::Answer>),
+    /// `is_final` is false for a "please wait".
+    Documented {
+        number: u64,
+        document: detail::Document,
+        is_final: bool,
+    },
+    Copied {
+        text: String,
+        what: String,
+    },
+    Said(Result<String, String>),
+    Suspend,
+    /// By a signal, or because the terminal is gone.
+    Terminate(Option<i32>),
+}
+
+/// Runs until the user quits. When no input could be read at all it ends by itself, and returns them.
+pub(crate) fn run(setup: Setup) -> io::Result<Vec<Unreadable>> {
+    let (sender, events) = mpsc::channel();
+    let mut screen = Screen::open(setup.config.mouse != Some(false), &sender)?;
+    let clipboard = Clipboard::spawn(sender.clone());
+    // Never dropped: freeing half a million rows would only delay the exit.
+    let mut app = std::mem::ManuallyDrop::new(App::new(setup, sender));
+    loop {
+        if std::mem::take(&mut app.needs_drawing) {
+            screen.terminal.draw(|frame| app.render(frame))?;
+        }
+        match events.recv_timeout(app.next_tick()) {
+            Ok(event) => std::iter::once(event).chain(events.try_iter().take(256)).for_each(|event| app.handle(event)),
+            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
+        }
+        app.tick();
+        for effect in std::mem::take(&mut app.effects) {
+            match effect {
+                Effect::Copy { text, what } => clipboard.copy(text, what, &mut io::stdout())?,
+                Effect::Suspend => screen.suspend()?,
+                Effect::Quit { signal, unreadable } => {
+                    drop(screen);
+                    app.stop_programs();
+                    signal.into_iter().for_each(terminal::die_by);
+                    return Ok(unreadable);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! From what the user asks to what the screen shows. All of it runs on a worker.
+
+mod entries;
+mod overview;
+pub(super) mod sheet;
+mod table;
+mod views;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock};
+
+use regex::Regex;
+
+use super::theme::Theme;
+use super::worker::{Ticket, Worker};
+use super::{Event, Setup};
+use crate::analysis::diff::{self, Diff, Saved, Side, Source};
+use crate::analysis::size::By;
+use crate::inventory::{CodeObject, Inventory, Loader, Progress, Row};
+use crate::query::field::Subject;
+use crate::query::sort::Sort;
+use crate::query::{Field, Filter};
+use crate::report::empty;
+use crate::target::occupancy::Launch;
+pub(super) use entries::Scope;
+pub(super) use overview::Overview;
+use sheet::Sheet;
+pub(super) use table::{Key, Line, targets_of};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum View {
+    #[default]
+    Kernels,
+    Targets,
+    Size,
+    Findings,
+    Diff,
+}
+
+impl View {
+    pub fn title(self) -> &'static str {
+        ["Kernels", "Targets", "Size", "Findings", "Diff"][self as usize]
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Question {
+    pub view: View,
+    pub subject: Subject,
+    pub query: String,
+    pub filter: Filter,
+    pub scope: Scope,
+    pub launch: Launch,
+    /// One for each subject.
+    pub sorts: [Option<Sort>; 2],
+    pub columns: [Option<Vec<&'static Field>>; 2],
+    pub is_flat: bool,
+    /// The folds that the user has opened or closed.
+    pub opened: HashMap<Key, bool>,
+    pub opened_entries: HashMap<Scope, bool>,
+    pub size_by: By,
+}
+
+impl Question {
+    pub fn first(setup: &Setup) -> Self {
+        let configured = setup.config.columns.iter().map(|name| name.0).collect();
+        let mut columns = if setup.columns.is_empty() { configured } else { setup.columns.clone() };
+        columns.retain(|field| !crate::report::columns::is_name(field) && field.name != "sha256");
+        Self {
+            view: if setup.against.is_some() { View::Diff } else { View::Kernels },
+            filter: Filter::parse(&setup.query).unwrap_or_default(),
+            query: setup.query.clone(),
+            launch: setup.launch,
+            sorts: [None, setup.sort],
+            columns: [None, Some(columns).filter(|columns| !columns.is_empty())],
+            ..Self::default()
+        }
+    }
+
+    pub fn sort(&self) -> Option<Sort> {
+        self.sorts[self.subject as usize]
+    }
+
+    pub fn columns(&self) -> Option<&[&'static Field]> {
+        self.columns[self.subject as usize].as_deref()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Answer {
+    pub question: Question,
+    pub overview: Arc<Overview>,
+    /// In the Kernels view.
+    pub table: table::Table,
+    pub entries: Vec<entries::EntryLine>,
+    pub highlights: Vec<Regex>,
+    /// Why the table has no lines.
+    pub emptiness: String,
+    /// In the other views.
+    pub sheet: Sheet,
+    pub diff: Diff,
+    pub older: Arc<OnceLock<Older>>,
+    pub widths: Vec<AtomicUsize>,
+}
+
+impl Answer {
+    /// The lines that the cursor can be on.
+    pub fn len(&self) -> usize {
+        self.table.lines.len() + self.sheet.rows.len()
+    }
+
+    /// The code objects of both builds.
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<CodeObject>> {
+        let older = if let Some(Older::Inventory(older)) = self.older.get() { &older.objects[..] } else { &[] };
+        self.overview.inventory.objects.iter().chain(older)
+    }
+
+    /// The most that a column has needed so far.
+    pub fn widest(&self, column: usize, needed: usize) -> usize {
+        self.widths[column].fetch_max(needed, Relaxed).max(needed)
+    }
+
+    /// The copy that stands for a line: machine code if there is any, and the worst by the sort or else by spills.
+    pub fn lead(&self, line: &Line) -> Option<&Row> {
+        let sort = self.question.sort().filter(|sort| sort.field.unit.is_numeric());
+        let field = sort.map_or_else(|| Field::named("spills"), |sort| sort.field);
+        let badness = |row: &Row| {
+            let key = crate::query::group::sort_key(field, [row], self.question.launch).number();
+            key.map_or(0, |key| if field.less_is_worse() { u64::MAX - key } else { key })
+        };
+        self.table
+            .rows_of(line)
+            .iter()
+            .min_by_key(|row| (!row.object.kind.is_machine_code(), std::cmp::Reverse(badness(row))))
+    }
+}
+
+/// The older build, once it is read.
+pub(super) enum Older {
+    Inventory(Inventory),
+    Saved(Saved),
+}
+
+/// One reading of the inputs.
+#[derive(Clone)]
+pub(super) struct Loading {
+    pub number: u64,
+    pub is_done: bool,
+    loader: Arc<Loader>,
+    older: Arc<OnceLock<Older>>,
+}
+
+impl Loading {
+    pub fn start(number: u64, setup: &Setup, events: &Sender<Event>) -> Self {
+        let loader = Arc::new(Loader::new(setup.inputs.clone(), setup.options.clone()));
+        let loading = Self { number, is_done: false, loader, older: Arc::default() };
+        let (Self { loader, older, .. }, events) = (loading.clone(), events.clone());
+        let (against, options) = (setup.against.clone(), setup.options.clone());
+        std::thread::spawn(move || {
+            loader.run();
+            let read = |(_, source)| match source {
+                Source::Saved(saved) => Older::Saved(saved),
+                Source::Input(input) => {
+                    let loader = Loader::new(vec![input], options);
+                    loader.run();
+                    Older::Inventory(loader.snapshot())
+                }
+            };
+            against.map(read).map(|read| older.set(read));
+            events.send(Event::Loaded(number)).ok();
+        });
+        loading
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.loader.progress()
+    }
+
+    pub fn cancel(&self) {
+        self.loader.cancel();
+    }
+}
+
+pub(super) fn spawn(theme: Theme, events: Sender<Event>) -> Worker<(Question, Loading)> {
+    let (mut overview, mut made_at) = (Arc::<Overview>::default(), None);
+    Worker::spawn(move |(question, loading): (Question, Loading), ticket| {
+        let now = Some((loading.number, loading.is_done, loading.progress()));
+        if made_at != now {
+            (overview, made_at) = (Arc::new(Overview::of(loading.loader.snapshot(), loading.is_done)), now);
+        }
+        let answer = answer(question, &overview, &loading.older, &theme, ticket);
+        answer.into_iter().for_each(|answer| drop(events.send(Event::Answered(ticket.number, Box::new(answer)))));
+    })
+}
+
+fn answer(
+    question: Question,
+    overview: &Arc<Overview>,
+    older: &Arc<OnceLock<Older>>,
+    theme: &Theme,
+    ticket: &Ticket,
+) -> Option<Answer> {
+    let mut answer = Answer { overview: overview.clone(), older: older.clone(), ..Answer::default() };
+    let (inventory, Question { filter, launch, .. }) = (&overview.inventory, &question);
+    match (question.view, older.get()) {
+        (View::Kernels, _) => {
+            answer.table = table::build(select(&question, inventory, ticket)?, &question, overview, ticket)?;
+            answer.widths = answer.table.columns.iter().map(|_| AtomicUsize::new(0)).collect();
+            answer.entries = entries::lines(inventory, &question.opened_entries);
+            answer.highlights = filter.highlights();
+        }
+        (View::Targets, _) => answer.sheet = views::targets(&question, inventory, theme),
+        (View::Size, _) => answer.sheet = views::size(&question, inventory, theme),
+        (View::Findings, _) => answer.sheet = views::findings(&question, overview, theme),
+        (View::Diff, None) => answer.sheet = Sheet::saying("Diff", "Reading both builds…"),
+        (View::Diff, Some(Older::Inventory(older))) if !older.unreadable.is_empty() && older.objects.is_empty() => {
+            answer.sheet = Sheet::saying("Diff", &older.unreadable[0].to_string());
+        }
+        (View::Diff, Some(older)) => {
+            let older = match older {
+                Older::Inventory(inventory) => Side::Inventory(inventory),
+                Older::Saved(saved) => Side::Saved(saved),
+            };
+            answer.diff = diff::diff(older, Side::Inventory(inventory), filter, *launch);
+            answer.sheet = views::changes(&answer.diff, theme);
+        }
+    }
+    if answer.len() == 0 {
+        answer.emptiness = empty::reason(inventory, filter, question.subject);
+        answer.emptiness[..1].make_ascii_uppercase();
+        answer
+            .sheet
+            .summary
+            .extend(answer.sheet.summary.is_empty().then(|| crate::text::printable(&answer.emptiness).into_owned()));
+    }
+    Some(Answer { question, ..answer })
+}
+
+fn select(
+    Question { filter, subject, scope, launch, .. }: &Question,
+    inventory: &Inventory,
+    ticket: &Ticket,
+) -> Option<Vec<Row>> {
+    let mut rows = Vec::new();
+    for file in inventory.files().filter(|file| scope.has_file_of(&file[0])) {
+        ticket.check()?;
+        // To choose a relocatable section in Entries is to ask for its copies.
+        let selected = match subject {
+            Subject::Kernels if !scope.is_within_file() => filter.select_distinct_in(file, *launch),
+            _ => filter.select_in(file, *subject, *launch),
+        };
+        rows.extend(selected.into_iter().filter(|row| !scope.is_within_file() || scope.contains(&row.object)));
+    }
+    Some(rows)
+}

@@ -1,0 +1,161 @@
+//! What is true of the whole inventory, whatever the filter. It is worked out again only as loading goes on.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::{HashMap, HashSet};
+
+use crate::analysis::findings::{self, Finding, Severity};
+use crate::format::model::Kind;
+use crate::inventory::{CodeObject, Inventory, Row};
+use crate::name::{Name, short};
+use crate::query::field::Subject;
+use crate::query::{Field, Filter, group};
+use crate::report::columns;
+use crate::target::occupancy::Launch;
+use crate::target::{self, natural_order};
+
+/// A narrow pane loses them from the right.
+const KERNEL_COLUMNS: [&str; 8] = [
+    "registers",
+    "spills",
+    "occupancy",
+    "shared_bytes",
+    "stack_bytes",
+    "code_bytes",
+    "scalar_registers",
+    "max_threads",
+];
+/// For code that is not compiled yet, and so has few of those.
+const SOURCE_COLUMNS: [&str; 2] = ["param_bytes", "target"];
+const OBJECT_COLUMNS: [&str; 9] =
+    ["target", "kind", "kernels", "size", "status", "compression", "code_object_version", "ptx_version", "role"];
+
+#[derive(Default)]
+pub(in crate::tui) struct Overview {
+    pub inventory: Inventory,
+    pub is_complete: bool,
+    /// Each with its distinct kernels.
+    pub processors: Vec<(String, usize)>,
+    /// For completion: processors, and targets with features.
+    pub targets: Vec<String>,
+    pub kernels: usize,
+    pub kinds: HashSet<Kind>,
+    pub findings: Vec<Finding>,
+    severities: HashMap<(usize, Option<Name>), Severity>,
+    kernel_columns: Vec<&'static Field>,
+    object_columns: Vec<&'static Field>,
+    templates: HashMap<String, Template>,
+}
+
+struct Template {
+    short: String,
+    names: Vec<Name>,
+    /// Parsing every name is the slow part, and most folds are never opened.
+    arguments: OnceLock<HashMap<Name, String>>,
+}
+
+fn address(object: &Arc<CodeObject>) -> usize {
+    Arc::as_ptr(object).addr()
+}
+
+impl Overview {
+    pub fn of(inventory: Inventory, is_complete: bool) -> Self {
+        let (everything, launch) = (Filter::default(), Launch::default());
+        let (kernels, objects) = (
+            everything.select(&inventory, Subject::Kernels, launch),
+            everything.select(&inventory, Subject::Objects, launch),
+        );
+        let used = |names: &[&'static str], rows| {
+            names
+                .iter()
+                .map(|name| Field::named(name))
+                .filter(|field| columns::is_used(field, rows, launch))
+                .collect::<Vec<_>>()
+        };
+        let mut kernel_columns = used(&KERNEL_COLUMNS, &kernels);
+        if kernel_columns.len() < 4 {
+            kernel_columns.extend(used(&SOURCE_COLUMNS, &kernels));
+        }
+
+        let counts = group::group_by(&kernels, |row| row.object.processor()).into_iter();
+        let counts: HashMap<_, _> =
+            counts.map(|rows| (rows[0].object.processor(), group::distinct_names(rows))).collect();
+        let processors = inventory.processors();
+        let with_features = inventory.objects.iter().filter_map(|object| Some(object.target()?.as_str()));
+        let mut targets: Vec<_> = target::in_natural_order(with_features.chain(processors.iter().copied()))
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
+        targets.sort_by(|a, b| a.contains(':').cmp(&b.contains(':')).then_with(|| natural_order(a, b)));
+
+        let findings = findings::check(&inventory, &everything, launch);
+        let mut severities = HashMap::default();
+        for finding in &findings {
+            for name in [finding.row.name().cloned(), None] {
+                let worst = severities.entry((address(&finding.row.object), name)).or_insert(finding.severity);
+                *worst = finding.severity.min(*worst);
+            }
+        }
+        let templates = templates(&kernels);
+        Self {
+            is_complete,
+            processors: processors
+                .iter()
+                .map(|&name| (name.to_owned(), counts.get(&Some(name)).copied().unwrap_or(0)))
+                .collect(),
+            targets,
+            kernels: templates.values().map(|template| template.names.len()).sum(),
+            kinds: inventory.objects.iter().map(|object| object.kind).collect(),
+            findings,
+            severities,
+            kernel_columns,
+            object_columns: used(&OBJECT_COLUMNS, &objects),
+            templates,
+            inventory,
+        }
+    }
+
+    /// The default columns, without those that are empty for the whole file.
+    pub fn columns(&self, subject: Subject) -> Vec<&'static Field> {
+        if subject == Subject::Kernels { &self.kernel_columns } else { &self.object_columns }.clone()
+    }
+
+    /// The worst finding about a kernel, or about anything in an object.
+    pub fn severity(&self, row: &Row) -> Option<Severity> {
+        self.severities.get(&(address(&row.object), row.name().cloned())).copied()
+    }
+
+    pub fn short_template<'a>(&'a self, template: &'a str) -> &'a str {
+        self.templates.get(template).map_or(template, |template| &template.short)
+    }
+
+    /// What tells a kernel from all others of its template in the inputs, so that no filter changes its label.
+    pub fn arguments(&self, name: &Name) -> &str {
+        let Some(template) = self.templates.get(name.template()) else { return "" };
+        let labelled = || {
+            template.names.iter().cloned().zip(short::arguments(&template.names.iter().collect::<Vec<_>>())).collect()
+        };
+        template.arguments.get_or_init(labelled).get(name).map_or("", String::as_str)
+    }
+
+    pub fn label(&self, name: &Name) -> String {
+        crate::text::printable(&format!("{}{}", self.short_template(name.template()), self.arguments(name)))
+            .into_owned()
+    }
+}
+
+fn templates(kernels: &[Row]) -> HashMap<String, Template> {
+    let mut seen = HashSet::default();
+    let names = kernels.iter().filter_map(Row::name).filter(|name| seen.insert(*name));
+    let families = group::group_by(names, Name::template);
+    let full: Vec<_> = families.iter().map(|names| names[0].template()).collect();
+    let templates = families.iter().zip(short::templates(&full)).map(|(names, short)| {
+        let template = Template {
+            short: short.to_owned(),
+            names: names.iter().copied().cloned().collect(),
+            arguments: OnceLock::new(),
+        };
+        (names[0].template().to_owned(), template)
+    });
+    templates.collect()
+}

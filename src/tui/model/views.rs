@@ -1,0 +1,295 @@
+//! The Targets, Size, Findings and Diff views, each from its analysis.
+
+use ratatui::text::Line;
+
+use super::sheet::{Jump, Sheet, SheetRow, Width, plain};
+use super::{Overview, Question};
+use crate::analysis::coverage::{Cell, FileCoverage};
+use crate::analysis::diff::{Diff, ProcessorChange};
+use crate::analysis::size::By;
+use crate::analysis::{self, findings};
+use crate::inventory::Inventory;
+use crate::name::{Name, short};
+use crate::query::{self, group};
+use crate::target::{self, gpu};
+use crate::text;
+use crate::tui::pane::cell;
+use crate::tui::theme::Theme;
+
+/// The long tail of the Size view is summed up after this many rows.
+const MOST_SIZE_ROWS: usize = 5000;
+
+fn headed<const N: usize>(columns: [(&'static str, Width); N]) -> Vec<(Line<'static>, Width)> {
+    columns.into_iter().map(|(heading, width)| (heading.into(), width)).collect()
+}
+
+/// Processors run down and files across, a block for each vendor: a wheel has three times as many of the former.
+pub(super) fn targets(question: &Question, inventory: &Inventory, theme: &Theme) -> Sheet {
+    let coverage = analysis::coverage(inventory, &question.filter, question.launch);
+    let (mut rows, mut first_heading, mut most_files) = (Vec::new(), Vec::new(), 0);
+    let places: Vec<_> = (0..coverage.processors.len()).collect();
+    for block in places
+        .chunk_by(|&a, &b| target::vendor_of(&coverage.processors[a]) == target::vendor_of(&coverage.processors[b]))
+    {
+        let files: Vec<_> = coverage
+            .files
+            .iter()
+            .filter(|file| file.cells.iter().any(|cell| block.contains(&cell.processor)))
+            .collect();
+        let names = distinct_parts(&files.iter().map(|file| file.file.label.as_str()).collect::<Vec<_>>());
+        let vendor = target::vendor_of(&coverage.processors[block[0]]).map_or("other", |vendor| vendor.name());
+        let heading = [vendor, "GPUs"]
+            .into_iter()
+            .map(plain)
+            .chain(names.iter().map(|name| plain(text::shorten(name, 20))))
+            .collect();
+        if rows.is_empty() {
+            first_heading = heading;
+        } else {
+            rows.push(SheetRow { cells: heading, is_heading: true, ..SheetRow::default() });
+        }
+        most_files = most_files.max(files.len());
+        rows.extend(block.iter().map(|&place| target_row(&coverage.processors[place], place, &files, &names, theme)));
+    }
+    first_heading.resize(most_files + 2, Line::default());
+    let widths = [Width::Word, Width::Text].into_iter().chain(std::iter::repeat(Width::Number));
+    let title = format!(
+        "Targets · {} in {}",
+        text::count(coverage.processors.len(), "processor"),
+        text::count(coverage.files.len(), "file")
+    );
+    let mut summary = Vec::new();
+    if !rows.is_empty() {
+        summary
+            .push("Kernels in each file. +ptx: with PTX for newer GPUs; ptx: PTX only; !: some are missing".to_owned());
+    }
+    let unknown = inventory.files().filter(|file| file.iter().all(|object| object.processor().is_none()));
+    let unknown: Vec<_> = unknown.map(|file| file[0].file().base_name()).collect();
+    summary.extend((!unknown.is_empty()).then(|| format!("No known processor in {}", text::some_of(&unknown, 2))));
+    Sheet {
+        frozen: 2,
+        about_lines: 2,
+        ..Sheet::new(title, summary, first_heading.into_iter().zip(widths).collect(), rows)
+    }
+}
+
+fn target_row(processor: &str, place: usize, files: &[&FileCoverage], names: &[&str], theme: &Theme) -> SheetRow {
+    let described = gpu::describe(processor).unwrap_or_default();
+    let products = described.split_once(": ").map_or(described.as_str(), |(_, products)| products);
+    let cell = |found: Option<&Cell>| {
+        let Some(found) = found else { return Line::styled("·", theme.dim) };
+        let count = found.kernels.map_or("?".to_owned(), |count| text::grouped(count as u64));
+        let others = found
+            .kinds
+            .iter()
+            .filter(|kind| !kind.is_machine_code())
+            .map(|kind| kind.extension())
+            .collect::<Vec<_>>()
+            .join("+");
+        let (words, style) = match (found.is_native(), others.is_empty()) {
+            (true, true) => (count, theme.good),
+            (true, false) => (format!("{count}+{others}"), theme.good),
+            (false, _) => (format!("{others} {count}"), theme.accent),
+        };
+        if found.missing > 0 { Line::styled(format!("!{words}"), theme.warning) } else { Line::styled(words, style) }
+    };
+    let having = files.iter().zip(names).filter_map(|(file, name)| {
+        let missing = file.cell(place)?.missing;
+        Some(if missing > 0 {
+            format!("{name} (lacks {})", text::count(missing, "kernel"))
+        } else {
+            (*name).to_owned()
+        })
+    });
+    SheetRow {
+        cells: [plain(processor), plain(products)]
+            .into_iter()
+            .chain(files.iter().map(|file| cell(file.cell(place))))
+            .collect(),
+        about: vec![
+            String::new(),
+            format!("{processor} {described} · in {}", text::some_of(&having.collect::<Vec<_>>(), 8)),
+        ],
+        jump: Some(Jump::Kernels { terms: query::target_term(processor) }),
+        ..SheetRow::default()
+    }
+}
+
+/// Each path without the words that all of them begin and end with: `cuda118`, `cuda121`.
+fn distinct_parts<'a>(paths: &[&'a str]) -> Vec<&'a str> {
+    let (first, is_mark) = (paths[0].as_bytes(), |byte: &u8| b"/_-.".contains(byte));
+    let shared =
+        |length_with: &dyn Fn(&[u8]) -> usize| paths.iter().map(|path| length_with(path.as_bytes())).min().unwrap_or(0);
+    let before = shared(&|path| path.iter().zip(first).take_while(|(a, b)| a == b).count());
+    let after = shared(&|path| path.iter().rev().zip(first.iter().rev()).take_while(|(a, b)| a == b).count());
+    let start = first[..before].iter().rposition(is_mark).map_or(0, |at| at + 1);
+    let cut = first[first.len() - after..].iter().position(is_mark).map_or(0, |at| after - at);
+    let part = |path: &&'a str| {
+        path.get(start..path.len() - cut)
+            .filter(|part| !part.is_empty())
+            .unwrap_or(path.rsplit('/').next().unwrap_or(path))
+    };
+    paths.iter().map(part).collect()
+}
+
+pub(super) fn size(question: &Question, inventory: &Inventory, theme: &Theme) -> Sheet {
+    let (by, mut sizes) =
+        (question.size_by, analysis::size(inventory, &question.filter, question.launch, question.size_by));
+    sizes.fold(MOST_SIZE_ROWS);
+    let largest = sizes.rows.iter().filter(|row| row.is_group).map(|row| row.stored).max().unwrap_or(0).max(1);
+    let deeper = match by {
+        By::File | By::Section | By::Kind => Some(By::Processor),
+        By::Processor => Some(By::Template),
+        By::Template => Some(By::Kernel),
+        By::Kernel => None,
+    };
+    let rows = sizes.rows.iter().zip(sizes.labels()).map(|(row, label)| {
+        let estimate =
+            |estimated: bool, bytes: u64| format!("{}{}", if estimated { "~" } else { "" }, text::bytes(bytes));
+        let percent = format!("{:.1}%", row.stored as f64 * 100.0 / sizes.total.stored.max(1) as f64);
+        let cells = [label, estimate(row.estimated, row.stored), percent, text::bytes(row.unpacked)];
+        let saving = sizes.savings.iter().find(|saving| by == By::Processor && saving.key == row.key);
+        let about = saving.map_or(row.key.clone(), |saving| {
+            format!("Dropping {} would save {} on disk", row.key, estimate(saving.estimated, saving.stored))
+        });
+        SheetRow {
+            cells: cells
+                .into_iter()
+                .map(|cell| plain(cell).style(if row.is_group { Default::default() } else { theme.dim }))
+                .collect(),
+            share: row.is_group.then(|| row.stored as f64 / largest as f64),
+            about: vec![String::new(), about],
+            full_name: Some((0, row.key.clone())),
+            jump: row
+                .term
+                .clone()
+                .map(|terms| deeper.map_or(Jump::Kernels { terms: terms.clone() }, |by| Jump::Size { terms, by })),
+            ..SheetRow::default()
+        }
+    });
+    let groupings =
+        By::ALL.map(|other| if other == by { format!("[{}]", other.name()) } else { other.name().to_owned() });
+    let mut total =
+        format!("{} on disk, {} unpacked", text::bytes(sizes.total.stored), text::bytes(sizes.total.unpacked));
+    if let copies @ 1.. = sizes.copies.same_kernel + sizes.copies.same_code {
+        total += &format!(", of which {} are copies of the same machine code", text::bytes(copies));
+    }
+    let columns = headed([
+        (by.name(), Width::Text),
+        ("on disk", Width::Number),
+        ("share", Width::Number),
+        ("unpacked", Width::Number),
+        ("", Width::Bar),
+    ]);
+    Sheet {
+        about_lines: 2,
+        ..Sheet::new(format!("Size by {}", groupings.join(" ")), vec![total], columns, rows.collect())
+    }
+}
+
+pub(super) fn findings(question: &Question, overview: &Overview, theme: &Theme) -> Sheet {
+    let findings = findings::check(&overview.inventory, &question.filter, question.launch);
+    let unreadable = overview.inventory.unreadable.iter().map(|unreadable| SheetRow {
+        cells: vec![
+            Line::styled("✗ unreadable", theme.error),
+            Line::default(),
+            plain(&unreadable.path),
+            plain(&unreadable.reason),
+        ],
+        about: vec![String::new(), format!("{}: {}", unreadable.path, unreadable.reason)],
+        ..SheetRow::default()
+    });
+    let found = findings.iter().map(|finding| {
+        let (row, mark) = (&finding.row, cell::severity(finding.severity, theme));
+        let place = format!("{}, object {}", row.object.file().base_name(), row.object.id);
+        let target = row.object.target().map_or("", |target| target.as_str());
+        let subject = row.name().map_or(place.clone(), |name| overview.label(name));
+        SheetRow {
+            cells: vec![
+                Line::styled(format!("{} {}", mark.content, finding.code.name()), mark.style),
+                plain(target),
+                plain(subject),
+                plain(&finding.message),
+            ],
+            about: vec![String::new(), format!("{} in {place}: {}", finding.severity.name(), finding.message)],
+            full_name: row.name().map(|name| (2, name.demangled().to_owned())),
+            jump: Some(Jump::Row(row.clone())),
+            ..SheetRow::default()
+        }
+    });
+    let rows: Vec<_> = unreadable.chain(found).collect();
+    let counts = group::group_by(&findings, |finding| finding.code)
+        .into_iter()
+        .map(|same| format!(" · {} {}", text::grouped(same.len() as u64), same[0].code.name()));
+    let summary = rows.is_empty().then(|| {
+        format!("No findings{}.", if question.filter.is_empty() { "" } else { " in what the filter selects" })
+    });
+    let columns = headed([
+        ("finding", Width::Word),
+        ("target", Width::Word),
+        ("kernel or object", Width::Text),
+        ("message", Width::Text),
+    ]);
+    Sheet {
+        about_lines: 4,
+        ..Sheet::new(format!("Findings{}", counts.collect::<String>()), summary.into_iter().collect(), columns, rows)
+    }
+}
+
+/// A row for each change, in their order.
+pub(super) fn changes(diff: &Diff, theme: &Theme) -> Sheet {
+    let names: Vec<&Name> =
+        group::group_by(&diff.changes, |change| &change.kernel.name).iter().map(|same| &same[0].kernel.name).collect();
+    let labels: foldhash::HashMap<_, _> = names.iter().copied().zip(short::labels(&names)).collect();
+    let rows = diff.changes.iter().map(|change| {
+        let (impact, kernel) = (change.impact(), &change.kernel);
+        let mark = if impact.is_regression() {
+            Line::styled(format!("! {}", impact.name()), theme.warning)
+        } else {
+            plain(format!("  {}", impact.name()))
+        };
+        let target = format!(
+            "{} {}",
+            kernel.target.as_ref().map_or("", |target| target.as_str()),
+            if matches!(&*kernel.kind, "amdgpu" | "cubin") { "" } else { &kernel.kind }
+        );
+        SheetRow {
+            cells: vec![mark, plain(target.trim()), plain(&labels[&kernel.name]), plain(change.summary())],
+            full_name: Some((2, kernel.name.demangled().to_owned())),
+            ..SheetRow::default()
+        }
+    });
+    let processors =
+        |changes: &[ProcessorChange]| changes.iter().map(|change| change.processor.clone()).collect::<Vec<_>>();
+    let lists = [
+        ("Lost", processors(&diff.processors_removed)),
+        ("Gained", processors(&diff.processors_added)),
+        ("Files removed:", diff.files_removed.clone()),
+        ("Files added:", diff.files_added.clone()),
+    ];
+    let lists = lists
+        .iter()
+        .filter(|(_, items)| !items.is_empty())
+        .map(|(what, items)| format!("{what} {}.", text::some_of(items, 12)));
+    let counts = group::group_by(&diff.changes, |change| change.impact())
+        .into_iter()
+        .map(|same| format!("{} {}", text::grouped(same.len() as u64), same[0].impact().name()));
+    let counts =
+        counts.chain([format!("{} unchanged", text::grouped(diff.unchanged as u64))]).collect::<Vec<_>>().join(" · ");
+    let summary = [lists.collect::<Vec<_>>().join(" "), counts].into_iter().filter(|line| !line.is_empty()).collect();
+    let columns =
+        headed([("  change", Width::Word), ("target", Width::Word), ("kernel", Width::Text), ("what", Width::Text)]);
+    Sheet::new(format!("Diff · {}", text::count(diff.changes.len(), "change")), summary, columns, rows.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn file_names_keep_the_words_that_differ() {
+        assert_eq!(distinct_parts(&["w/libb_cuda118.so", "w/libb_cuda121.so"]), ["cuda118", "cuda121"]);
+        assert_eq!(distinct_parts(&["w/libcublas.so.12", "w/libcublasLt.so.12"]), ["libcublas", "libcublasLt"]);
+        assert_eq!(distinct_parts(&["w/libb.so"]), ["libb.so"]);
+    }
+}

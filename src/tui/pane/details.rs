@@ -1,0 +1,76 @@
+//! The detail pane: its tabs, and the part of a document that is in view.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::{Line, Span};
+
+use super::cell;
+use crate::tui::detail::Code;
+use crate::tui::draw::Canvas;
+use crate::tui::keys::Action;
+use crate::tui::state::{App, Pane};
+
+pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
+    let (viewer, document, has_focus) = (&app.viewer, &app.viewer.document, app.focus == Pane::Details);
+    let room = usize::from(area.height.saturating_sub(2));
+    let position = (document.len() > room).then(|| format!("line {} of {}", viewer.top + 1, document.len()));
+    let note = [Some(document.caption.clone()).filter(|caption| !caption.is_empty()), position]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>();
+    let inside = canvas.frame(area, "", &note.join(" · "), has_focus).inner(Margin::new(1, 0));
+    tabs(canvas, area.inner(Margin::new(1, 0)), app);
+
+    let Some(code) = &document.code else {
+        canvas.areas.panes.push((Pane::Details, inside));
+        for (row, line) in document.lines.iter().skip(viewer.top).take(room).enumerate() {
+            canvas.line(inside, row, line.clone());
+        }
+        return;
+    };
+    let above = document.lines.len().min(room / 2);
+    document.lines.iter().take(above).enumerate().for_each(|(row, line)| _ = canvas.line(inside, row, line.clone()));
+    let window = Rect { y: inside.y + above as u16, height: inside.height.saturating_sub(above as u16), ..inside };
+    canvas.areas.panes.push((Pane::Details, window));
+    listing(canvas, window, code, app);
+}
+
+fn tabs(canvas: &mut Canvas, border: Rect, app: &App) {
+    let tabs = app.tabs();
+    let fits = tabs.iter().map(|tab| tab.title().len() + 3).sum::<usize>() <= usize::from(border.width);
+    let mut pieces = Vec::new();
+    for &tab in tabs.iter().filter(|&&tab| fits || tab == app.tab) {
+        pieces.extend((!pieces.is_empty()).then(|| (Line::styled("│", app.theme.dim), None)));
+        let style = if tab == app.tab {
+            app.theme.accent.bold().underlined().not_dim()
+        } else {
+            app.theme.dim.fg(ratatui::style::Color::Reset)
+        };
+        pieces
+            .push((Line::from(vec![" ".into(), Span::styled(tab.title(), style), " ".into()]), Some(Action::Tab(tab))));
+    }
+    canvas.strip(border, pieces);
+}
+
+fn listing(canvas: &mut Canvas, area: Rect, code: &Code, app: &App) {
+    let (viewer, theme) = (&app.viewer, &app.theme);
+    let digits = code.file.len().to_string().len();
+    let columns = viewer.left..viewer.left + usize::from(area.width).saturating_sub(digits + 2);
+    for (row, index) in (viewer.top..code.file.len()).take(area.height.into()).enumerate() {
+        let (text, mut styles) = code.file.window(index, columns.clone(), theme);
+        styles.extend(
+            viewer
+                .search
+                .iter()
+                .flat_map(|pattern| pattern.find_iter(&text))
+                .map(|hit| (hit.range(), theme.found.reversed())),
+        );
+        let is_spill = code.spill_lines.binary_search(&index).is_ok();
+        let number = Span::styled(
+            format!("{:>digits$}", index + 1),
+            if viewer.current == Some(index) { theme.selected } else { theme.dim },
+        );
+        let mut spans = vec![number, Span::styled(if is_spill { "! " } else { "  " }, theme.warning)];
+        spans.extend(cell::painted(&text, styles));
+        canvas.line(area, row, spans.into());
+    }
+}

@@ -1,0 +1,107 @@
+//! The Targets, Size, Findings and Diff views, which are all a sheet of ready-made cells.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::cell;
+use crate::text;
+use crate::tui::draw::Canvas;
+use crate::tui::keys::Action;
+use crate::tui::model::sheet::{Sheet, Width};
+use crate::tui::state::{App, Pane};
+
+pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
+    let (sheet, cursor, has_focus) = (&app.answer.sheet, app.cursor(), app.focus == Pane::Table);
+    let room = usize::from(area.width.saturating_sub(5));
+    let columns = fit(sheet, app.first_column, room);
+    let hidden = sheet.columns.len().saturating_sub(columns.last().map_or(0, |(index, _)| index + 1));
+    let more = (hidden > 0 && sheet.frozen > 0).then(|| format!("{} more →", text::count(hidden, "column")));
+    let note = more.unwrap_or_else(|| cursor.position(sheet.rows.len(), area.height.saturating_sub(3)));
+    let title = format!("{}{}", sheet.title, if app.answer.overview.is_complete { "" } else { " · still loading" });
+    let inside = canvas.frame(area, &title, &note, has_focus);
+
+    // Above the rows stands what is true of all, below them what there is to say of the selected one.
+    let wrapped = |words: &[String]| {
+        words.iter().flat_map(|words| text::wrap(words, room)).map(|line| format!("  {line}")).collect::<Vec<_>>()
+    };
+    let third = usize::from(inside.height / 3);
+    let (mut above, mut below) =
+        (wrapped(&sheet.summary), sheet.rows.get(cursor.index).map(|row| wrapped(&row.about)).unwrap_or_default());
+    above.truncate(if sheet.rows.is_empty() { inside.height.into() } else { third });
+    below.resize(sheet.about_lines.min(third), String::new());
+    let top = above.len() + usize::from(!sheet.headings.is_empty());
+    let body = Rect {
+        y: inside.y + (top as u16).min(inside.height),
+        height: inside.height.saturating_sub((top + below.len()) as u16),
+        ..inside
+    };
+    canvas.areas.panes.push((Pane::Table, body));
+    above.into_iter().enumerate().for_each(|(row, line)| _ = canvas.line(inside, row, line.into()));
+    if sheet.rows.is_empty() {
+        return;
+    }
+    let first_below = usize::from(inside.height) - below.len();
+    below
+        .into_iter()
+        .enumerate()
+        .for_each(|(row, line)| _ = canvas.line(inside, first_below + row, Line::styled(line, app.theme.dim)));
+
+    let line_of = |cells: &[Line<'static>], share: Option<f64>| {
+        let spans = columns.iter().flat_map(|&(index, width)| {
+            let mut cell = cells.get(index).cloned().unwrap_or_default();
+            match (sheet.columns[index], share) {
+                (Width::Bar, Some(share)) => cell = Line::styled(cell::bar(share, width), app.theme.accent),
+                _ if cell.width() > width => {
+                    cell = Line::styled(text::shorten(&cell.to_string(), width).into_owned(), cell.style)
+                }
+                _ => {}
+            }
+            std::iter::once("  ".into()).chain(cell::padded(cell, width, sheet.columns[index] == Width::Number))
+        });
+        spans.collect::<Line>()
+    };
+    let visible = cursor.visible(sheet.rows.len(), body.height);
+    if !sheet.headings.is_empty() {
+        // The heading of the block that the first row belongs to stays in view.
+        let block = sheet.rows.iter().take(visible.start + 1).rfind(|row| row.is_heading);
+        canvas.line(
+            inside,
+            top - 1,
+            line_of(block.map_or(&sheet.headings, |row| &row.cells), None).patch_style(app.theme.accent),
+        );
+    }
+    for (row, index) in visible.enumerate() {
+        let item = &sheet.rows[index];
+        let line = line_of(&item.cells, item.share).patch_style(if item.is_heading {
+            app.theme.accent
+        } else {
+            Default::default()
+        });
+        let place = canvas.line(body, row, line);
+        canvas.areas.clicks.push((place, Action::Select(Pane::Table, index)));
+        if index == cursor.index {
+            canvas.select(place, has_focus);
+        }
+    }
+}
+
+/// The columns that are shown, each with its width. Text and bars share what numbers leave.
+fn fit(sheet: &Sheet, scrolled: usize, room: usize) -> Vec<(usize, usize)> {
+    const NARROWEST: usize = 16;
+    let indices = (0..sheet.frozen).chain(sheet.frozen + scrolled..sheet.columns.len());
+    let natural = |index: usize| if sheet.columns[index] == Width::Bar { 40 } else { sheet.widths[index] };
+    let capped = |index: usize, cap: usize| match sheet.columns[index] {
+        Width::Text => natural(index).min(cap),
+        Width::Bar => natural(index).min(cap / 2),
+        Width::Word | Width::Number => natural(index),
+    };
+    let mut used = 0;
+    let fits = |&index: &usize| {
+        used += capped(index, NARROWEST) + 2;
+        index == 0 || used <= room + 2
+    };
+    let shown: Vec<_> = indices.take_while(fits).collect();
+    let total = |cap: usize| shown.iter().map(|&index| capped(index, cap) + 2).sum::<usize>();
+    let cap = (1..=room).rev().find(|&cap| total(cap) <= room + 2).unwrap_or(1);
+    shown.iter().map(|&index| (index, capped(index, cap))).collect()
+}

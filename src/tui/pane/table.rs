@@ -1,0 +1,210 @@
+//! The main table, of kernels or code objects. Only the rows on screen are built.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::cell;
+use super::entries::arrow;
+use crate::query::Field;
+use crate::query::field::Subject;
+use crate::report::columns;
+use crate::text;
+use crate::tui::draw::Canvas;
+use crate::tui::keys::Action;
+use crate::tui::model::{self, Key};
+use crate::tui::state::{App, Pane};
+
+/// The cursor, the mark and the finding.
+const GUTTER: usize = 2;
+
+struct Column {
+    field: &'static Field,
+    heading: String,
+    width: usize,
+    cells: Vec<Line<'static>>,
+}
+
+pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
+    let (answer, cursor, has_focus) = (&*app.answer, app.cursor(), app.focus == Pane::Table);
+    let table = &answer.table;
+    let inside =
+        canvas.frame(area, &title(app), &cursor.position(table.lines.len(), area.height.saturating_sub(3)), has_focus);
+    let body = Rect { y: inside.y + inside.height.min(1), height: inside.height.saturating_sub(1), ..inside };
+    canvas.areas.panes.push((Pane::Table, body));
+    if table.lines.is_empty() {
+        return canvas.notice(inside, &app.emptiness());
+    }
+    let visible = cursor.visible(table.lines.len(), body.height);
+    let lines = &table.lines[visible.clone()];
+    let mut columns = columns(app, lines);
+
+    // Names get the room that they need, up to half of the pane, before numbers do.
+    let width = usize::from(inside.width).saturating_sub(1);
+    let taken = |columns: &[Column]| columns.iter().map(|column| column.width + 2).sum::<usize>();
+    let longest = lines
+        .iter()
+        .map(|line| GUTTER + lead(line).len() + text::width(&line.label) + count(line).len())
+        .max()
+        .unwrap_or(0);
+    let sorted_by = answer.question.sort().map(|sort| sort.field);
+    while taken(&columns) + longest.max(if answer.question.subject == Subject::Kernels { 30 } else { 0 }).min(width / 2)
+        > width
+    {
+        let Some(last) =
+            columns.iter().rposition(|column| Some(column.field) != sorted_by).or(columns.len().checked_sub(1))
+        else {
+            break;
+        };
+        columns.remove(last);
+    }
+    let name_width = width - taken(&columns);
+
+    let name_field = Field::named(if answer.question.subject == Subject::Kernels { "demangled" } else { "id" });
+    let name_heading = format!("{:GUTTER$}  {}", "", heading(app, name_field));
+    let mut headings =
+        vec![(Line::styled(format!("{name_heading:name_width$}"), app.theme.accent), Some(Action::Sort(name_field)))];
+    for column in &columns {
+        let mut spans = cell::padded(
+            Line::styled(column.heading.clone(), app.theme.accent),
+            column.width,
+            column.field.unit.is_numeric(),
+        );
+        spans.insert(0, "  ".into());
+        headings.push((spans.into(), Some(Action::Sort(column.field))));
+    }
+    canvas.strip(inside, headings);
+
+    let room =
+        |line: &model::Line| name_width.saturating_sub(GUTTER + text::width(&lead(line)) + text::width(&count(line)));
+    let labels = fit(&lines.iter().map(|line| (line.label.as_str(), room(line))).collect::<Vec<_>>());
+    for (row, (line, label)) in lines.iter().zip(labels).enumerate() {
+        let mark = match line.severity {
+            _ if app.marked.iter().any(|(key, _)| *key == line.key) => Span::styled("●", app.theme.accent),
+            Some(severity) => cell::severity(severity, &app.theme),
+            None => " ".into(),
+        };
+        let hits = answer
+            .highlights
+            .iter()
+            .flat_map(|pattern| pattern.find_iter(&label))
+            .map(|hit| (hit.range(), app.theme.found));
+        let mut name = Line::from(vec![" ".into(), mark, Span::styled(lead(line), app.theme.dim)]);
+        name.spans.extend(cell::painted(&label, hits));
+        name.push_span(Span::styled(count(line), app.theme.dim));
+        let mut spans = cell::padded(name, name_width, false);
+        for column in &columns {
+            spans.push("  ".into());
+            spans.extend(cell::padded(column.cells[row].clone(), column.width, column.field.unit.is_numeric()));
+        }
+        let place = canvas.line(body, row, spans.into());
+        canvas.areas.clicks.push((place, Action::Select(Pane::Table, visible.start + row)));
+        if visible.start + row == cursor.index {
+            canvas.select(place, has_focus);
+        }
+    }
+}
+
+fn title(app: &App) -> String {
+    let (question, overview) = (&app.answer.question, &app.answer.overview);
+    let (noun, all) = match question.subject {
+        Subject::Kernels => ("Kernels", overview.kernels),
+        Subject::Objects => ("Code objects", overview.inventory.objects.len()),
+    };
+    let (shown, more) = (app.answer.table.count, if overview.is_complete { "" } else { "+" });
+    let mut parts = vec![noun.to_owned()];
+    parts.push(format!(
+        "{}{}{more}",
+        if shown == all { String::new() } else { text::grouped(shown as u64) + " of " },
+        text::grouped(all as u64)
+    ));
+    parts.extend(
+        app.answer
+            .entries
+            .iter()
+            .skip(1)
+            .find(|line| line.scope == question.scope)
+            .map(|line| format!("in {}", line.label)),
+    );
+    parts.extend(question.launch.block.map(|block| format!("{block} threads")));
+    parts.extend(
+        Some(question.launch.dynamic_shared)
+            .filter(|&bytes| bytes > 0)
+            .map(|bytes| format!("{} dynamic shared", text::bytes(bytes.into()))),
+    );
+    parts.extend((!app.marked.is_empty()).then(|| format!("{} marked", app.marked.len())));
+    parts.join(" · ")
+}
+
+fn heading(app: &App, field: &Field) -> String {
+    let sort = app
+        .answer
+        .question
+        .sort()
+        .filter(|sort| sort.field == field || (columns::is_name(field) && columns::is_name(sort.field)));
+    format!("{}{}", field.heading, sort.map_or("", |sort| if sort.is_descending() { " ▼" } else { " ▲" }))
+}
+
+fn columns(app: &App, lines: &[model::Line]) -> Vec<Column> {
+    let table = &app.answer.table;
+    let values: Vec<_> = lines.iter().map(|line| table.cells(line, &app.answer.question)).collect();
+    let columns = table.columns.iter().enumerate().map(|(index, &field)| {
+        let cells: Vec<_> = values.iter().map(|values| cell::of(field, &values[index], &app.theme)).collect();
+        let heading = heading(app, field);
+        // A column only ever widens, so that scrolling does not make the table shiver.
+        let needed = cells.iter().map(Line::width).chain([text::width(&heading)]).max().unwrap_or(0);
+        Column { field, heading, width: app.answer.widest(index, needed), cells }
+    });
+    columns.collect()
+}
+
+fn lead(line: &model::Line) -> String {
+    format!("{}{}", "  ".repeat(line.depth), arrow(line.is_open))
+}
+
+fn count(line: &model::Line) -> String {
+    match &line.key {
+        _ if line.count < 2 => String::new(),
+        Key::Kernel(_) => format!(" {} variants", line.count),
+        _ => format!(" ×{}", text::grouped(line.count as u64)),
+    }
+}
+
+/// Shortens each label to its room. Where two would then read the same, they are cut at their difference instead.
+fn fit(labels: &[(&str, usize)]) -> Vec<String> {
+    let mut fitted: Vec<_> = labels.iter().map(|&(label, room)| text::shorten(label, room).into_owned()).collect();
+    let mut skipped = vec![0; labels.len()];
+    for _ in 0..labels.len() {
+        let alike =
+            |index: usize| (0..labels.len()).filter(|&other| fitted[other] == fitted[index]).collect::<Vec<_>>();
+        let differ = |group: &Vec<usize>| group.iter().any(|&other| labels[other].0 != labels[group[0]].0);
+        let Some(group) = (0..labels.len()).map(alike).find(differ) else { break };
+        let first = labels[group[0]].0;
+        let shared = group
+            .iter()
+            .map(|&index| first.chars().zip(labels[index].0.chars()).take_while(|(a, b)| a == b).count())
+            .min()
+            .unwrap_or(0);
+        for index in group {
+            let (label, room) = labels[index];
+            skipped[index] = shared.saturating_sub(room / 3).max(skipped[index] + 1);
+            fitted[index] =
+                text::clip(&format!("…{}", label.chars().skip(skipped[index]).collect::<String>()), room).into_owned();
+        }
+    }
+    fitted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_that_differ_only_in_the_middle_still_read_differently() {
+        let labels = [
+            "<true, true, unsigned short, 4u, long, ArgMax>",
+            "<true, true, unsigned short, 8u, long, ArgMax>",
+            "<int>",
+        ];
+        assert_eq!(fit(&labels.map(|label| (label, 18))), ["…hort, 4u, long, …", "…hort, 8u, long, …", "<int>"]);
+    }
+}

@@ -1,0 +1,71 @@
+//! Colours. They are the terminal's own sixteen, so they suit its background, and none is the only signal.
+
+use ratatui::style::{Color, Style};
+use serde::Deserialize;
+
+/// The `[theme]` table of the config file.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Colours {
+    /// Yellow and cyan are hard to read on white.
+    light: Option<bool>,
+    accent: Option<Colour>,
+    selection: Option<Colour>,
+    selection_text: Option<Colour>,
+    good: Option<Colour>,
+    warning: Option<Colour>,
+    error: Option<Colour>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Colour(Color);
+
+impl TryFrom<String> for Colour {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+            .map(Self)
+            .map_err(|_| format!("`{name}` is no colour: write a name such as \"cyan\", \"#5fafd7\" or \"208\""))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Theme {
+    pub accent: Style,
+    pub heading: Style,
+    pub dim: Style,
+    pub selected: Style,
+    pub found: Style,
+    pub good: Style,
+    pub warning: Style,
+    pub error: Style,
+    pub keyword: Style,
+    pub number: Style,
+}
+
+impl Theme {
+    pub fn new(colours: &Colours, has_colour: bool) -> Self {
+        let plain = Style::new();
+        // Some terminals say "foreground;background".
+        let says_light = || std::env::var("COLORFGBG").is_ok_and(|pair| pair.ends_with(";15") || pair.ends_with(";7"));
+        let is_light = colours.light.unwrap_or_else(says_light);
+        let chosen = |colour: Option<Colour>, usual| colour.map_or(usual, |Colour(colour)| colour);
+        let ink = |colour, usual| if has_colour { plain.fg(chosen(colour, usual)) } else { plain };
+        let selected = ink(colours.selection_text, Color::White).bg(chosen(colours.selection, Color::Blue));
+        let warning = ink(colours.warning, if is_light { Color::Magenta } else { Color::Yellow });
+        Self {
+            accent: ink(colours.accent, if is_light { Color::Blue } else { Color::Cyan }),
+            heading: plain.bold(),
+            dim: plain.dim(),
+            selected: if has_colour { selected.not_dim() } else { plain.reversed().not_dim() },
+            found: warning.bold().underlined(),
+            good: ink(colours.good, Color::Green),
+            warning,
+            error: ink(colours.error, Color::Red).bold(),
+            keyword: ink(None, Color::Magenta),
+            number: ink(None, if is_light { Color::Red } else { Color::Yellow }),
+        }
+    }
+}
