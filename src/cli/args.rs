@@ -111,16 +111,7 @@ pub(super) enum Command {
     /// The code that each GPU would load, and the kernels that it would lack
     RunsOn(RunsOn),
     /// Where the bytes go, stored and unpacked
-    Size {
-        #[command(flatten)]
-        paths: Paths,
-        /// What to have a row for
-        #[arg(long, default_value = "processor")]
-        by: By,
-        /// Print every row, however many
-        #[arg(long)]
-        all: bool,
-    },
+    Size(Size),
     /// What changed between two builds
     Diff(Diff),
     /// The fields that filters, --sort and --columns take
@@ -181,6 +172,21 @@ pub(super) enum Gap {
     Kernels,
     /// Anything but machine code for every bundle and fatbin
     Jit,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Size {
+    #[command(flatten)]
+    pub paths: Paths,
+    /// What to have a row for
+    #[arg(long, default_value = "processor")]
+    pub by: By,
+    /// Say what dropping these processors would save [default: the largest]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = TargetPattern::parse)]
+    pub drop: Vec<TargetPattern>,
+    /// Print every row, however many
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Debug, Args)]

@@ -96,7 +96,7 @@ fn run(Cli { command, browse, common }: Cli) -> Outcome {
         Command::Extract { paths, output, force } => extract::run(session, &paths.paths, &output, force, out),
         Command::Check(args) => check::run(session, &args, out),
         Command::RunsOn(args) => runs_on::run(session, &args, out),
-        Command::Size { paths, by, all } => size::run(session, &paths.paths, by, all, out),
+        Command::Size(args) => size::run(session, &args, out),
         Command::Diff(args) => diff::run(session, &args, out),
         Command::Fields => reference::fields(session, out),
         Command::Completions { shell } => reference::completions(shell, out),

@@ -151,8 +151,8 @@ fn write_answer(page: &mut Page, verdicts: &GpuVerdicts) -> io::Result<()> {
     page.heading(&verdicts.gpu.label())?;
     let mut alike = group::group_by(&verdicts.files, |file| (file.verdict, &file.reason, lost_kernels(file)));
     alike.sort_by_key(|files| std::cmp::Reverse(files[0].verdict));
+    let has_several_inputs = verdicts.files.windows(2).any(|pair| pair[0].file.order[0] != pair[1].file.order[0]);
     for files in alike.iter().take(MOST_ENTRIES) {
-        let has_several_inputs = verdicts.files.iter().any(|other| other.file.order[0] != files[0].file.order[0]);
         let names = files.iter().map(|judged| match judged.file.relative() {
             relative if relative.is_empty() || has_several_inputs => &judged.file.label,
             relative => relative,
@@ -173,14 +173,16 @@ fn lost_kernels(file: &FileVerdict) -> Option<String> {
         return None;
     }
     let share = format!("{} of {}", text::grouped(file.missing.len() as u64), text::count(file.kernels, "kernel"));
-    if file.is_split_by_gpu {
-        return Some(format!("{share} exist only for other GPUs"));
-    }
     let families = group::group_by(file.missing.iter().filter_map(Row::name), |name| name.template());
     let templates = short::templates(&families.iter().map(|names| names[0].template()).collect::<Vec<_>>());
     let named = families.iter().zip(templates).map(|(names, template)| match names[..] {
         [only] => text::shorten(&short::alone(only), 60).into_owned(),
         _ => format!("{} ×{}", text::shorten(template, 60), names.len()),
     });
-    Some(format!("lacks {share}: {}", text::some_of(&named.collect::<Vec<_>>(), 4)))
+    let named = text::some_of(&named.collect::<Vec<_>>(), 3);
+    Some(if file.is_split_by_gpu {
+        format!("only for other GPUs: {share}: {named}")
+    } else {
+        format!("lacks {share}: {named}")
+    })
 }

@@ -1,24 +1,35 @@
 //! `size`: where the bytes go.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::args::Size;
 use super::page::Page;
 use super::session::{Session, inputs};
 use super::{Failure, Outcome};
-use crate::analysis::size::{By, Bytes, Copies, SizeRow, Sizes, size};
+use crate::analysis::size::{By, Bytes, Copies, Saving, SizeRow, Sizes, pooled_bytes, saving, size};
+use crate::inventory::Inventory;
 use crate::query::field::{Subject, Unit};
+use crate::query::filter::TargetPattern;
 use crate::query::{Field, Value};
 use crate::report::{Column, Format, Listing, json};
 use crate::text;
 
 /// With the other rows and the notes, this fills 24 lines.
 const MOST_GROUPS: usize = 15;
+/// More than this is compressed again only on request.
+const QUICK_TO_MEASURE: u64 = 32 << 20;
 
-pub(super) fn run(session: &Session, paths: &[PathBuf], by: By, all: bool, out: &mut dyn Write) -> Outcome {
-    let flags = &session.flags;
+#[derive(Serialize)]
+struct Dropping {
+    processors: Vec<String>,
+    #[serde(flatten)]
+    saving: Saving,
+}
+
+pub(super) fn run(session: &Session, args: &Size, out: &mut dyn Write) -> Outcome {
+    let (flags, by) = (&session.flags, args.by);
     if !flags.columns.is_empty() {
         return Err(Failure::Usage("size has fixed columns; --by chooses its rows".to_owned()));
     }
@@ -27,12 +38,13 @@ pub(super) fn run(session: &Session, paths: &[PathBuf], by: By, all: bool, out: 
     }
     let mut options = session.options();
     options.demangle = matches!(by, By::Template | By::Kernel) || session.filter.is_about_kernels();
-    let inventory = session.load(inputs(paths), options);
+    let inventory = session.load(inputs(&args.paths.paths), options);
     if session.filter.select(&inventory, Subject::Objects, session.launch).is_empty() {
         session.explain_emptiness(&inventory, Subject::Objects);
     }
 
     let mut sizes = size(&inventory, &session.filter, session.launch, by);
+    let dropping = dropping(session, &inventory, &sizes, &args.drop);
     let groups = sizes.rows.partition_point(|row| row.is_group);
     match session.sort() {
         Some(sort) => sizes.rows[..groups].sort_by(|a, b| {
@@ -42,16 +54,31 @@ pub(super) fn run(session: &Session, paths: &[PathBuf], by: By, all: bool, out: 
         None if flags.reverse => sizes.rows[..groups].reverse(),
         None => {}
     }
-    let is_short = !all && !session.format.is_for_programs() && groups > MOST_GROUPS;
+    let is_short = !args.all && !session.format.is_for_programs() && groups > MOST_GROUPS;
     sizes.fold(flags.top.unwrap_or(if is_short { MOST_GROUPS - 1 } else { groups }));
 
     match session.format {
-        Format::Json => write_json(&sizes, out)?,
+        Format::Json => write_json(&sizes, dropping, out)?,
         Format::Jsonl | Format::Csv => session.print(&for_programs(&sizes), out)?,
         _ if sizes.rows.is_empty() => {}
-        _ => write_answer(session, &sizes, out)?,
+        _ => write_answer(session, &sizes, dropping, out)?,
     }
     session.conclude(&inventory, out)
+}
+
+/// What `--drop` names, or else the largest of several processors.
+fn dropping(session: &Session, inventory: &Inventory, sizes: &Sizes, named: &[TargetPattern]) -> Option<Dropping> {
+    let largest = || {
+        let mut groups = sizes.rows.iter().take_while(|row| row.is_group);
+        let is_worth_it = sizes.by == By::Processor && groups.clone().count() > 1;
+        let is_quick = |row: &&SizeRow| {
+            sizes.savings.iter().any(|known| known.key == row.key) || pooled_bytes(inventory) <= QUICK_TO_MEASURE
+        };
+        TargetPattern::parse(&groups.next().filter(|_| is_worth_it).filter(is_quick)?.key).ok()
+    };
+    let patterns = if named.is_empty() { vec![largest()?] } else { named.to_vec() };
+    let saving = saving(inventory, &session.filter.clone().and_targets(&patterns), session.launch);
+    Some(Dropping { processors: patterns.into_iter().map(|pattern| pattern.text).collect(), saving })
 }
 
 fn sort_key<'a>(field: &Field, key: &'a str, bytes: Bytes) -> Value<'a> {
@@ -63,18 +90,15 @@ fn sort_key<'a>(field: &Field, key: &'a str, bytes: Bytes) -> Value<'a> {
     }
 }
 
-fn write_json(sizes: &Sizes, out: &mut dyn Write) -> io::Result<()> {
+fn write_json(sizes: &Sizes, dropping: Option<Dropping>, out: &mut dyn Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Answer<'a> {
         total: Bytes,
         rows: &'a [SizeRow],
-        savings: &'a [SizeRow],
+        dropping: Option<Dropping>,
         copies: Copies,
     }
-    json::write_answer(
-        out,
-        &Answer { total: sizes.total, rows: &sizes.rows, savings: &sizes.savings, copies: sizes.copies },
-    )
+    json::write_answer(out, &Answer { total: sizes.total, rows: &sizes.rows, dropping, copies: sizes.copies })
 }
 
 fn for_programs(sizes: &Sizes) -> Listing<'_> {
@@ -90,7 +114,7 @@ fn share(part: u64, whole: u64) -> String {
     format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64)
 }
 
-fn write_answer(session: &Session, sizes: &Sizes, out: &mut dyn Write) -> io::Result<()> {
+fn write_answer(session: &Session, sizes: &Sizes, dropping: Option<Dropping>, out: &mut dyn Write) -> io::Result<()> {
     let total = sizes.total;
     let labels =
         if session.shortens() { sizes.labels() } else { sizes.rows.iter().map(|row| row.key.clone()).collect() };
@@ -106,12 +130,13 @@ fn write_answer(session: &Session, sizes: &Sizes, out: &mut dyn Write) -> io::Re
     page.table(&Listing::of_values("rows", Column::several(&columns), rows))?;
 
     if sizes.rows.iter().any(|row| row.estimated) {
-        page.line("~ is a share of a common compressed stream, by unpacked size.")?;
+        page.line("~ is a share of a common compressed stream; --drop measures what would go.")?;
     }
-    if let [largest, _, ..] = &sizes.savings[..] {
-        let (about, bytes) = (if largest.estimated { "about " } else { "" }, text::bytes(largest.stored));
-        let share = share(largest.stored, total.stored);
-        page.line(&format!("Dropping {}, the largest processor, would save {about}{bytes} ({share}).", largest.key))?;
+    if let Some(Dropping { processors, saving: Saving { bytes, estimated } }) = dropping {
+        let (processors, about) = (processors.join(", "), if estimated { "about " } else { "" });
+        let (amount, share) = (text::bytes(bytes.stored), share(bytes.stored, total.stored));
+        let unit = if bytes.stored < 1024 { " bytes" } else { "" };
+        page.line(&format!("Dropping {processors} would save {about}{amount}{unit} ({share})."))?;
     }
     let Copies { same_kernel, same_code } = sizes.copies;
     let copies = [(same_kernel, "of the same kernel"), (same_code, "under other names")];
@@ -119,6 +144,6 @@ fn write_answer(session: &Session, sizes: &Sizes, out: &mut dyn Write) -> io::Re
         copies.iter().filter(|(bytes, _)| *bytes > 0).map(|(bytes, what)| format!("{} {what}", text::bytes(*bytes)));
     match copies.collect::<Vec<_>>() {
         copies if copies.is_empty() => Ok(()),
-        copies => page.line(&format!("Copies of machine code, unpacked: {}.", copies.join(", "))),
+        copies => page.line(&format!("Copied machine code: {}.", copies.join(", "))),
     }
 }

@@ -254,15 +254,16 @@ fn newest<'a>(versions: impl Iterator<Item = &'a String>) -> Option<String> {
     versions.max_by_key(|version| reason::ptx_numbers(version)).cloned()
 }
 
-/// A library that chooses its code by GPU has containers for a few generations each, some of them for this GPU.
-/// One that merely forgot a processor in some source file has none that is narrow and loads.
+/// A library that chooses its code by GPU has containers for a few generations each, and some of those that load
+/// leave out generations too. In one that merely forgot a processor in a source file, what loads serves them all.
 fn is_split_by_gpu(offers: &[&Offer], verdicts: &[ContainerVerdict]) -> bool {
     let generations = |offer: &Offer| -> HashSet<_> {
         offer.entries.iter().filter_map(|entry| reason::generation(entry.processor()?)).collect()
     };
     let all = offers.iter().flat_map(|offer| generations(offer)).collect::<HashSet<_>>().len();
-    let is_narrow = |(offer, _): &(&&Offer, &ContainerVerdict)| generations(offer).len() * 2 <= all;
-    let (failing, loading): (Vec<_>, Vec<_>) =
-        offers.iter().zip(verdicts).partition(|(_, judged)| judged.verdict == Verdict::None);
-    all > 2 && failing.iter().all(is_narrow) && loading.iter().any(is_narrow)
+    let spans = |loads: bool| {
+        let offers = offers.iter().zip(verdicts).filter(move |(_, judged)| (judged.verdict != Verdict::None) == loads);
+        offers.map(|(offer, _)| generations(offer).len())
+    };
+    all > 2 && spans(false).all(|span| span > 0 && span * 2 <= all) && spans(true).any(|span| span < all)
 }

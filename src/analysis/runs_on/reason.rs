@@ -132,9 +132,9 @@ pub(super) fn of_file(gpu: &Target, file: &FileVerdict) -> String {
             let others =
                 target::in_natural_order(failing.iter().filter_map(|judged| judged.nearest.as_ref()?.processor()));
             format!(
-                "{few} of {all} are meant for other GPUs ({}), and this one has {noun}s of its own. \
-                 That is how a library that picks its code by GPU looks, and is no sign of a fault",
-                text::some_of(&others, 8)
+                "{few} of {all} are meant for other GPUs ({}). A library that picks its code by GPU looks like this, \
+                 and is not broken by it",
+                text::some_of(&others, 6)
             )
         }
         Verdict::Partial => format!("nothing loads from {few} of {all}: {closest_miss}"),

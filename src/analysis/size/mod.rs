@@ -1,6 +1,7 @@
 //! Where the bytes go. Every byte of the inputs lands in exactly one row.
 
 mod parts;
+mod saving;
 
 use std::cmp::Reverse;
 use std::ops::AddAssign;
@@ -14,7 +15,8 @@ use crate::query::field::Subject;
 use crate::query::{Filter, group, quoted};
 use crate::target::occupancy::Launch;
 use crate::text;
-use parts::{Key, Part, Splitter};
+use parts::{Key, Part};
+pub(crate) use saving::{Saving, pooled_bytes, saving};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum By {
@@ -97,7 +99,8 @@ pub(crate) struct Sizes {
     pub total: Bytes,
     /// The largest first.
     pub rows: Vec<SizeRow>,
-    /// What dropping each processor would save, the most first.
+    /// What dropping each processor would save, the most first. Processors in a shared zstd stream are
+    /// left out, since only [`saving`] can tell.
     pub savings: Vec<SizeRow>,
     /// Zero if the inventory was read without code hashes.
     pub copies: Copies,
@@ -158,7 +161,9 @@ pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: B
     let rows = rows(inventory, filter, launch, by);
     let mut savings =
         if by == By::Processor { rows.clone() } else { self::rows(inventory, filter, launch, By::Processor) };
-    savings.retain(|row| row.is_group && row.key != parts::UNKNOWN);
+    let pooled = inventory.objects.iter().filter(|object| parts::is_pooled(object));
+    let pooled: HashSet<_> = pooled.filter_map(|object| object.processor()).collect();
+    savings.retain(|row| row.is_group && row.key != parts::UNKNOWN && !pooled.contains(row.key.as_str()));
     let mut total = Bytes::default();
     rows.iter().for_each(|row| total += row.bytes());
     let mut copies = Copies::default();
@@ -168,22 +173,12 @@ pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: B
 
 fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<SizeRow> {
     let mut sums = HashMap::<Key, Sum>::default();
-    let mut rest = Bytes { stored: inventory.disk_bytes, unpacked: inventory.plain_bytes };
-    for objects in inventory.files() {
-        let file = objects[0].file();
-        let on_disk = ((file.size as f64 * file.disk_share).round() as u64).min(rest.stored);
-        rest = Bytes { stored: rest.stored - on_disk, unpacked: rest.unpacked.saturating_sub(file.size) };
-        for Part { key, bytes, estimated, kernel, is_code, .. } in
-            Splitter::new(objects, filter, launch, by).split(on_disk)
-        {
-            let sum = sums.entry(key).or_default();
-            sum.add(bytes, estimated);
-            sum.has_code |= is_code;
-            sum.kernel = sum.kernel.take().or_else(|| kernel.cloned());
-        }
+    for Part { key, bytes, estimated, kernel, is_code, .. } in parts::of(inventory, filter, launch, by) {
+        let sum = sums.entry(key).or_default();
+        sum.add(bytes, estimated);
+        sum.has_code |= is_code;
+        sum.kernel = sum.kernel.take().or_else(|| kernel.cloned());
     }
-    sums.entry(Key::Rest("(files without GPU code, archive headers)")).or_default().add(rest, false);
-
     let field = if by == By::Kernel { "name" } else { by.name() };
     let rows = sums.into_iter().filter(|(_, sum)| sum.bytes != Bytes::default()).map(|(key, sum)| match key {
         Key::Rest(name) => sum.into_row(name.to_owned()),

@@ -1,4 +1,4 @@
-//! Cutting one file into parts that add up to it.
+//! Cutting the inputs into parts that add up to them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::{By, Bytes};
 use crate::format::compression::Method;
 use crate::format::model::Kernel;
-use crate::inventory::{self, CodeObject, File, Role};
+use crate::inventory::{self, CodeObject, File, Inventory, Role};
 use crate::name::Name;
 use crate::query::Filter;
 use crate::query::field::Subject;
@@ -23,6 +23,7 @@ pub(super) enum Key<'a> {
 }
 
 const HOST: Key = Key::Rest("(host code and data)");
+const OTHER_FILES: Key = Key::Rest("(files without GPU code, archive headers)");
 const PADDING: Key = Key::Rest("(container headers and padding)");
 const NO_SECTION: Key = Key::Rest("(outside sections)");
 const NO_KERNEL: Key = Key::Rest("(GPU symbols, metadata and other functions)");
@@ -34,6 +35,7 @@ pub(super) struct Part<'a> {
     pub bytes: Bytes,
     pub estimated: bool,
     pub is_code: bool,
+    pub is_pooled: bool,
     pub kernel: Option<&'a Name>,
     /// Compressed so well already that an archive around it gains nothing.
     is_dense: bool,
@@ -42,11 +44,36 @@ pub(super) struct Part<'a> {
 impl<'a> Part<'a> {
     fn plain(key: Key<'a>, size: u64) -> Self {
         let bytes = Bytes { stored: size, unpacked: size };
-        Self { key, bytes, estimated: false, is_code: false, kernel: None, is_dense: false }
+        Self { key, bytes, estimated: false, is_code: false, is_pooled: false, kernel: None, is_dense: false }
     }
 }
 
-pub(super) struct Splitter<'a> {
+/// Whether it shares a stream in which each member is compressed against all the others.
+pub(super) fn is_pooled(object: &CodeObject) -> bool {
+    object.shares_stream && object.compression == Some(Method::Zstd)
+}
+
+/// Every byte of the inputs, once.
+pub(super) fn of<'a>(
+    inventory: &'a Inventory,
+    filter: &Filter,
+    launch: Launch,
+    by: By,
+) -> impl Iterator<Item = Part<'a>> {
+    let mut rest = Bytes { stored: inventory.disk_bytes, unpacked: inventory.plain_bytes };
+    let mut files = Vec::new();
+    for objects in inventory.files() {
+        let file = objects[0].file();
+        let on_disk = ((file.size as f64 * file.disk_share).round() as u64).min(rest.stored);
+        rest = Bytes { stored: rest.stored - on_disk, unpacked: rest.unpacked.saturating_sub(file.size) };
+        files.push((objects, on_disk));
+    }
+    let parts =
+        files.into_iter().flat_map(move |(objects, on_disk)| Splitter::new(objects, filter, launch, by).split(on_disk));
+    parts.chain([Part { bytes: rest, ..Part::plain(OTHER_FILES, 0) }])
+}
+
+struct Splitter<'a> {
     file: &'a File,
     objects: &'a [Arc<CodeObject>],
     by: By,
@@ -56,7 +83,7 @@ pub(super) struct Splitter<'a> {
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(objects: &'a [Arc<CodeObject>], filter: &Filter, launch: Launch, by: By) -> Self {
+    fn new(objects: &'a [Arc<CodeObject>], filter: &Filter, launch: Launch, by: By) -> Self {
         let select = |subject| filter.select_in(objects, subject, launch);
         let kernels =
             || select(Subject::Kernels).iter().filter_map(|row| row.kernel().map(std::ptr::from_ref)).collect();
@@ -70,7 +97,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// The parts' stored bytes add up to `on_disk`, which is less than the file's size inside a compressed archive.
-    pub fn split(&self, on_disk: u64) -> Vec<Part<'a>> {
+    fn split(&self, on_disk: u64) -> Vec<Part<'a>> {
         let (mut parts, mut gaps, mut at) = (Vec::new(), Vec::new(), 0);
         let end = self.file.size as usize;
         let mut objects: Vec<_> = self.objects.iter().collect();
@@ -97,6 +124,7 @@ impl<'a> Splitter<'a> {
         let is_shared = stored > 0 && (compression.is_some() || objects.len() > 1) && has_several_keys(&parts);
         for part in &mut parts {
             part.estimated = is_shared;
+            part.is_pooled = is_pooled(objects[0]);
             part.is_dense = matches!(compression, Some(Method::Zstd | Method::Zlib));
         }
         apportion(stored, &mut parts.iter_mut().collect::<Vec<_>>());

@@ -1,0 +1,74 @@
+//! What leaving some code objects out would save.
+//!
+//! A share of a zstd stream is no answer to that: gfx1200 and gfx1201 are each 5% of a bundle, yet so alike that
+//! dropping one saves next to nothing. So such streams are compressed again, with and without the objects.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::parts::{self, is_pooled};
+use super::{By, Bytes};
+use crate::inventory::{CodeObject, Inventory};
+use crate::query::Filter;
+use crate::query::field::Subject;
+use crate::target::occupancy::Launch;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub(crate) struct Saving {
+    #[serde(flatten)]
+    pub bytes: Bytes,
+    pub estimated: bool,
+}
+
+/// The unpacked bytes that [`saving`] may have to compress, at a few hundred megabytes a second.
+pub(crate) fn pooled_bytes(inventory: &Inventory) -> u64 {
+    let pooled = inventory.objects.iter().filter(|object| is_pooled(object));
+    pooled.filter_map(|object| object.size()).fold(0, u64::saturating_add)
+}
+
+/// What it would save to drop the code objects that `dropped` selects.
+pub(crate) fn saving(inventory: &Inventory, dropped: &Filter, launch: Launch) -> Saving {
+    let (dropped, mut saving) = (&dropped.without_kernel_terms(), Saving::default());
+    for part in parts::of(inventory, dropped, launch, By::Kind).filter(|part| part.is_code) {
+        saving.bytes += Bytes { stored: if part.is_pooled { 0 } else { part.bytes.stored }, ..part.bytes };
+        saving.estimated |= part.estimated;
+    }
+    let selected = dropped.select(inventory, Subject::Objects, launch);
+    let ids: HashSet<_> = selected.iter().map(|row| &row.object.id).collect();
+    let streams = inventory.objects.par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()) && a.stored == b.stored);
+    let saved: Vec<_> = streams.map(|members| saved_in_stream(members, |object| ids.contains(&object.id))).collect();
+    saved.into_iter().for_each(|stored| saving.bytes += Bytes { stored, unpacked: 0 });
+    saving
+}
+
+fn saved_in_stream(members: &[Arc<CodeObject>], is_dropped: impl Fn(&CodeObject) -> bool) -> u64 {
+    let (all, stored) = (members.iter().collect::<Vec<_>>(), members[0].stored.len() as u64);
+    let kept: Vec<_> = members.iter().filter(|object| !is_dropped(object)).collect();
+    if !is_pooled(&members[0]) || kept.len() == all.len() {
+        return 0;
+    }
+    match rayon::join(|| compressed_size(&all), || compressed_size(&kept)) {
+        _ if kept.is_empty() => stored,
+        // In proportion, since the producer may have used another level.
+        (Ok(before), Ok(after)) => (stored as f64 * (1.0 - after as f64 / before as f64)) as u64,
+        _ => 0,
+    }
+}
+
+/// As Clang compresses a bundle: the default level, and a window that spans all entries.
+fn compressed_size(objects: &[&Arc<CodeObject>]) -> io::Result<usize> {
+    let mut payloads: Vec<_> = objects.iter().filter_map(|object| object.bytes().ok()).collect();
+    // Entries can point at the same bytes.
+    let mut seen = HashSet::default();
+    payloads.retain(|bytes| seen.insert(bytes.as_ptr()));
+    let size: usize = payloads.iter().map(|bytes| bytes.len()).sum();
+    let mut encoder = zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    encoder.long_distance_matching(true)?;
+    encoder.window_log((size.max(1).ilog2() + 1).clamp(10, 28))?;
+    payloads.iter().try_for_each(|bytes| encoder.write_all(bytes))?;
+    Ok(encoder.finish()?.len())
+}
