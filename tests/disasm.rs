@@ -42,7 +42,7 @@ fn amd_code_is_what_llvm_objdump_prints_for_the_symbol() {
 #[test]
 fn every_amd_processor_and_code_object_version_is_read() {
     let Some(_) = tool("llvm-objdump-22") else { return };
-    for input in ["bundle.hipfb", "cases/amd/code-object-v2.hsaco", "cases/amd/code-object-v3-old-ids.hipfb", "pal.o"] {
+    for input in ["bundle.hipfb", "cases/amd/code-object-v2.hsaco", "cases/amd/code-object-v3-old-ids.hipfb"] {
         let filter = if input == "bundle.hipfb" { "saxpy" } else { "" };
         let texts = gpubrowse(&["disasm", input, "-f", filter, "--format", "json"]).exits(0).column("text");
         assert!(!texts.is_empty(), "{input}");

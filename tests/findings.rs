@@ -11,7 +11,9 @@ use serde_json::json;
 fn ir(processor: &str, features: &str, call: &str, declaration: &str) -> String {
     format!(
         "target triple = \"amdgcn-amd-amdhsa\"\n\
-         define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %x, i1 %b) #0 {{\n{call}\n  ret void\n}}\n\
+         define amdgpu_kernel void @k(ptr addrspace(1) %out) #0 {{\n\
+         %x = call i32 @llvm.amdgcn.workitem.id.x()\n%b = icmp ult i32 %x, 9\n{call}\n  ret void\n}}\n\
+         declare i32 @llvm.amdgcn.workitem.id.x()\n\
          declare {declaration}\n\
          attributes #0 = {{ \"target-cpu\"=\"{processor}\" \"target-features\"=\"{features}\" }}\n"
     )

@@ -292,3 +292,10 @@ fn repeats_cancel_before_they_pair_and_namespaces_may_change() {
     assert_eq!(each(&answer["removed"], "registers"), [40]);
     assert_eq!(each(&answer["renamed"], "new"), ["_ZN2v24fillEv"]);
 }
+
+#[test]
+fn another_ptx_body_is_a_change() {
+    let (scratch, old) = (Scratch::new(), String::from_utf8(common::ptx("k")).unwrap());
+    scratch.write("new.ptx", old.replace("ret;", "trap;")).write("old.ptx", old);
+    assert!(scratch.run(&["diff", "old.ptx", "new.ptx"]).exits(0).stdout.contains("1 kernel with other code"));
+}

@@ -13,3 +13,62 @@ pub(crate) mod size;
 pub(crate) use coverage::coverage;
 pub(crate) use runs_on::runs_on;
 pub(crate) use size::size;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inventory::{Input, Inventory, Loader, Options};
+    use crate::query::Filter;
+    use crate::target::gpu::Gpu;
+    use crate::target::occupancy::Launch;
+
+    fn samples(options: Options) -> Inventory {
+        let samples: [(&str, &[u8]); 2] = [
+            ("bundle.hipfb", include_bytes!("../../fixtures/bundle.hipfb")),
+            ("kernels.fatbin", include_bytes!("../../fixtures/kernels.fatbin")),
+        ];
+        let loader = Loader::new(samples.map(|(name, bytes)| Input::memory(name, bytes.to_vec())).into(), options);
+        loader.run();
+        loader.snapshot()
+    }
+
+    #[test]
+    fn an_inventory_that_is_still_loading_gets_answers_that_can_change_threads() {
+        fn sendable<T: Send + Sync + 'static>(answer: T) -> T {
+            answer
+        }
+        let unread = samples(Options { wanted: Some(std::sync::Arc::new(|_| false)), ..Options::default() });
+        let (all, launch, side) = (&Filter::default(), Launch::default(), diff::Side::Inventory(&unread));
+        assert!(sendable(findings::check(&unread, all, launch)).is_empty());
+        assert!(sendable(diff::diff(side, side, all, launch)).is_empty());
+        assert_eq!(sendable(size(&unread, all, launch, size::By::Kernel)).total.stored, unread.disk_bytes);
+        assert!(sendable(coverage(&unread, all, launch)).files[0].cells.iter().all(|cell| cell.kernels.is_none()));
+        let verdicts = sendable(runs_on(&unread, all, launch, &[Gpu::parse("H100").unwrap()]));
+        assert_eq!(verdicts[0].files[1].verdict, runs_on::Verdict::Native);
+    }
+
+    #[test]
+    fn coverage_has_a_cell_for_each_processor_of_a_file() {
+        let table = coverage(&samples(Options::default()), &Filter::parse("!kind=cubin").unwrap(), Launch::default());
+        let sm_80 = table.processors.iter().position(|processor| processor == "sm_80").unwrap();
+        assert!(table.files[0].cell(sm_80).is_none());
+        let cell = table.files[1].cell(sm_80).unwrap();
+        assert_eq!((cell.is_native(), cell.kernels, cell.missing), (false, Some(table.files[1].kernels), 0));
+    }
+
+    #[test]
+    fn the_term_of_a_size_row_selects_that_row_alone() {
+        let (inventory, launch) = (samples(Options::default()), Launch::default());
+        for by in size::By::ALL {
+            for row in size(&inventory, &Filter::default(), launch, by).rows {
+                let Some(term) = &row.term else { continue };
+                let narrowed = size(&inventory, &Filter::parse(term).unwrap(), launch, by).rows;
+                let with_code: Vec<_> = narrowed.iter().filter(|row| row.term.is_some()).collect();
+                assert!(
+                    matches!(with_code[..], [only] if only.key == row.key && only.unpacked == row.unpacked),
+                    "{term}"
+                );
+            }
+        }
+    }
+}

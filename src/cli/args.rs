@@ -147,7 +147,7 @@ pub(super) struct RunsOn {
     /// The least that makes the exit status 1
     #[arg(long, value_name = "GAP", default_value = "partial")]
     pub fail_on: Gap,
-    /// Print a row for each bundle or fatbin
+    /// Give the verdict of each bundle or fatbin
     #[arg(long)]
     pub all: bool,
 }

@@ -24,7 +24,7 @@ const MOST_TEMPLATES: usize = 10;
 
 pub(super) fn run(session: &Session, args: &Check, out: &mut dyn Write) -> Outcome {
     let allowed = Allowed::parse(&args.allow).map_err(Failure::Usage)?;
-    let options = Options { hash_code: session.mentions("code_hash"), ..session.selective_options() };
+    let options = Options { hash_code: session.mentions_hash(), ..session.selective_options() };
     let inventory = session.load(inputs(&args.paths.paths), options);
     let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, &session.filter, session.launch)
         .into_iter()

@@ -15,7 +15,7 @@ use crate::report::{Format, facts};
 /// `has_every_field` when the output shows the code hash without being asked.
 fn load(session: &Session, paths: &[PathBuf], subject: Subject, has_every_field: bool) -> ManuallyDrop<Inventory> {
     let options = session.selective_options();
-    let hash_code = session.mentions("code_hash") || (has_every_field && subject == Subject::Kernels);
+    let hash_code = session.mentions_hash() || (has_every_field && subject == Subject::Kernels);
     session.load(
         inputs(paths),
         Options { hash_code, demangle: options.demangle || subject == Subject::Kernels, ..options },

@@ -7,7 +7,7 @@ use super::page::Page;
 use super::session::{Session, inputs};
 use super::{Exit, Outcome, say};
 use crate::analysis::runs_on::{ContainerVerdict, FileVerdict, GpuVerdicts, Verdict, runs_on};
-use crate::inventory::{Inventory, Options, Role, Row};
+use crate::inventory::{self, Inventory, Options, Role, Row};
 use crate::name::short;
 use crate::query::field::{Subject, Unit};
 use crate::query::{Field, Value, group};
@@ -20,7 +20,7 @@ const MOST_ENTRIES: usize = 8;
 
 pub(super) fn run(session: &Session, args: &RunsOn, out: &mut dyn Write) -> Outcome {
     // Even what a filter leaves out is read, since its kernels are the ones that would be lost.
-    let options = Options { hash_code: session.mentions("code_hash"), ..session.options() };
+    let options = Options { hash_code: session.mentions_hash(), ..session.options() };
     let inventory = session.load(inputs(&args.paths.paths), options);
     let mut verdicts = runs_on(&inventory, &session.filter, session.launch, &args.gpus.0);
     let has_gap =
@@ -32,12 +32,11 @@ pub(super) fn run(session: &Session, args: &RunsOn, out: &mut dyn Write) -> Outc
 
     match session.format {
         Format::Json => json::write_lists(&[&files(session, &verdicts), &containers(session, &verdicts)], out)?,
-        _ if args.all => session.print(&containers(session, &verdicts), out)?,
-        Format::Jsonl | Format::Csv => session.print(&files(session, &verdicts), out)?,
+        Format::Jsonl | Format::Csv if args.all => session.print(&containers(session, &verdicts), out)?,
         _ if !session.flags.columns.is_empty() => session.print(&containers(session, &verdicts), out)?,
-        _ => {
-            let page = &mut Page::new(session, out);
-            verdicts.iter().filter(|gpu| !gpu.files.is_empty()).try_for_each(|gpu| write_answer(page, gpu))?;
+        Format::Jsonl | Format::Csv => session.print(&files(session, &verdicts), out)?,
+        Format::Table | Format::Markdown => {
+            write_answer(&mut Page::new(session, out), &verdicts, &inventory, args.all)?
         }
     }
     Ok(session.conclude(&inventory, out)?.max(if has_gap { Exit::No } else { Exit::Done }))
@@ -118,7 +117,7 @@ fn files<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
 /// `--columns` adds facts of the object that loads.
 fn containers<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
     let word = Unit::Choice(&[]);
-    let head = [("gpu", word), ("file", Unit::Text), ("container", word), ("verdict", word), ("object", word)];
+    let head = [("gpu", word), ("verdict", word), ("file", Unit::Text), ("container", word), ("object", word)];
     let tail = [("nearest", word), ("ptx_version", word), ("missing_kernels", Unit::Count), ("reason", Unit::Text)];
     let is_new = |field: &&&Field| head.iter().chain(&tail).all(|(key, _)| *key != field.name);
     let fields: Vec<_> = session.flags.columns.iter().filter(is_new).collect();
@@ -126,9 +125,9 @@ fn containers<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a>
         let loaded = judged.object.as_ref().map(Row::of_object);
         let head = [
             (&gpu.name).into(),
+            judged.verdict.name().into(),
             (&judged.container.file.label).into(),
             judged.container.label.as_ref().into(),
-            judged.verdict.name().into(),
             judged.object.as_ref().map(|object| &object.id).into(),
         ];
         let facts =
@@ -146,9 +145,40 @@ fn containers<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a>
     Listing::of_values("containers", columns.concat(), rows.map(|(gpu, judged)| row(gpu, judged)).collect())
 }
 
+fn write_answer(page: &mut Page, verdicts: &[GpuVerdicts], inventory: &Inventory, all: bool) -> io::Result<()> {
+    for gpu in verdicts.iter().filter(|gpu| !gpu.files.is_empty()) {
+        page.heading(&gpu.gpu.label())?;
+        if all { write_containers(page, gpu)? } else { write_files(page, gpu)? }
+    }
+    let embedded =
+        inventory::containers(&inventory.objects).filter(|objects| objects[0].role() == Role::Embedded).count();
+    if embedded > 0 && each_file(verdicts).next().is_some() {
+        page.gap();
+        page.line(&format!(
+            "No verdict for {} in data: the library itself chooses there.",
+            text::count(embedded, "container")
+        ))?;
+    }
+    Ok(())
+}
+
+fn write_containers(page: &mut Page, verdicts: &GpuVerdicts) -> io::Result<()> {
+    for judged in verdicts.files.iter().flat_map(|file| &file.containers) {
+        let place = [Some(judged.container.file.label.as_str()), judged.container.label.as_deref()];
+        let place = place.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let missing = judged.missing.as_deref().filter(|missing| !missing.is_empty());
+        let missing =
+            missing.map(|rows| format!("lacks {}: {}", text::count(rows.len(), "kernel"), some_kernels(rows)));
+        page.entry(
+            judged.verdict.name(),
+            &[place, judged.reason.clone()].into_iter().chain(missing).collect::<Vec<_>>(),
+        )?;
+    }
+    Ok(())
+}
+
 /// Files that fare alike share an entry, and the worst come first.
-fn write_answer(page: &mut Page, verdicts: &GpuVerdicts) -> io::Result<()> {
-    page.heading(&verdicts.gpu.label())?;
+fn write_files(page: &mut Page, verdicts: &GpuVerdicts) -> io::Result<()> {
     let mut alike = group::group_by(&verdicts.files, |file| (file.verdict, &file.reason, lost_kernels(file)));
     alike.sort_by_key(|files| std::cmp::Reverse(files[0].verdict));
     let has_several_inputs = verdicts.files.windows(2).any(|pair| pair[0].file.order[0] != pair[1].file.order[0]);
@@ -173,16 +203,20 @@ fn lost_kernels(file: &FileVerdict) -> Option<String> {
         return None;
     }
     let share = format!("{} of {}", text::grouped(file.missing.len() as u64), text::count(file.kernels, "kernel"));
-    let families = group::group_by(file.missing.iter().filter_map(Row::name), |name| name.template());
+    let named = some_kernels(&file.missing);
+    Some(match file.is_split_by_gpu {
+        true => format!("{share} exist only for other GPUs: {named}"),
+        false => format!("lacks {share}: {named}"),
+    })
+}
+
+/// "gemm ×9, saxpy and 4 more".
+fn some_kernels(rows: &[Row]) -> String {
+    let families = group::group_by(rows.iter().filter_map(Row::name), |name| name.template());
     let templates = short::templates(&families.iter().map(|names| names[0].template()).collect::<Vec<_>>());
     let named = families.iter().zip(templates).map(|(names, template)| match names[..] {
         [only] => text::shorten(&short::alone(only), 60).into_owned(),
         _ => format!("{} ×{}", text::shorten(template, 60), names.len()),
     });
-    let named = text::some_of(&named.collect::<Vec<_>>(), 3);
-    Some(if file.is_split_by_gpu {
-        format!("only for other GPUs: {share}: {named}")
-    } else {
-        format!("lacks {share}: {named}")
-    })
+    text::some_of(&named.collect::<Vec<_>>(), 3)
 }

@@ -83,6 +83,11 @@ impl Session {
         Options { wanted: Some(Arc::new(wanted)), demangle: self.filter.is_about_kernels(), ..self.options() }
     }
 
+    /// Whether a flag names a hash of the code, which is otherwise not worth working out.
+    pub fn mentions_hash(&self) -> bool {
+        self.mentions("code_hash") || self.mentions("text_hash")
+    }
+
     /// Whether a flag names this field.
     pub fn mentions(&self, field: &str) -> bool {
         self.filter.mentions(field)

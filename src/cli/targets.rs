@@ -29,8 +29,7 @@ struct Processor {
 }
 
 pub(super) fn run(session: &Session, inputs: Vec<Input>, out: &mut dyn Write) -> Outcome {
-    let inventory =
-        session.load(inputs, Options { hash_code: session.mentions("code_hash"), ..session.selective_options() });
+    let inventory = session.load(inputs, Options { hash_code: session.mentions_hash(), ..session.selective_options() });
     let files = inventory.files().filter_map(|file| {
         let mut objects = session.filter.select_in(file, Subject::Objects, session.launch);
         objects.retain(|row| row.object.is_code());

@@ -97,7 +97,7 @@ impl Change {
         let is_regression = self.impact().is_regression();
         let told = self.differences().filter(|(field, old, new)| match field.name {
             _ if is_regression => regression(field, old, new).is_some(),
-            name => name != "code_hash",
+            name => !name.ends_with("_hash"),
         });
         let told = told.map(|(field, old, new)| {
             let heading =
@@ -161,7 +161,8 @@ fn impacts(old: &Entry, new: &Entry, changed: &[usize]) -> Vec<Impact> {
     let mut impacts: Vec<_> = regressions.collect();
     impacts.sort();
     if impacts.is_empty() && !changed.is_empty() {
-        let is_code_alone = changed.iter().all(|&fact| matches!(COMPARED[fact].name, "code_hash" | "code_bytes"));
+        let is_code_alone =
+            changed.iter().all(|&fact| matches!(COMPARED[fact].name, "code_hash" | "text_hash" | "code_bytes"));
         impacts.push(if is_code_alone { Impact::Code } else { Impact::Numbers });
     }
     impacts.extend((old.name != new.name).then_some(Impact::Renamed));

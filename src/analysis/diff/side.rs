@@ -15,7 +15,7 @@ use crate::target::Target;
 use crate::target::occupancy::Launch;
 
 /// The facts that are compared.
-pub(crate) static COMPARED: LazyLock<[&Field; 15]> = LazyLock::new(|| {
+pub(crate) static COMPARED: LazyLock<[&Field; 16]> = LazyLock::new(|| {
     [
         "registers",
         "scalar_registers",
@@ -32,6 +32,7 @@ pub(crate) static COMPARED: LazyLock<[&Field; 15]> = LazyLock::new(|| {
         "params",
         "code_bytes",
         "code_hash",
+        "text_hash",
     ]
     .map(Field::named)
 });

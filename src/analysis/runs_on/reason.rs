@@ -132,8 +132,8 @@ pub(super) fn of_file(gpu: &Target, file: &FileVerdict) -> String {
             let others =
                 target::in_natural_order(failing.iter().filter_map(|judged| judged.nearest.as_ref()?.processor()));
             format!(
-                "{few} of {all} are meant for other GPUs ({}). A library that picks its code by GPU looks like this, \
-                 and is not broken by it",
+                "{few} of {all} are meant for other GPUs ({}). That is normal for a library that picks its code by \
+                 GPU, and does not mean that it is broken",
                 text::some_of(&others, 6)
             )
         }

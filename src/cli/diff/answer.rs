@@ -185,7 +185,8 @@ fn changed_numbers(diff: &Diff) -> Option<String> {
         let (all, up) = counts.entry(field.name).or_default();
         (*all, *up) = (*all + 1, *up + u64::from(new.number() > old.number()));
     }
-    let numbers = COMPARED.iter().filter(|field| !matches!(field.name, "code_hash" | "code_bytes" | "params"));
+    let numbers =
+        COMPARED.iter().filter(|field| !matches!(field.name, "code_hash" | "text_hash" | "code_bytes" | "params"));
     let mut told: Vec<_> = numbers.filter_map(|field| Some((field.name, *counts.get(field.name)?))).collect();
     told.sort_by_key(|&(_, (all, _))| Reverse(all));
     let told =

@@ -65,6 +65,10 @@ impl<'a> Lexer<'a> {
         self.position
     }
 
+    pub fn since(&self, start: usize) -> &'a [u8] {
+        &self.text.as_bytes()[start..self.position]
+    }
+
     fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.position..]
     }

@@ -19,6 +19,7 @@ use lexer::{Lexer, Token};
 pub(crate) struct PtxKernel {
     /// The definition's place in the decoded text.
     pub span: Range<usize>,
+    pub text_hash: Option<u64>,
     /// Virtual registers by type, as in `b32 6, pred 2`.
     pub declared_registers: Box<str>,
     pub tuning: Tuning,

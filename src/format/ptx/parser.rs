@@ -160,6 +160,7 @@ impl<'a> Parser<'a, '_> {
 
         let ptx = PtxKernel {
             span: start..self.lexer.position(),
+            text_hash: self.context.code_hash(self.lexer.since(start)),
             declared_registers: body.register_summary().into(),
             tuning: bounds.tuning,
         };
