@@ -80,7 +80,7 @@ fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
                 && entry.id.as_ref().is_none_or(|id| id.bytes().all(|byte| byte.is_ascii_graphic()))
         };
         let is_real = listing.is_sound() && !listing.entries.is_empty() && listing.entries.iter().all(is_named);
-        (is_real.then(|| (listing.len, Hit::Container(format, listing))), cost)
+        (is_real.then_some((listing.len, Hit::Container(format, listing))), cost)
     };
     match sniff::container(data) {
         Some(Format::Fatbin) => listed(Format::Fatbin, fatbin::list(data)),
@@ -98,7 +98,7 @@ fn compressed_bundle(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
     let is_whole = header.damage.is_none()
         && first_bytes(header.packing.method, &data[header.stream.clone()]).0.starts_with(bundle::MAGIC);
     let cost = header.stream.len().min(ZSTD_BLOCK);
-    (is_whole.then(|| (header.stream.end, Hit::CompressedBundle(header))), cost)
+    (is_whole.then_some((header.stream.end, Hit::CompressedBundle(header))), cost)
 }
 
 fn plain_elf(data: &[u8]) -> (Option<(usize, Hit)>, usize) {

@@ -77,13 +77,13 @@ impl<'a> Matching<'a> {
     }
 }
 
-/// A name without what changes from build to build by itself: versioned and anonymous namespaces, and the
-/// hashes that make a static kernel unique.
+/// A name without what changes from build to build by itself: versioned, anonymous and `detail` namespaces,
+/// and the hashes that make a static kernel unique.
 fn lasting_name(name: &Name) -> String {
     static NOISE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
             r"(?-u)^__nv_static_\d+_\w*?_(_Z)|(?:\.|__)(?:intern|static|anon|llvm)(?:\.|__)[0-9a-f]+$",
-            r"(?-u)\(anonymous namespace\)::|\b(?:\w+_\d\w*_NS|_V_\d\w*|_*[vV]\d[\d_]*|__\d+|_GLOBAL__N\w*|_INTERNAL\w*)::",
+            r"(?-u)\(anonymous namespace\)::|\b(?:[A-Z]+_\d{5}\w*|\w+_\d\w*_NS|_V_\d\w*|detail|_*[vV]\d[\d_]*|__\d+|_GLOBAL__N\w*|_INTERNAL\w*)::",
         ]
         .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
@@ -102,9 +102,10 @@ mod tests {
         let cub = [
             "_ZN3cub41CUB_200500_600_700_750_800_860_890_900_NS11EmptyKernelIvEEvv",
             "_ZN3cub17_V_300000_SM_100011EmptyKernelIvEEvv",
+            "_ZN3cub21CUB_300001_SM_750_8006detail11EmptyKernelIvEEvv",
             "_ZN3cub11EmptyKernelIvEEvv",
         ];
-        assert_eq!(cub.map(lasting), ["void cub::EmptyKernel<void>()"; 3]);
+        assert_eq!(cub.map(lasting), ["void cub::EmptyKernel<void>()"; 4]);
         let local = [
             "_ZN12_GLOBAL__N_14fillEv",
             "_ZN2v24fillEv",

@@ -100,7 +100,7 @@ pub(crate) struct Sizes {
     /// The largest first.
     pub rows: Vec<SizeRow>,
     /// What dropping each processor would save, the most first. Processors in a shared zstd stream are
-    /// left out, since only [`saving`] can tell.
+    /// left out, since only [`saving()`] can tell.
     pub savings: Vec<SizeRow>,
     /// Zero if the inventory was read without code hashes.
     pub copies: Copies,
