@@ -224,7 +224,6 @@ fn five_million_open_braces_are_malformed() {
 }
 
 #[test]
-#[ignore = "the cut goes unnoticed"]
 fn a_tar_cut_between_members_is_malformed() {
     let first = sm_120();
     let tar = build::tar(&[("first", &first), ("second", &gfx1100())]);

@@ -23,8 +23,7 @@ pub(crate) struct Coverage {
 #[derive(Clone, Debug)]
 pub(crate) struct FileCoverage {
     pub file: Arc<File>,
-    /// Distinct names, over all processors.
-    pub kernels: usize,
+
     /// In the order of [`Coverage::processors`], but only those that the file has code for.
     pub cells: Vec<Cell>,
 }
@@ -45,8 +44,6 @@ pub(crate) struct Cell {
     pub kernels: Option<usize>,
     /// How many of the file's kernels for this vendor it lacks; 0 when that is not known.
     pub missing: usize,
-    /// The first code object.
-    pub row: Row,
 }
 
 impl Cell {
@@ -90,10 +87,9 @@ fn of_file(objects: &[Row], kernels: &[Row], places: &HashMap<&str, usize>) -> F
             kinds: rows.iter().map(|row| row.object.kind).collect::<BTreeSet<_>>().into_iter().collect(),
             kernels: (listed > 0).then_some(present.len()),
             missing: if listed == rows.len() { wanted.map_or(0, HashSet::len) - present.len() } else { 0 },
-            row: first.clone(),
         })
     });
     let mut cells: Vec<_> = cells.collect();
     cells.sort_by_key(|cell| cell.processor);
-    FileCoverage { file: objects[0].object.file().clone(), kernels: group::distinct_names(kernels), cells }
+    FileCoverage { file: objects[0].object.file().clone(), cells }
 }

@@ -53,7 +53,7 @@ mod tests {
         let sm_80 = table.processors.iter().position(|processor| processor == "sm_80").unwrap();
         assert!(table.files[0].cell(sm_80).is_none());
         let cell = table.files[1].cell(sm_80).unwrap();
-        assert_eq!((cell.is_native(), cell.kernels, cell.missing), (false, Some(table.files[1].kernels), 0));
+        assert_eq!((cell.is_native(), cell.kernels, cell.missing), (false, Some(13), 0));
     }
 
     #[test]

@@ -40,10 +40,8 @@ pub(super) fn source(session: &Session, paths: &[PathBuf], out: &mut dyn Write) 
     rows.retain(|row| row.object.kind.is_text());
     if rows.is_empty() && !inventory.objects.is_empty() && !inventory.objects.iter().any(|object| object.kind.is_text())
     {
-        say(format_args!(
-            "there is no PTX or IR text; the code for {} is binary",
-            text::some_of(&inventory.processors(), 40)
-        ));
+        let kinds: std::collections::BTreeSet<_> = inventory.objects.iter().map(|object| object.kind.name()).collect();
+        say(format_args!("there is no PTX or IR text, only {} code", Vec::from_iter(kinds).join(" and ")));
     } else if rows.is_empty() {
         session.explain_emptiness(&inventory, subject);
     }

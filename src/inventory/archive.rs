@@ -69,8 +69,11 @@ fn tar(bytes: &[u8], members: &mut Vec<Member>) -> io::Result<()> {
         }
         Ok(())
     });
+    // A member that is cut has a row of its own, but a cut in its padding would hide the rest without a word.
+    let is_cut =
+        members.last().is_some_and(|(_, last)| last.end <= bytes.len() && last.end.next_multiple_of(512) > bytes.len());
     members.sort_by(|a, b| Path::new(&a.0).cmp(Path::new(&b.0)));
-    outcome
+    if is_cut { Err(io::Error::other("it ends between two members")) } else { outcome }
 }
 
 fn zip(job: &Job, place: &Place, bytes: &Blob) -> zip::result::ZipResult<()> {

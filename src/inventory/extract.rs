@@ -36,6 +36,9 @@ impl CodeObject {
         let bytes = self.bytes().map_err(ExtractError::Unreadable)?;
         let path = folder.join(self.extracted_name());
         let write = || {
+            if folder.is_file() {
+                return Err(io::Error::other(format!("{} is a file, not a folder", folder.display())));
+            }
             fs::create_dir_all(folder)?;
             if overwrite && fs::symlink_metadata(&path).is_ok() {
                 let is_this = |input: &DiskFile| {
@@ -52,9 +55,7 @@ impl CodeObject {
         };
         match write() {
             Ok(()) => Ok(path),
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && folder.is_dir() => {
-                Err(ExtractError::Exists(path))
-            }
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(ExtractError::Exists(path)),
             Err(error) => Err(ExtractError::Write(path, error)),
         }
     }

@@ -84,10 +84,11 @@ pub(super) fn walk(job: &Job, place: Place, extent: &Extent, bytes: &Blob, conte
     if walk.containers > 0 {
         place.disk.iter().for_each(|file| job.loader.watch(file));
     } else if content == Content::Unknown && place.is_named && !is_damaged {
-        let reason = if bytes.is_empty() {
-            "it is empty"
-        } else {
-            "it is in no known format, and holds no GPU code that we can find"
+        let reason = match &bytes[..] {
+            [] => "it is empty",
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => "xz is not read; pipe it in: xz -dc FILE | gpubrowse -",
+            [b'B', b'Z', b'h', ..] => "bzip2 is not read; pipe it in: bzip2 -dc FILE | gpubrowse -",
+            _ => "it is in no known format, and holds no GPU code that we can find",
         };
         job.loader.cannot_read(&place.label, reason);
     }

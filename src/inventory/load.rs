@@ -87,7 +87,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Loader {
-    pub fn new(inputs: Vec<Input>, options: Options) -> Self {
+    pub fn new(mut inputs: Vec<Input>, options: Options) -> Self {
+        // Two readers of standard input would each get a part of it.
+        let mut has_stdin = false;
+        inputs.retain(|input| input.path != Path::new("-") || !std::mem::replace(&mut has_stdin, true));
         Self {
             inputs,
             context: Context::new(options.hash_code),

@@ -37,10 +37,10 @@ pub(crate) fn arguments(names: &[&Name]) -> Vec<String> {
         |node: &Node| node.arguments.iter().map(|argument| without_namespaces(argument.text)).collect::<Vec<_>>();
     let mut teller = Teller { class: vec![0; names.len()], classes: 1 };
     let lists = if names.len() == 1 || nodes.iter().all(|node| whole(node).join(", ").len() <= SHORT_ENOUGH) {
-        teller.refine(&nodes.iter().enumerate().collect::<Vec<_>>(), |node| whole(node));
+        teller.refine(&nodes.iter().enumerate().collect::<Vec<_>>(), whole);
         nodes.iter().map(whole).collect()
     } else {
-        teller.arguments(&nodes.iter().enumerate().collect::<Vec<_>>())
+        without_echoes(teller.arguments(&nodes.iter().enumerate().collect::<Vec<_>>()))
     };
     let bracketed = |(list, node): (Vec<String>, &Node)| match (list.is_empty(), node.arguments.is_empty()) {
         (_, true) => String::new(),
@@ -71,6 +71,30 @@ pub(crate) fn arguments(names: &[&Name]) -> Vec<String> {
         }
     }
     labels
+}
+
+/// `float, float*, float, Max` as `float, Max`, wherever that still reads like no other list.
+fn without_echoes(lists: Vec<Vec<String>>) -> Vec<Vec<String>> {
+    let terse = |list: &Vec<String>| {
+        let mut said = HashSet::new();
+        let is_news = |part: &&String| {
+            let is_type =
+                part.starts_with(|c: char| c.is_alphabetic() || c == '_') && !matches!(part.as_str(), "true" | "false");
+            let base = part.trim_end_matches('*');
+            let is_new = !is_type || !said.contains(base);
+            said.extend([base.to_owned(), base.split('<').next().unwrap_or(base).to_owned()]);
+            is_new
+        };
+        // HIP and CUDA both have `uchar`, `ushort`, `uint` and `ulong`.
+        list.iter().filter(is_news).map(|part| part.replace("unsigned ", "u")).collect::<Vec<_>>()
+    };
+    let terse: Vec<_> = lists.iter().map(terse).collect();
+    let ambiguous = repeats(terse.iter());
+    terse
+        .iter()
+        .zip(lists)
+        .map(|(terse, whole)| if ambiguous.contains(terse) { whole } else { terse.clone() })
+        .collect()
 }
 
 /// Short names for any distinct kernels, in their order.

@@ -154,7 +154,7 @@ impl App {
 
     /// A click selects a row, and a click on the selected row opens it.
     fn click(&mut self, pane: Pane, index: usize) {
-        let current = if pane == Pane::Entries { self.entry_cursor.index } else { self.cursor().index };
+        let current = self.index_in(pane);
         if std::mem::replace(&mut self.focus, pane) == pane && current == index {
             self.open();
         } else {
@@ -183,22 +183,23 @@ impl App {
         }
     }
 
-    /// Each line of the focused tree, as its depth and whether it is open; and the cursor.
-    fn tree(&self) -> (impl Fn(usize) -> Option<(usize, Option<bool>)>, usize) {
-        let is_entries = self.focus == Pane::Entries;
-        let line = move |index: usize| match is_entries {
-            true => self.answer.entries.get(index).map(|line| (line.depth, line.is_open)),
-            false => self.answer.table.lines.get(index).map(|line| (line.depth, line.is_open)),
-        };
-        (line, if is_entries { self.entry_cursor.index } else { self.cursor().index })
+    /// A line of the focused tree: its depth, and whether it is open.
+    fn node(&self, index: usize) -> Option<(usize, Option<bool>)> {
+        match self.focus {
+            Pane::Entries => self.answer.entries.get(index).map(|line| (line.depth, line.is_open)),
+            _ => self.answer.table.lines.get(index).map(|line| (line.depth, line.is_open)),
+        }
+    }
+
+    fn index_in(&self, pane: Pane) -> usize {
+        if pane == Pane::Entries { self.entry_cursor.index } else { self.cursor().index }
     }
 
     /// Opens or closes the line. If it is so already, goes to its first child or its parent.
     fn fold(&mut self, open: bool) {
-        let (line, index) = self.tree();
-        let Some((depth, is_open)) = line(index) else { return };
-        let parent = (0..index).rev().find(|&above| line(above).is_some_and(|(above, _)| above < depth));
-        drop(line);
+        let index = self.index_in(self.focus);
+        let Some((depth, is_open)) = self.node(index) else { return };
+        let parent = (0..index).rev().find(|&above| self.node(above).is_some_and(|(above, _)| above < depth));
         if is_open != Some(!open) {
             let to = if open { is_open.map(|_| index + 1) } else { parent };
             return to.into_iter().for_each(|to| self.move_in(self.focus, to as isize - index as isize));
@@ -214,9 +215,8 @@ impl App {
     }
 
     fn open(&mut self) {
-        let (line, index) = self.tree();
-        let is_open = line(index).and_then(|(_, is_open)| is_open).filter(|_| self.focus != Pane::Details);
-        drop(line);
+        let index = self.index_in(self.focus);
+        let is_open = self.node(index).and_then(|(_, is_open)| is_open).filter(|_| self.focus != Pane::Details);
         let jump = self.answer.sheet.rows.get(index).and_then(|row| row.jump.clone());
         match (self.focus, is_open, self.selected().map(|line| line.key.clone()), jump) {
             (_, Some(is_open), ..) => self.fold(!is_open),

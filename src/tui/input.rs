@@ -177,7 +177,10 @@ impl App {
                 if prompt.offered.is_none() || prompt.completions.candidates.len() == 1 {
                     (prompt.completions, prompt.offered) = (completions, None);
                 }
-                if is_held { None } else { self.set_query(&typed).err() }
+                let is_unfinished = !is_final && !prompt.completions.candidates.is_empty();
+                let finished_terms = typed.rfind(' ').map_or("", |at| &typed[..at]);
+                let fallback = Filter::parse(finished_terms).ok().filter(|_| is_unfinished);
+                if is_held { None } else { self.set_filter(&typed, fallback).err() }
             }
             Purpose::Search => {
                 let pattern = RegexBuilder::new(&regex::escape(&typed))
@@ -198,8 +201,13 @@ impl App {
     }
 
     pub fn set_query(&mut self, query: &str) -> Result<(), SyntaxError> {
+        self.set_filter(query, None)
+    }
+
+    fn set_filter(&mut self, query: &str, fallback: Option<Filter>) -> Result<(), SyntaxError> {
         let filter = Filter::parse(query)?;
-        if query.trim() != self.question.query {
+        if query.trim() != self.question.query || self.question.fallback.is_some() {
+            self.question.fallback = fallback;
             (self.question.filter, self.question.query) = (filter, query.trim().to_owned());
             self.keep_anchor_in_view();
             self.ask();

@@ -199,19 +199,20 @@ impl App {
                 self.refresh();
             }
             Event::Answered(number, answer) if self.modeller.is_newest(number) => {
-                self.modeller.accept(number);
+                self.modeller.note_answer(number);
                 self.show(Arc::from(answer));
             }
-            Event::Documented { number, document, is_final } => {
-                if if is_final { self.writer.accept(number) } else { self.writer.is_newest(number) } {
-                    self.show_document(document);
+            Event::Documented { number, document, is_final } if self.writer.is_newest(number) => {
+                if is_final {
+                    self.writer.note_answer(number);
                 }
+                self.show_document(document);
             }
             Event::Copied { text, what } => self.effects.push(Effect::Copy { text, what }),
             Event::Said(message) => self.message = Some(message),
             Event::Suspend => self.effects.push(Effect::Suspend),
             Event::Terminate(signal) => self.effects.push(Effect::Quit { signal, unreadable: Vec::new() }),
-            Event::Loaded(_) | Event::Answered(..) => {}
+            Event::Loaded(_) | Event::Answered(..) | Event::Documented { .. } => {}
         }
     }
 

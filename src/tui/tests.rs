@@ -1,1 +1,319 @@
+//! The browser without a terminal: real workers, a test backend, and whole frames compared with snapshots.
 
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use crossterm::event::{Event as Input, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::style::Color;
+
+use super::keys::Key;
+use super::state::{App, Effect};
+use super::{Event, Setup};
+use crate::analysis::diff::Source;
+use crate::analysis::disasm::Tools;
+use crate::inventory;
+
+const BUNDLE: &str = "fixtures/bundle.hipfb";
+const FATBIN: &str = "fixtures/kernels.fatbin";
+/// Only reached when something hangs.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+struct Browser {
+    app: App,
+    events: Receiver<Event>,
+    terminal: Terminal<TestBackend>,
+}
+
+fn setup(paths: &[&str]) -> Setup {
+    Setup {
+        inputs: paths.iter().map(inventory::Input::path).collect(),
+        // No frame may depend on what is installed.
+        tools: Tools::new(Some("no-llvm-objdump".into()), Some("no-nvdisasm".into()), None),
+        colour: true,
+        ..Setup::default()
+    }
+}
+
+fn comparing() -> Setup {
+    let older = (BUNDLE.to_owned(), Source::Input(inventory::Input::path(BUNDLE)));
+    Setup { against: Some(older), ..setup(&["fixtures/bundle-next.hipfb"]) }
+}
+
+fn key(name: &str) -> Input {
+    let Key { code, modifiers } = Key::try_from(name.to_owned()).unwrap();
+    Input::Key(KeyEvent::new(code, modifiers))
+}
+
+fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Input {
+    Input::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })
+}
+
+impl Browser {
+    fn start(setup: Setup, width: u16, height: u16) -> Self {
+        let (sender, events) = mpsc::channel();
+        Self { app: App::new(setup, sender), events, terminal: Terminal::new(TestBackend::new(width, height)).unwrap() }
+    }
+
+    fn open(setup: Setup, width: u16, height: u16) -> Self {
+        let mut browser = Self::start(setup, width, height);
+        browser.settle();
+        browser
+    }
+
+    fn draw(&mut self) {
+        self.terminal.draw(|frame| self.app.render(frame)).unwrap();
+    }
+
+    fn settle(&mut self) {
+        self.draw();
+        while !self.app.is_settled() {
+            self.app.handle(self.events.recv_timeout(DEADLINE).unwrap());
+            self.draw();
+        }
+    }
+
+    fn send(&mut self, input: Input) -> &mut Self {
+        self.app.handle(Event::Input(input));
+        self.settle();
+        self
+    }
+
+    /// Names of keys, as in the config file, with spaces between them.
+    fn press(&mut self, keys: &str) -> &mut Self {
+        keys.split(' ').for_each(|name| _ = self.send(key(name)));
+        self
+    }
+
+    fn write(&mut self, text: &str) -> &mut Self {
+        text.chars().for_each(|c| _ = self.send(key(&c.to_string())));
+        self
+    }
+
+    fn click(&mut self, words: &str) -> &mut Self {
+        let screen = self.screen();
+        let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(words)).unwrap();
+        let column = line[..line.find(words).unwrap()].chars().count();
+        self.send(mouse(MouseEventKind::Down(MouseButton::Left), column as u16, row as u16))
+    }
+
+    fn screen(&self) -> String {
+        let buffer = self.terminal.backend().buffer();
+        let line = |cells: &[ratatui::buffer::Cell]| {
+            cells.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
+        };
+        buffer.content.chunks(buffer.area.width.into()).map(line).collect()
+    }
+
+    #[track_caller]
+    fn shows(&mut self, words: &str) -> &mut Self {
+        assert!(self.screen().contains(words), "`{words}` is not on the screen:\n{}", self.screen());
+        self
+    }
+
+    #[track_caller]
+    fn selects(&mut self, words: &str) -> &mut Self {
+        let selected = self.app.selected().map(|line| line.label.as_str());
+        assert!(selected.is_some_and(|label| label.contains(words)), "{selected:?} is selected, not `{words}`");
+        self
+    }
+
+    fn copied(&mut self) -> String {
+        loop {
+            match self.app.effects.pop() {
+                Some(Effect::Copy { text, .. }) => return text,
+                _ => self.app.handle(self.events.recv_timeout(DEADLINE).unwrap()),
+            }
+        }
+    }
+}
+
+#[test]
+fn frames() {
+    for (name, setup, (width, height), keys) in [
+        ("bundle_80x24", setup(&[BUNDLE]), (80, 24), "g"),
+        ("bundle_160x45", setup(&[BUNDLE]), (160, 45), "/ f i r enter"),
+        ("parameters", setup(&[BUNDLE]), (100, 30), "/ f i r enter >"),
+        ("objects", setup(&[FATBIN]), (120, 36), "o"),
+        ("source", setup(&[FATBIN]), (100, 30), "> > > enter"),
+        ("targets", setup(&[BUNDLE, FATBIN]), (80, 24), "g"),
+        ("size", setup(&[FATBIN]), (80, 24), "3"),
+        ("findings", setup(&[BUNDLE]), (80, 24), "4"),
+        ("diff", comparing(), (100, 30), "g"),
+        ("target_picker", setup(&[BUNDLE]), (80, 24), "t g f x 9"),
+    ] {
+        insta::assert_snapshot!(name, Browser::open(setup, width, height).press(keys).screen());
+    }
+}
+
+#[test]
+fn a_half_typed_processor_keeps_the_last_result_and_esc_restores_the_filter() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 100, 30);
+    browser.write("/gemm gfx9-").shows("Kernels · 5 of 13").shows("Tab  gfx9-4-generic");
+    browser.press("tab enter").shows("/ gemm gfx9-4-generic");
+    browser.write("/regs>x").shows("needs a number").shows("Kernels · 5 of 13");
+    browser.press("esc").shows("/ gemm gfx9-4-generic ").press("esc").shows("Kernels · 13");
+    browser.press("/ up").shows("Kernels · 5 of 13");
+}
+
+#[test]
+fn an_empty_table_says_what_is_there() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 200, 30);
+    browser.write("/gfx1031").press("enter").shows("No kernel matches gfx1031; this file has gfx90a, gfx942");
+}
+
+#[test]
+fn the_cursor_stays_on_its_kernel_through_processors() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 100, 30);
+    browser.click("<float, Max, 256>").press("]").shows("/ gfx90a").selects("<float, Max, 256>");
+    browser.press("[ [").shows("/ gfx1201").selects("<float, Max, 256>");
+    browser.write("tall").press("enter").selects("<float, Max, 256>");
+    assert_eq!(browser.app.question.query, "");
+}
+
+#[test]
+fn keys_typed_ahead_act_on_the_answer_that_they_were_meant_for() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 100, 30);
+    "/ f i r enter Y s y m enter".split(' ').for_each(|name| browser.app.handle(Event::Input(key(name))));
+    browser.settle();
+    assert!(browser.copied().contains("fir_filter"));
+}
+
+#[test]
+fn copies_are_whole() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 40, 12);
+    let facts = browser.write("/attention").press("enter y").copied();
+    assert!(facts.starts_with("nn::attention(float const*, float const*, float const*, float*, int)\n"), "{facts}");
+    assert!(["gfx90a", "gfx9-4-generic", "gfx1201", "offset"].iter().all(|word| facts.contains(word)), "{facts}");
+    assert_eq!(
+        browser.write("Ycomm").press("enter").copied(),
+        "gpubrowse kernels --group kernel fixtures/bundle.hipfb -f attention"
+    );
+
+    let marked = browser.press("esc").write("/<int,").press("enter space").press("Y n a enter").copied();
+    assert_eq!(marked, "void block_reduce<int, Max, 64>(int const*, int*, unsigned int, int)");
+}
+
+#[test]
+fn findings_objects_and_sizes_lead_to_their_kernels_and_back() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 120, 36);
+    browser.press("4 enter").selects("fir_filter").press("esc").shows("Findings ·");
+    browser.press("o down enter").shows("/ id=0.0.1").shows("Kernels · 13").press("esc").shows("Code objects · 6");
+    browser.press("3 enter").shows("[template]").press("enter").shows("[kernel]").press("esc esc").shows("[processor]");
+}
+
+#[test]
+fn entries_narrow_the_table() {
+    let mut browser = Browser::open(setup(&[BUNDLE, FATBIN]), 120, 36);
+    browser.press("1").click("▸ bundle.hipfb").shows("in bundle.hipfb").shows("On gfx1030");
+    assert!(!browser.screen().contains("sm_80"));
+    browser.press("down").shows("in kernels.fatbin").shows("sm_80");
+}
+
+#[test]
+fn sorting_puts_the_worst_first_and_again_reverses() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 120, 36);
+    browser.click("spills").selects("fir_filter").shows("spills ▼");
+    browser.write("sspills").press("enter").shows("spills ▲").selects("attention");
+    browser.write("cwave").press("enter esc").shows("wave  ");
+}
+
+#[test]
+fn the_block_size_changes_occupancy_as_it_is_typed() {
+    let mut browser = Browser::open(setup(&["fixtures/cases/nvidia/occupancy.fatbin"]), 120, 36);
+    // The values are those of cuda_occupancy.h.
+    browser.write("/sm_86 shared_20480").press("enter").write("b128").shows("16/48");
+    browser.shows("1,024 fewer bytes").press("ctrl-u").write("1024").shows("32/48");
+}
+
+#[test]
+fn source_opens_at_the_kernel_and_can_be_searched() {
+    let mut browser = Browser::open(setup(&["fixtures/cases/nvidia/plain.fatbin"]), 100, 30);
+    browser
+        .write("/saxpy sm_80")
+        .press("enter > > > tab")
+        .shows(".visible .entry saxpy(")
+        .shows("the same fatbin has it");
+    let copied = browser.press("y").copied();
+    assert!(copied.starts_with(".visible .entry saxpy(") && copied.ends_with("}\n") && !copied.contains("reverse"));
+    browser.write("/bar.sync").press("enter").shows("bar.sync");
+    assert!(
+        browser.terminal.backend().buffer().content.iter().any(|cell| cell.symbol() == "b" && cell.fg == Color::Yellow)
+    );
+}
+
+#[test]
+fn a_pasted_name_finds_its_kernel() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 100, 30);
+    browser.send(Input::Paste("void block_reduce<float, Sum, (int)256>(const T1 *, T1 *, int)\n".to_owned()));
+    browser.shows("Kernels · 1 of 13").selects("<float, Sum, 256>");
+}
+
+#[test]
+fn ascii_and_no_colour_hold_for_every_view() {
+    let mut browser = Browser::open(Setup { ascii: true, colour: false, ..comparing() }, 120, 36);
+    for keys in ["5", "1", ">", ">", ">", "2", "3", "4", "?", "esc t", "esc /"] {
+        browser.press(keys);
+        assert!(browser.screen().is_ascii(), "{}", browser.screen());
+        assert!(
+            browser
+                .terminal
+                .backend()
+                .buffer()
+                .content
+                .iter()
+                .all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset))
+        );
+    }
+}
+
+#[test]
+fn a_reload_keeps_filter_and_selection() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("build.hipfb");
+    std::fs::copy(BUNDLE, &path).unwrap();
+    let mut browser = Browser::open(setup(&[path.to_str().unwrap()]), 100, 30);
+    browser.write("/gfx942").press("enter").click("fir_filter");
+    std::fs::write(&path, std::fs::read("fixtures/bundle-next.hipfb").unwrap()).unwrap();
+    browser.press("r").shows("5 processors").shows("/ gfx942").selects("fir_filter");
+}
+
+/// No waiting between keys, so that they also fall while the inputs are loading.
+#[test]
+fn any_keys_at_any_size_are_safe() {
+    // Not `e`, which writes files.
+    const KEYS: &str = "up down left right pageup pagedown home end enter enter enter esc esc tab backtab space backspace \
+                        1 2 3 4 5 / / t s c o z b y Y n N S m r ? [ ] < > > g x , ! = \" é 日 ctrl-u ctrl-w ctrl-m";
+    let keys: Vec<_> = KEYS.split_whitespace().collect();
+    for seed in 0..24 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let setup = [setup(&[BUNDLE, FATBIN]), setup(&["fixtures/cases"]), comparing(), setup(&["Cargo.toml"])];
+        let mut browser = Browser::start(setup[seed as usize % 4].clone(), 20, 5);
+        for step in 0..400 {
+            let area = browser.terminal.backend().buffer().area;
+            let (column, row) = (random.u16(..=area.width), random.u16(..=area.height));
+            let input = match random.u8(..20) {
+                0 => {
+                    let most = [(4, 4), (30, 14), (200, 60)][random.usize(..3)];
+                    browser.terminal.backend_mut().resize(random.u16(1..most.0), random.u16(1..most.1));
+                    Input::Resize(0, 0)
+                }
+                1 | 2 => mouse(MouseEventKind::Down(MouseButton::Left), column, row),
+                3 => mouse(MouseEventKind::ScrollDown, column, row),
+                _ => key(keys[random.usize(..keys.len())]),
+            };
+            browser.app.handle(Event::Input(input));
+            browser.events.try_iter().for_each(|event| browser.app.handle(event));
+            browser.app.tick();
+            if step > 40 && step % 3 == 0 {
+                browser.settle()
+            } else {
+                browser.draw()
+            }
+            assert!(!browser.screen().contains(|c: char| c != '\n' && c.is_control()));
+        }
+        browser.app.handle(Event::Input(key("ctrl-c")));
+        assert!(matches!(browser.app.effects.last(), Some(Effect::Quit { .. })), "seed {seed}");
+    }
+}

@@ -52,10 +52,8 @@ impl<R: Send + 'static> Worker<R> {
         self.newest.load(Relaxed) == number
     }
 
-    /// Notes that an answer has come, and says whether it is still wanted.
-    pub fn accept(&mut self, number: u64) -> bool {
-        self.answered = self.answered.max(number);
-        self.is_newest(number)
+    pub fn note_answer(&mut self, number: u64) {
+        self.answered = number;
     }
 
     pub fn is_busy(&self) -> bool {

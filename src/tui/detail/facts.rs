@@ -96,7 +96,8 @@ fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, mar
         let cells = shown.iter().map(|group| {
             let value = group::summary(field, group, launch);
             let mut cell = cell::of(field, &value, page.theme);
-            let is_outlier = matches!((value, usual), (Value::Range(_, most), Some(usual)) if most >= usual + 8 && most * 2 > usual * 3);
+            let is_outlier =
+                matches!((value, usual), (Value::Range(_, most), Some(usual)) if stands_out(field, most, usual));
             if is_outlier {
                 cell.spans.insert(0, Span::raw("▲"));
                 cell = cell.patch_style(page.theme.warning);
@@ -134,6 +135,17 @@ fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, mar
     if groups.len() > shown.len() {
         page.say(&format!("and {} more", groups.len() - shown.len()), page.theme.dim);
     }
+}
+
+/// Whether a value is so far above the usual one that somebody should look.
+fn stands_out(field: &Field, value: u64, usual: u64) -> bool {
+    let least_excess = match field.name {
+        "spills" | "stack_bytes" => 1,
+        "registers" => 16,
+        "shared_bytes" => 1025,
+        _ => return false,
+    };
+    value >= usual + least_excess && value * 2 > usual * 3
 }
 
 fn median(field: &Field, rows: &[Row], launch: Launch) -> Option<u64> {

@@ -51,6 +51,8 @@ pub(super) struct Question {
     pub subject: Subject,
     pub query: String,
     pub filter: Filter,
+    /// Used if the filter selects nothing while its last word may still become a field: `reg` before `regs>64`.
+    pub fallback: Option<Filter>,
     pub scope: Scope,
     pub launch: Launch,
     /// One for each subject.
@@ -206,7 +208,11 @@ fn answer(
     let (inventory, Question { filter, launch, .. }) = (&overview.inventory, &question);
     match (question.view, older.get()) {
         (View::Kernels, _) => {
-            answer.table = table::build(select(&question, inventory, ticket)?, &question, overview, ticket)?;
+            let mut rows = select(filter, &question, inventory, ticket)?;
+            if let Some(fallback) = question.fallback.as_ref().filter(|_| rows.is_empty()) {
+                rows = select(fallback, &question, inventory, ticket)?;
+            }
+            answer.table = table::build(rows, &question, overview, ticket)?;
             answer.widths = answer.table.columns.iter().map(|_| AtomicUsize::new(0)).collect();
             answer.entries = entries::lines(inventory, &question.opened_entries);
             answer.highlights = filter.highlights();
@@ -239,7 +245,8 @@ fn answer(
 }
 
 fn select(
-    Question { filter, subject, scope, launch, .. }: &Question,
+    filter: &Filter,
+    Question { subject, scope, launch, .. }: &Question,
     inventory: &Inventory,
     ticket: &Ticket,
 ) -> Option<Vec<Row>> {

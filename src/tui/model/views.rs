@@ -149,7 +149,16 @@ pub(super) fn size(question: &Question, inventory: &Inventory, theme: &Theme) ->
         let percent = format!("{:.1}%", row.stored as f64 * 100.0 / sizes.total.stored.max(1) as f64);
         let cells = [label, estimate(row.estimated, row.stored), percent, text::bytes(row.unpacked)];
         let saving = sizes.savings.iter().find(|saving| by == By::Processor && saving.key == row.key);
-        let about = saving.map_or(row.key.clone(), |saving| {
+        let unmeasured = match by {
+            By::Processor if row.is_group && row.estimated => {
+                format!(
+                    "{0} shares a compressed stream, so dropping it may save much less: size --drop {0} measures it",
+                    row.key
+                )
+            }
+            _ => row.key.clone(),
+        };
+        let about = saving.map_or(unmeasured, |saving| {
             format!("Dropping {} would save {} on disk", row.key, estimate(saving.estimated, saving.stored))
         });
         SheetRow {

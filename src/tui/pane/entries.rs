@@ -22,7 +22,10 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         let line = &lines[index];
         let lead = format!(" {}{}", " ".repeat(line.depth), if index == 0 { "" } else { arrow(line.is_open) });
         let size = format!(" {:>5} ", text::bytes(line.bytes).replace(' ', ""));
-        let room = usize::from(inside.width).saturating_sub(text::width(&lead) + size.len() + bar_width);
+        let room = usize::from(inside.width).saturating_sub(text::width(&lead) + size.len());
+        // A label matters more than a bar.
+        let bar_width = if text::width(&line.label) + bar_width > room { 0 } else { bar_width };
+        let room = room - bar_width;
         let label = if line.is_damaged {
             Line::styled(text::shorten(&format!("✗ {}", line.label), room).into_owned(), app.theme.error)
         } else {

@@ -38,7 +38,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let lines = &table.lines[visible.clone()];
     let mut columns = columns(app, lines);
 
-    // Names get the room that they need, up to half of the pane, before numbers do.
+    // Names get the room that they need, up to three fifths of the pane, before numbers do.
     let width = usize::from(inside.width).saturating_sub(1);
     let taken = |columns: &[Column]| columns.iter().map(|column| column.width + 2).sum::<usize>();
     let longest = lines
@@ -47,7 +47,8 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         .max()
         .unwrap_or(0);
     let sorted_by = answer.question.sort().map(|sort| sort.field);
-    while taken(&columns) + longest.max(if answer.question.subject == Subject::Kernels { 30 } else { 0 }).min(width / 2)
+    while taken(&columns)
+        + longest.max(if answer.question.subject == Subject::Kernels { 30 } else { 0 }).min(width * 3 / 5)
         > width
     {
         let Some(last) =
