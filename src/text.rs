@@ -18,11 +18,11 @@ pub(crate) fn is_plain(text: &str) -> bool {
 /// One ASCII character for each of our own symbols. Letters of any script stay.
 pub(crate) fn to_ascii(text: &str) -> String {
     const STAND_INS: [(&str, char); 14] = [
-        ("–─━▱", '-'),
-        ("│┃▏▕", '|'),
-        ("╭╮╰╯├┤┬┴┼└┘┌┐", '+'),
-        ("▰█▉▊▋▌▇▆▅■", '#'),
-        ("▍▎▄▃▒", '='),
+        ("–─▱", '-'),
+        ("│", '|'),
+        ("╭╮╰╯", '+'),
+        ("▰█▇▆▅━", '#'),
+        ("▄▃╸", '='),
         ("▂▁", '_'),
         ("…", '~'),
         ("·░", '.'),

@@ -3,13 +3,15 @@
 
 use std::cell::Cell;
 use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::{fs, io};
 
 use memmap2::Mmap;
 
 /// A larger buffer goes back to the system, so that one huge object does not set the memory used from then on.
-const LARGEST_SPARE: usize = 16 << 20;
+const LARGEST_SPARE: usize = 20 << 20;
+const RELEASE_EVERY: usize = 8 << 20;
 
 thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 
@@ -20,7 +22,7 @@ pub(super) fn spare_buffer() -> Vec<u8> {
 
 #[derive(Debug)]
 enum Backing {
-    Mapped(Mmap),
+    Mapped { map: Mmap, unreleased: AtomicUsize },
     Heap(Vec<u8>),
 }
 
@@ -61,7 +63,7 @@ impl Deref for Blob {
 
     fn deref(&self) -> &[u8] {
         match &*self.backing {
-            Backing::Mapped(map) => &map[self.range.clone()],
+            Backing::Mapped { map, .. } => &map[self.range.clone()],
             Backing::Heap(bytes) => &bytes[self.range.clone()],
         }
     }
@@ -72,7 +74,7 @@ impl Blob {
         // SAFETY: the mapping is read-only. Another process may still change the file, and we then read
         // wrong bytes, which every parser takes for damage. For a file that shrinks, see `survive_truncation`.
         let map = unsafe { Mmap::map(file) }?;
-        Ok(Self { range: 0..map.len(), backing: Arc::new(Backing::Mapped(map)) })
+        Ok(Self { range: 0..map.len(), backing: Arc::new(Backing::Mapped { map, unreleased: AtomicUsize::new(0) }) })
     }
 
     /// As much of `range` as there is.
@@ -89,18 +91,27 @@ impl Blob {
         if let Backing::Heap(bytes) = &*self.backing { bytes.len() } else { 0 }
     }
 
-    /// Gives mapped pages back once they are read. Reading them again only costs a page fault.
+    /// Says that these bytes have been read. Every few megabytes the mapping's pages are given back,
+    /// which keeps a huge file out of our memory; reading them again only costs a page fault.
     pub(super) fn release(&self) {
-        #[cfg(unix)]
-        if let Backing::Mapped(map) = &*self.backing {
-            // A fault maps its neighbours too, so they go as well.
-            const AROUND: usize = 64 << 10;
-            let (start, end) = (self.range.start.saturating_sub(AROUND), (self.range.end + AROUND).min(map.len()));
-            // SAFETY: the mapping is shared and read-only, so the pages come back with the same contents.
-            unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, end - start) }.ok();
+        // A fault maps the neighbouring pages too.
+        let mapped = self.range.len().max(32 << 10);
+        let Backing::Mapped { map, unreleased } = &*self.backing else { return };
+        if unreleased.fetch_add(mapped, Relaxed) + mapped > RELEASE_EVERY {
+            unreleased.store(0, Relaxed);
+            discard_pages(map);
         }
     }
 }
+
+#[cfg(unix)]
+fn discard_pages(map: &Mmap) {
+    // SAFETY: the mapping is shared and read-only, so the pages come back with the same contents.
+    unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) }.ok();
+}
+
+#[cfg(not(unix))]
+fn discard_pages(_: &Mmap) {}
 
 /// `inner`, which counts from the start of `outer`, in the terms of `outer` and cut to it.
 pub(super) fn within(outer: &Range<usize>, inner: Range<usize>) -> Range<usize> {
@@ -113,11 +124,10 @@ pub(super) fn within(outer: &Range<usize>, inner: Range<usize>) -> Range<usize> 
 pub(crate) fn survive_truncation() {
     #[cfg(unix)]
     {
-        use std::sync::atomic::{AtomicUsize, Ordering};
         static PAGE: AtomicUsize = AtomicUsize::new(4096);
 
         extern "C" fn fill_with_zeros(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-            let page = PAGE.load(Ordering::Relaxed);
+            let page = PAGE.load(Relaxed);
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
             // SAFETY: the kernel passes a valid `info`. The page that is replaced has no contents any more,
             // and stays read-only, so a fault that was not a read of an input still ends the process.
@@ -133,7 +143,7 @@ pub(crate) fn survive_truncation() {
 
         // SAFETY: a zeroed `sigaction` is valid, and the handler makes system calls only.
         unsafe {
-            PAGE.store(libc::sysconf(libc::_SC_PAGESIZE) as usize, Ordering::Relaxed);
+            PAGE.store(libc::sysconf(libc::_SC_PAGESIZE) as usize, Relaxed);
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = fill_with_zeros as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO;

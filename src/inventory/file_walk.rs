@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
@@ -22,8 +23,8 @@ use crate::format::{self, bundle, fatbin, kpack, offload, text_container};
 
 /// After this many damaged containers, a section is taken for noise.
 const MOST_DAMAGE: usize = 64;
-/// Walking headers maps pages too, and they are given back this often.
-const RELEASE_EVERY: usize = 2 << 20;
+/// A shorter scan is over before anybody could read of it.
+const LONG_SCAN: usize = 2 << 20;
 
 pub(super) struct FileWalk<'a> {
     pub job: &'a Job<'a>,
@@ -34,7 +35,8 @@ pub(super) struct FileWalk<'a> {
     containers: u32,
     /// Where containers inside other containers' entries begin; each is listed once.
     nested: HashSet<usize>,
-    pub work: Vec<Work>,
+    /// To the threads that read payloads, while the walk goes on.
+    work: Option<Sender<Work>>,
 }
 
 pub(super) fn walk(job: &Job, place: Place, extent: &Extent, bytes: &Blob, content: Content, damage: Option<String>) {
@@ -50,25 +52,25 @@ pub(super) fn walk(job: &Job, place: Place, extent: &Extent, bytes: &Blob, conte
         sections: sections.iter().map(|section| (section.name.clone(), section.place.clone())).collect(),
         cache: job.loader.cache.clone(),
     });
+    let (work, found) = mpsc::channel();
     let mut walk =
-        FileWalk { job, place: &place, file, extent, bytes, containers: 0, nested: HashSet::new(), work: Vec::new() };
+        FileWalk { job, place: &place, file, extent, bytes, containers: 0, nested: HashSet::new(), work: Some(work) };
     let whole = 0..bytes.len();
 
     let is_damaged = damage.is_some();
-    damage.into_iter().for_each(|damage| walk.damage(0, Role::Loadable, damage));
-    match content {
-        Content::Code(kind) => walk.bare_code(kind),
-        Content::Container(Format::Kpack) => walk.kpack_archive(),
-        Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => walk.text(format),
-        Content::Container(_) => walk.run_of_containers(whole.clone(), Role::Loadable, 0),
-        _ => walk.sections(&sections),
-    }
-    let work = std::mem::take(&mut walk.work);
-    if !work.is_empty() {
-        job.loader.announce("reading", &place.label);
-        job.loader.publish(work.iter().flat_map(Work::objects).cloned());
-        work.into_iter().par_bridge().for_each(|work| work.run(job));
-    }
+    let list = || {
+        damage.into_iter().for_each(|damage| walk.damage(0, Role::Loadable, damage));
+        match content {
+            Content::Code(kind) => walk.bare_code(kind),
+            Content::Container(Format::Kpack) => walk.kpack_archive(),
+            Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => walk.text(format),
+            Content::Container(_) => walk.run_of_containers(whole.clone(), Role::Loadable, 0),
+            _ => walk.sections(&sections),
+        }
+        walk.work = None;
+    };
+    // `list` runs first and never waits, so the receiver cannot block for good.
+    rayon::join(list, || found.into_iter().par_bridge().for_each(|work| work.run(job)));
 
     if job.loader.options.scan {
         let mut data: Vec<_> = sections
@@ -134,7 +136,15 @@ impl FileWalk<'_> {
 
     fn add(&mut self, format: Option<Format>, role: Role, start: usize, listing: Listing) {
         let work = self.listed(format, role, start, listing);
-        self.work.push(work);
+        self.submit(work);
+    }
+
+    pub fn submit(&self, work: Work) {
+        if self.containers == 1 {
+            self.job.loader.announce("reading", &self.place.label);
+        }
+        self.job.loader.publish(work.objects().iter().cloned());
+        self.work.as_ref().map(|readers| readers.send(work));
     }
 
     pub fn add_row(&mut self, at: usize, role: Role, entry: Entry) {
@@ -158,7 +168,7 @@ impl FileWalk<'_> {
             work.objects()[0].read(&self.job.loader.context);
         }
         if !work.objects()[0].module().is_some_and(|module| module.is_host_code) {
-            self.work.push(work);
+            self.submit(work);
         }
     }
 
@@ -175,7 +185,7 @@ impl FileWalk<'_> {
                 let (container, bytes) =
                     (self.container(Some(format), Role::Loadable, 0..0, None), Blob::from(text.into_bytes()));
                 let base = Base { extent: &Extent::held(bytes.clone()), bytes: &bytes, location: &Location::Elsewhere };
-                self.work.push(Work::Objects(entries::objects(self.job, &container, 0, listing.entries, base)));
+                self.submit(Work::Objects(entries::objects(self.job, &container, 0, listing.entries, base)));
             }
         }
     }
@@ -184,7 +194,7 @@ impl FileWalk<'_> {
         let base = Base { extent: self.extent, bytes: self.bytes, location: &Location::InFile(0) };
         for bundle in kpack::list(self.bytes).entries.chunk_by(|a, b| a.source_name == b.source_name) {
             let container = self.container(Some(Format::Kpack), Role::Loadable, 0..0, bundle[0].source_name.as_deref());
-            self.work.push(Work::Objects(entries::objects(self.job, &container, 0, bundle.to_vec(), base)));
+            self.submit(Work::Objects(entries::objects(self.job, &container, 0, bundle.to_vec(), base)));
         }
     }
 
@@ -215,7 +225,7 @@ impl FileWalk<'_> {
 
     /// Containers back to back, with zeros between them.
     fn run_of_containers(&mut self, Range { start: mut at, end }: Range<usize>, role: Role, depth: usize) {
-        let (bytes, mut released, mut damaged) = (self.bytes, at, 0);
+        let (bytes, mut damaged) = (self.bytes, 0);
         let mut is_lost = false;
         while let Some(padding) = bytes[at..end].iter().position(|&byte| byte != 0).filter(|_| damaged < MOST_DAMAGE) {
             at += padding;
@@ -231,11 +241,9 @@ impl FileWalk<'_> {
                     )
                 }
             };
+            bytes.slice(at..at + length).release();
             at = (at + length.max(1)).min(end);
             (is_lost, damaged) = (!is_sound, damaged + usize::from(!is_sound));
-            if at - released > RELEASE_EVERY {
-                bytes.slice(std::mem::replace(&mut released, at)..at).release();
-            }
         }
     }
 
@@ -251,7 +259,7 @@ impl FileWalk<'_> {
                     let is_sound = header.damage.is_none();
                     let length = if is_sound { header.stream.end } else { header.stream.start };
                     let work = self.compressed_bundle(role, place.start, header);
-                    self.work.push(work);
+                    self.submit(work);
                     return (length, is_sound);
                 }
                 Err(error) => Listing { len: 0, entries: vec![Entry::damage(error)] },
@@ -290,17 +298,15 @@ impl FileWalk<'_> {
     /// Searches on one thread, while the others read what it finds.
     fn scan(&mut self, places: Vec<Range<usize>>) {
         let (job, bytes) = (self.job, self.bytes);
-        if places.iter().any(|place| place.len() > RELEASE_EVERY) {
+        if places.iter().any(|place| place.len() > LONG_SCAN) {
             job.loader.announce("scanning", &self.place.label);
         }
         let hits = places.into_iter().flat_map(|place| {
-            let (mut scanner, mut released) = (Scanner::new(&bytes[place.clone()]), place.start);
+            let (section, mut scanner) = (bytes.slice(place.clone()), Scanner::new(&bytes[place.clone()]));
             std::iter::from_fn(move || {
+                let from = scanner.position();
                 let step = (!scanner.is_done() && !job.loader.is_cancelled()).then(|| scanner.step())?;
-                let reached = place.start + scanner.position();
-                if reached - released >= RELEASE_EVERY || scanner.is_done() {
-                    bytes.slice(std::mem::replace(&mut released, reached)..reached).release();
-                }
+                section.slice(from..scanner.position()).release();
                 Some((place.start, step))
             })
         });

@@ -64,7 +64,7 @@ pub(super) fn follow(walk: &mut FileWalk, at: usize, section: &[u8]) {
             let base = Base { extent, bytes: &bytes, location: &Location::Elsewhere };
             objects.extend(entries::objects(walk.job, &container, objects.len(), bundle.to_vec(), base));
         }
-        walk.work.push(Work::Objects(objects));
+        walk.submit(Work::Objects(objects));
     }
 }
 

@@ -3,7 +3,8 @@
 use std::env::var_os;
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
 
@@ -13,14 +14,19 @@ use crate::text;
 /// Terminals drop longer OSC 52 sequences, or print their tail.
 const LONGEST_FOR_TERMINAL: usize = 700_000;
 
-pub(super) struct Clipboard(Sender<(String, String)>);
+pub(super) struct Clipboard {
+    copies: Sender<(String, String)>,
+    /// Disconnects when the thread ends.
+    running: Receiver<()>,
+}
 
 impl Clipboard {
     /// tmux and the desktop may be slow to answer, and on X11 the text lives only as long as its owner.
     pub fn spawn(events: Sender<Event>) -> Self {
         let (sender, inbox) = mpsc::channel::<(String, String)>();
+        let (alive, running) = mpsc::channel();
         std::thread::spawn(move || {
-            let mut desktop = None;
+            let (_alive, mut desktop) = (alive, None);
             for (text, what) in inbox {
                 let routes = [
                     ("the desktop", to_desktop(&mut desktop, &text)),
@@ -38,14 +44,20 @@ impl Clipboard {
                 events.send(Event::Said(outcome)).ok();
             }
         });
-        Self(sender)
+        Self { copies: sender, running }
+    }
+
+    /// Lets the last copy arrive, and a clipboard manager take it over.
+    pub fn finish(self) {
+        drop(self.copies);
+        self.running.recv_timeout(Duration::from_millis(500)).ok();
     }
 
     pub fn copy(&self, text: String, what: String, terminal: &mut impl Write) -> std::io::Result<()> {
         if text.len() <= LONGEST_FOR_TERMINAL {
             crossterm::execute!(terminal, CopyToClipboard::to_clipboard_from(&text))?;
         }
-        self.0.send((text, what)).ok();
+        self.copies.send((text, what)).ok();
         Ok(())
     }
 }

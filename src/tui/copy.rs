@@ -1,7 +1,5 @@
 //! The text of what is copied. Nothing in it is shortened.
 
-use std::sync::Arc;
-
 use super::Event;
 use super::model::{Answer, Question, View};
 use super::state::App;
@@ -11,6 +9,9 @@ use crate::query::{Field, group};
 use crate::report::columns::{self, Grouping};
 use crate::report::{Format, facts};
 use crate::text;
+
+/// Up to this many rows are copied at once, so that a `q` right after cannot lose them. More go to a thread.
+const AT_ONCE: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Copyable {
@@ -48,18 +49,9 @@ struct Selection {
 
 impl App {
     pub fn copy(&mut self, what: Copyable) {
-        let (answer, events) = (self.answer.clone(), self.events.clone());
-        let send = move |text: String, what: String| {
-            let event = if text.is_empty() {
-                Event::Said(Err("There is nothing to copy".to_owned()))
-            } else {
-                Event::Copied { text, what }
-            };
-            events.send(event).ok();
-        };
         let document = &self.viewer.document;
-        match what {
-            Copyable::Command => send(command_line(self), "the command line".to_owned()),
+        let (text, what) = match what {
+            Copyable::Command => (command_line(self), "the command line".to_owned()),
             Copyable::Shown => {
                 let code = document
                     .code
@@ -67,17 +59,23 @@ impl App {
                     .map(|code| text::printable_lines(&code.file.text[code.own.clone()]).into_owned() + "\n");
                 let written =
                     || document.lines.iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect();
-                send(code.unwrap_or_else(written), format!("the {} tab", self.tab.title()));
+                (code.unwrap_or_else(written), format!("the {} tab", self.tab.title()))
             }
             _ => {
-                let selection = self.selection();
-                // A table can have a million rows.
-                std::thread::spawn(move || {
-                    let (text, what) = write(what, &selection, &answer);
-                    send(text, what);
-                });
+                let (selection, answer, events) = (self.selection(), self.answer.clone(), self.events.clone());
+                let is_table = matches!(what, Copyable::Markdown | Copyable::Csv);
+                if selection.groups.iter().map(Vec::len).sum::<usize>()
+                    + usize::from(is_table) * answer.table.rows.len()
+                    > AT_ONCE
+                {
+                    return drop(std::thread::spawn(move || {
+                        events.send(Event::Copied(write(what, &selection, &answer)))
+                    }));
+                }
+                write(what, &selection, &answer)
             }
-        }
+        };
+        self.handle(Event::Copied((text, what)));
     }
 
     fn selection(&self) -> Selection {
@@ -97,7 +95,7 @@ impl App {
 }
 
 /// The text, and what to call it.
-fn write(what: Copyable, selection: &Selection, answer: &Arc<Answer>) -> (String, String) {
+fn write(what: Copyable, selection: &Selection, answer: &Answer) -> (String, String) {
     let question = &answer.question;
     let rows: Vec<_> = selection.groups.iter().flatten().cloned().collect();
     let items = if question.subject == Subject::Kernels {

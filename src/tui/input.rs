@@ -7,7 +7,7 @@ use regex::RegexBuilder;
 use super::keys::{Action, Key};
 use super::pane::overlay::HELP_LINES;
 use super::prompt::{Prompt, Purpose};
-use super::state::{App, Overlay};
+use super::state::{App, Overlay, Pane};
 use crate::query::complete::complete;
 use crate::query::{self, Filter, SyntaxError};
 use crate::target::occupancy::Launch;
@@ -22,11 +22,12 @@ impl App {
         let is_typing = matches!(self.overlay, Some(Overlay::Prompt(_) | Overlay::Picker(_)));
         let is_control = key.is_some_and(|key| key.modifiers.contains(KeyModifiers::CONTROL));
         if let Some(action @ (Action::Quit | Action::Suspend)) =
-            action.clone().filter(|_| is_control || (self.overlay.is_none() && self.waiting.is_empty()))
+            action.clone().filter(|_| is_control || (self.overlay.is_none() && self.only_moves_wait()))
         {
             return self.act(action);
         }
-        if !self.waiting.is_empty() || (self.is_asking && !is_typing) {
+        let can_run_ahead = is_typing || action.as_ref().is_some_and(|action| self.can_run_ahead(action));
+        if !self.waiting.is_empty() || (self.is_asking && !can_run_ahead) {
             return self.waiting.extend((key.is_some() || input.is_paste()).then_some(input));
         }
         match (input, key) {
@@ -45,6 +46,29 @@ impl App {
             }
             _ => {}
         }
+    }
+
+    /// Whether an action does the same before the coming answer as after it, so that holding its key builds no backlog.
+    fn can_run_ahead(&self, action: &Action) -> bool {
+        match action {
+            Action::CycleTarget(_) | Action::View(_) | Action::Help => true,
+            Action::Edit => self.focus != Pane::Details,
+            Action::Move(_) | Action::Page(_) => {
+                self.focus == Pane::Entries && self.question.opened_entries == self.answer.question.opened_entries
+            }
+            _ => false,
+        }
+    }
+
+    /// Otherwise a `q` may be meant as text, or to follow a copy.
+    fn only_moves_wait(&self) -> bool {
+        let mut actions = self.waiting.iter().map(|input| self.keymap.action(input.as_key_event()?.into()));
+        actions.all(|action| {
+            matches!(
+                action,
+                Some(Action::Move(_) | Action::Page(_) | Action::Left | Action::Right | Action::Open | Action::View(_))
+            )
+        })
     }
 
     fn mouse(&mut self, mouse: MouseEvent) {

@@ -63,10 +63,8 @@ enum Event {
         document: detail::Document,
         is_final: bool,
     },
-    Copied {
-        text: String,
-        what: String,
-    },
+    /// The text, and what to call it.
+    Copied((String, String)),
     Said(Result<String, String>),
     Suspend,
     /// By a signal, or because the terminal is gone.
@@ -96,6 +94,7 @@ pub(crate) fn run(setup: Setup) -> io::Result<Vec<Unreadable>> {
                 Effect::Quit { signal, unreadable } => {
                     drop(screen);
                     app.stop_programs();
+                    clipboard.finish();
                     signal.into_iter().for_each(terminal::die_by);
                     return Ok(unreadable);
                 }

@@ -208,7 +208,10 @@ impl App {
                 }
                 self.show_document(document);
             }
-            Event::Copied { text, what } => self.effects.push(Effect::Copy { text, what }),
+            Event::Copied((text, _)) if text.is_empty() => {
+                self.message = Some(Err("There is nothing to copy".to_owned()))
+            }
+            Event::Copied((text, what)) => self.effects.push(Effect::Copy { text, what }),
             Event::Said(message) => self.message = Some(message),
             Event::Suspend => self.effects.push(Effect::Suspend),
             Event::Terminate(signal) => self.effects.push(Effect::Quit { signal, unreadable: Vec::new() }),

@@ -185,7 +185,7 @@ fn add_attributes(data: &[u8], context: &Context, kernel: &mut Kernel, facts: &m
     let extents = |mut payload: Reader| {
         Ok::<_, Error>([payload.u32("x extent")?, payload.u32("y extent")?, payload.u32("z extent")?])
     };
-    let (mut params, mut param_bytes, mut tuning) = (Vec::new(), 0, Tuning::default());
+    let (mut params, mut param_bytes, mut tuning) = (Vec::with_capacity(32), 0, Tuning::default());
     for attribute in attributes::of(data) {
         let attribute = attribute?;
         let mut payload = attribute.payload();
@@ -196,7 +196,7 @@ fn add_attributes(data: &[u8], context: &Context, kernel: &mut Kernel, facts: &m
                 let (ordinal, offset) = (payload.u16("parameter ordinal")?, payload.u16("parameter offset")?);
                 let word = payload.u32("parameter size")?;
                 let size = if attribute.id == Id::PARAM { word >> 18 } else { word & 0xffff };
-                params.push((ordinal, Param { offset: Some(offset.into()), size: Some(size), ..Param::default() }));
+                params.push((ordinal, offset, size));
             }
             Id::MAX_THREADS => kernel.max_threads = threads(extents(payload)?),
             Id::REQUIRED_THREADS => kernel.required_block = Some(extents(payload)?),
@@ -210,8 +210,13 @@ fn add_attributes(data: &[u8], context: &Context, kernel: &mut Kernel, facts: &m
             _ => {}
         }
     }
-    params.sort_by_key(|&(ordinal, _)| ordinal);
-    kernel.params = Some(context.intern_params(&params.into_iter().map(|(_, param)| param).collect::<Vec<_>>()));
+    params.sort_unstable();
+    let param = |(_, offset, size): (u16, u16, u32)| Param {
+        offset: Some(offset.into()),
+        size: Some(size),
+        ..Param::default()
+    };
+    kernel.params = Some(context.intern_params(&params.into_iter().map(param).collect::<Vec<_>>()));
     kernel.param_bytes = Some(param_bytes);
     kernel.max_threads = kernel.max_threads.or(kernel.required_block.and_then(threads));
     facts.tuning = (tuning != Tuning::default()).then(|| Box::new(tuning));

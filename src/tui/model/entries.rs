@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::format::model::Status;
 use crate::inventory::{self, CodeObject, Inventory, Role};
+use crate::target::natural_order;
 use crate::text;
 
 /// A node with this many children or fewer starts open.
@@ -103,7 +104,12 @@ fn children<'a>(scope: &Scope, objects: Objects<'a>) -> Vec<(Scope, String, Obje
     };
     match scope {
         Scope { object: Some(_), .. } => Vec::new(),
-        Scope { container: Some(_), .. } => objects.iter().map(leaf).collect(),
+        Scope { container: Some(_), .. } => {
+            let mut leaves: Vec<_> = objects.iter().map(leaf).collect();
+            let processor = |objects: Objects<'a>| objects[0].processor().unwrap_or_default();
+            leaves.sort_by(|a, b| natural_order(processor(a.2), processor(b.2)));
+            leaves
+        }
         Scope { section: Some(_), .. } => inventory::containers(objects)
             .map(|objects| match &objects[0].container.label {
                 Some(label) => {

@@ -119,7 +119,7 @@ impl Answer {
         self.overview.inventory.objects.iter().chain(older)
     }
 
-    /// The most that a column has needed so far.
+    /// The most that a column has needed so far. The names count as the last.
     pub fn widest(&self, column: usize, needed: usize) -> usize {
         self.widths[column].fetch_max(needed, Relaxed).max(needed)
     }
@@ -213,7 +213,7 @@ fn answer(
                 rows = select(fallback, &question, inventory, ticket)?;
             }
             answer.table = table::build(rows, &question, overview, ticket)?;
-            answer.widths = answer.table.columns.iter().map(|_| AtomicUsize::new(0)).collect();
+            answer.widths = (0..=answer.table.columns.len()).map(|_| AtomicUsize::new(0)).collect();
             answer.entries = entries::lines(inventory, &question.opened_entries);
             answer.highlights = filter.highlights();
         }

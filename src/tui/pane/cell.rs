@@ -50,10 +50,10 @@ pub(in crate::tui) fn severity(severity: Severity, theme: &Theme) -> Span<'stati
     }
 }
 
-/// A horizontal bar, in eighths of a column.
+/// A horizontal bar, in halves of a column. It is thin, so that those of neighbouring rows stay apart.
 pub(in crate::tui) fn bar(share: f64, width: usize) -> String {
-    let eighths = (share.clamp(0.0, 1.0) * (width * 8) as f64).ceil() as usize;
-    format!("{:width$}", "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8])
+    let halves = (share.clamp(0.0, 1.0) * (width * 2) as f64).ceil() as usize;
+    format!("{:width$}", "━".repeat(halves / 2) + &"╸".repeat(halves % 2))
 }
 
 /// A cell's spans, filled up to `width`.

@@ -35,7 +35,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         spans.extend(cell::padded(label, room, false));
         spans.extend([
             Span::styled(size, app.theme.dim),
-            Span::styled(cell::bar(line.share, bar_width), app.theme.accent.dim()),
+            Span::styled(cell::bar(line.share, bar_width), app.theme.accent),
         ]);
         let place = canvas.line(inside, row, spans.into());
         canvas.areas.clicks.push((place, Action::Select(Pane::Entries, index)));

@@ -41,11 +41,9 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     // Names get the room that they need, up to three fifths of the pane, before numbers do.
     let width = usize::from(inside.width).saturating_sub(1);
     let taken = |columns: &[Column]| columns.iter().map(|column| column.width + 2).sum::<usize>();
-    let longest = lines
-        .iter()
-        .map(|line| GUTTER + lead(line).len() + text::width(&line.label) + count(line).len())
-        .max()
-        .unwrap_or(0);
+    let longest =
+        lines.iter().map(|line| GUTTER + text::width(&(lead(line) + &line.label + &count(line)))).max().unwrap_or(0);
+    let longest = answer.widest(table.columns.len(), longest);
     let sorted_by = answer.question.sort().map(|sort| sort.field);
     while taken(&columns)
         + longest.max(if answer.question.subject == Subject::Kernels { 30 } else { 0 }).min(width * 3 / 5)
