@@ -7,6 +7,9 @@ use super::model::{Kind, Status};
 use super::reader::Error;
 use crate::target::Target;
 
+/// Each entry repeats the rows of its bytes, so without a limit the rows could be the square of the input.
+const MOST_SHARERS: usize = 64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     Bundle,
@@ -95,11 +98,13 @@ impl Listing {
             order.remove(cut);
         }
         order.sort_by_key(|entry| place(entry));
-        let mut last = ((0, 0), (0, 0));
+        let (mut last, mut sharers) = (((0, 0), (0, 0)), 0);
         for entry in order {
             let (stored, member) = place(entry);
-            if stored.0 >= last.0.1 || (stored == last.0 && (member == last.1 || member.0 >= last.1.1)) {
-                last = (stored, member);
+            if (stored, member) == last && sharers < MOST_SHARERS {
+                sharers += 1;
+            } else if stored.0 >= last.0.1 || (stored == last.0 && member.0 >= last.1.1) {
+                (last, sharers) = ((stored, member), 1);
             } else {
                 let overlap = format!("its bytes at {:#x} overlap another entry's", stored.0);
                 entry.fault.get_or_insert((Status::Malformed, overlap));

@@ -218,6 +218,10 @@ impl<'a> Elf<'a> {
             let notes = segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_NOTE);
             runs.extend(notes.filter_map(|segment| segment.data(LE, self.data).ok()).map(|run| self.charge(run)));
         }
+        // Notes unfold into far more memory than they take, so the budget's margin is too wide for them.
+        if runs.iter().flatten().map(|run| run.len()).sum::<usize>() > self.data.len() {
+            return vec![Err(Error::Other("the ELF notes overlap".to_owned()))];
+        }
         let mut notes = Vec::new();
         for run in runs {
             // Both vendors align notes to 4, whatever the section says.

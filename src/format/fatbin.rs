@@ -11,6 +11,7 @@ pub(crate) const MAGIC: &[u8] = b"\x50\xed\x55\xba";
 const ENTRY_HEADER: u64 = 64;
 /// Toolkits before CUDA 5 end the header after the flags.
 const SHORTEST_ENTRY_HEADER: u64 = 48;
+const LONGEST_TEXT: u32 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct EntryKind(u16);
@@ -135,7 +136,7 @@ impl<'a> Header<'a> {
     }
 
     fn text(&self, (offset, length): (u32, u32)) -> Option<String> {
-        let text = until_nul(self.bytes.at(offset.into()).take(length.into(), "").ok()?).trim_ascii();
+        let text = until_nul(self.bytes.at(offset.into()).take(length.min(LONGEST_TEXT).into(), "").ok()?).trim_ascii();
         (offset != 0 && !text.is_empty()).then(|| lossy(text))
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::{Object, ObjectKind, ObjectSection, SectionKind};
 
 use super::bundle;
-use super::reader::{Error, Reader, Result, lossy};
+use super::reader::{Budget, Error, Reader, Result, lossy};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Holds {
@@ -37,10 +37,14 @@ pub(crate) fn sections(data: &[u8]) -> Result<Vec<Section>> {
     let file =
         object::File::parse(data).map_err(Error::about("the file's headers cannot be read (is it cut short?)"))?;
     let is_linked = file.kind() != ObjectKind::Relocatable;
-    let mut sections = Vec::new();
+    let (mut sections, budget) = (Vec::new(), Budget::for_input(data.len()));
+    let mut reads_names = true;
     for section in file.sections() {
         let Some((offset, size)) = section.file_range().filter(|&(_, size)| size > 0) else { continue };
-        let name = lossy(Reader::new(section.name_bytes().unwrap_or_default()).text(512));
+        // A name is searched for its end, which may be far off or missing. Nameless sections are still scanned.
+        let name = reads_names.then(|| section.name_bytes().ok()).flatten();
+        reads_names &= budget.spend(name.map_or(data.len(), <[u8]>::len), "").is_ok();
+        let name = lossy(Reader::new(name.unwrap_or_default()).text(512));
         // A PE image cuts names to eight bytes.
         let holds = match name.as_str() {
             ".hip_fatbin" | ".hip_fat" | ".nv_fatbin" | ".nv_fatb" => Holds::Containers { relocatable: false },

@@ -16,6 +16,8 @@ use crate::target::Target;
 pub(crate) const MAGIC: &[u8] = b"KPAK\x01\0\0\0";
 /// Stands for the processor in a search path.
 pub(crate) const PROCESSOR_MARK: &str = "@GFXARCH@";
+/// Every entry under a key has a copy of it.
+const LONGEST_KEY: usize = 4096;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Reference {
@@ -77,7 +79,7 @@ pub(crate) fn list(data: &[u8]) -> Listing {
             .iter()
             .flat_map(|(key, targets)| targets.iter().map(move |(target, item)| (key, target, item)));
         for (key, target, item) in items {
-            let key = crate::text::clip(key, 4096).into_owned();
+            let key = key[..key.floor_char_boundary(LONGEST_KEY)].to_owned();
             let mut entry = Entry { target: Target::within(target), source_name: Some(key), ..Entry::default() };
             let missing = || Err(Error::Other(format!("the kpack archive has no blob {}", item.ordinal)));
             match places.get(item.ordinal).cloned().unwrap_or_else(missing) {

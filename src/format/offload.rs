@@ -11,6 +11,11 @@ const HEADER: u64 = 32;
 const NO_IMAGE: u32 = 1;
 const LONGEST_TEXT: usize = 256;
 
+/// Whether `data` is as long as its header says.
+pub(super) fn is_whole(data: &[u8]) -> bool {
+    Reader::new(data).at(8).u64("").is_ok_and(|size| size <= data.len() as u64)
+}
+
 pub(crate) fn list(data: &[u8]) -> Listing {
     Listing::of(|listing| {
         let mut header = Reader::new(data).at(MAGIC.len() as u64);

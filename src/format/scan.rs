@@ -74,7 +74,7 @@ impl<'a> Scanner<'a> {
 /// The hit that `data` begins with and its length, and roughly how many bytes were read to tell.
 fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
     let listed = |format, listing: Listing| {
-        let cost = listing.entries.len() * 64;
+        let cost = listing.len + listing.entries.len() * 64;
         let is_named = |entry: &Entry| {
             !entry.stored.is_empty()
                 && entry.id.as_ref().is_none_or(|id| id.bytes().all(|byte| byte.is_ascii_graphic()))
@@ -85,6 +85,7 @@ fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
     match sniff::container(data) {
         Some(Format::Fatbin) => listed(Format::Fatbin, fatbin::list(data)),
         Some(Format::Bundle) => listed(Format::Bundle, bundle::list(data)),
+        Some(Format::OffloadBinary) if !offload::is_whole(data) => (None, 0),
         Some(Format::OffloadBinary) => listed(Format::OffloadBinary, offload::list(data)),
         Some(_) => compressed_bundle(data),
         None if data.starts_with(ZSTD_MAGIC) => zstd_frame(data),
@@ -97,7 +98,8 @@ fn compressed_bundle(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
     // The entries are inside the stream, so the loader has the last word on this hit.
     let is_whole = header.damage.is_none()
         && first_bytes(header.packing.method, &data[header.stream.clone()]).0.starts_with(bundle::MAGIC);
-    let cost = header.stream.len().min(ZSTD_BLOCK);
+    // Where the header states no length, the whole stream was read to find it.
+    let cost = header.stream.len();
     (is_whole.then_some((header.stream.end, Hit::CompressedBundle(header))), cost)
 }
 
@@ -115,7 +117,8 @@ fn zstd_frame(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
         let packing = Some(Packing { method: Method::Zstd, stream_len, claimed_size });
         (stream_len, Hit::Bare(Entry { kind: Some(kind), stored: 0..stream_len, packing, ..Entry::default() }))
     };
-    (compression::stream_len(Method::Zstd, data, 0).map(hit), cost)
+    // A frame without an end may have been followed to the last byte.
+    (compression::stream_len(Method::Zstd, data, 0).map(hit), data.len())
 }
 
 /// The first bytes that a stream unpacks to, and how much of the stream that took.

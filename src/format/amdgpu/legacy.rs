@@ -79,10 +79,13 @@ pub(super) fn read_note(note: &Note, context: &Context, module: &mut Module, dra
         NOTE_ISA_NAME => claim_by_note(module, &modern_spelling(lossy(until_nul(note.data))), false),
         NOTE_METADATA => {
             // The defaults are too small for a large library; a node takes at least a byte.
+            // No compiler writes aliases, and each would be a copy.
             let most = note.data.len() + 16;
             let options = serde_saphyr::options! {
                 with_snippet: false,
-                budget: serde_saphyr::budget! { max_nodes: most, max_events: 2 * most, max_total_scalar_bytes: most },
+                budget: serde_saphyr::budget! {
+                    max_nodes: most, max_events: 2 * most, max_total_scalar_bytes: most, max_aliases: 0,
+                },
             };
             let metadata: Metadata = serde_saphyr::from_slice_with_options(until_nul(note.data), options)
                 .map_err(Error::about("YAML metadata"))?;

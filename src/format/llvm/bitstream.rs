@@ -84,9 +84,14 @@ impl<'a> Stream<'a> {
         Err(self.invalid("bitcode number", value))
     }
 
+    /// A literal operand takes no bits in the file, but eight bytes in memory.
+    fn charge(&self, operands: usize) -> Result<()> {
+        self.budget.spend(4 * operands, "bitcode abbreviations")
+    }
+
     fn length(&mut self, width: u32) -> Result<u64> {
         match self.variable(width)? {
-            length @ ..=MOST_OPERANDS => self.budget.spend(length as usize, "bitcode abbreviations").map(|()| length),
+            length @ ..=MOST_OPERANDS => self.charge(length as usize).map(|()| length),
             length => Err(self.invalid("bitcode record length", length)),
         }
     }
@@ -212,7 +217,7 @@ impl<'a> Stream<'a> {
     }
 
     fn abbreviated_record(&mut self, abbreviation: &[Operand]) -> Result<Record<'a>> {
-        self.budget.spend(abbreviation.len(), "bitcode abbreviations")?;
+        self.charge(abbreviation.len())?;
         let mut operands = abbreviation.iter();
         let mut record = Record { code: self.scalar(operands.next())?, operands: Vec::new(), blob: &[] };
         while let Some(operand) = operands.next() {

@@ -8,6 +8,8 @@ use crate::format::reader::Result;
 
 /// Above this, ptxas aligns an address in the constant bank, so the offset depends on the GPU.
 const PORTABLE_ALIGNMENT: u64 = 16;
+/// One type can stand before any number of names, and each of them copies or compares it.
+const LONGEST_TYPE: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Variable<'a> {
@@ -36,7 +38,7 @@ impl<'a> Variable<'a> {
                 }
                 ".attribute" => skip_parentheses(lexer)?,
                 ".v2" | ".v4" | ".v8" => variable.vector = directive[2..].parse().unwrap_or(1),
-                _ if is_own => variable.element = &directive[1..],
+                _ if is_own => variable.element = &directive[1..directive.floor_char_boundary(LONGEST_TYPE)],
                 _ => {}
             }
         }
