@@ -78,6 +78,38 @@ pub(crate) fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…{}", &text[..head], &text[(text.len() - tail).max(head)..]))
 }
 
+/// Shortens each text to its columns. Where two would then read the same, the place where they differ is kept.
+pub(crate) fn shorten_apart(texts: &[(&str, usize)]) -> Vec<String> {
+    let mut short: Vec<_> = texts.iter().map(|&(text, columns)| shorten(text, columns).into_owned()).collect();
+    let confusable = |short: &[String], index: usize| {
+        let alike: Vec<_> = (0..texts.len()).filter(|&other| short[other] == short[index]).collect();
+        Some(alike).filter(|alike| alike.iter().any(|&other| texts[other].0 != texts[index].0))
+    };
+    for index in (0..texts.len()).cycle().take(3 * texts.len()) {
+        let Some(alike) = confusable(&short, index) else { continue };
+        let first = texts[index].0;
+        let shared = |&other: &usize| first.bytes().zip(texts[other].0.bytes()).take_while(|(a, b)| a == b).count();
+        let shared = first.floor_char_boundary(alike.iter().map(shared).min().unwrap_or(0));
+        for other in alike {
+            let (text, columns) = texts[other];
+            let word = text[..shared]
+                .trim_end_matches(char::is_alphanumeric)
+                .len()
+                .max(text.floor_char_boundary(shared.saturating_sub(columns / 6)));
+            let rest = shorten(&text[word..], columns - columns / 3);
+            short[other] = clip(text, columns - width(&rest)).into_owned() + &rest;
+        }
+    }
+    // Texts can differ in more places than there is room for.
+    for index in (0..texts.len()).rev() {
+        if confusable(&short, index).is_some() {
+            let number = format!(" #{}", index + 1);
+            short[index] = clip(&short[index], texts[index].1.saturating_sub(number.len())).into_owned() + &number;
+        }
+    }
+    short
+}
+
 /// Cuts off the end.
 pub(crate) fn clip(text: &str, columns: usize) -> Cow<'_, str> {
     match columns.checked_sub(1) {
@@ -189,6 +221,25 @@ mod tests {
         assert_eq!(clip("abcdefghij", 4), "abc…");
         assert_eq!(wrap("one two three", 7), ["one two", "three"]);
         assert_eq!(wrap("abcdefgh", 3), ["abc", "def", "gh"]);
+    }
+
+    #[test]
+    fn texts_that_differ_only_in_the_middle_still_read_differently() {
+        let labels: Vec<_> = ["float", "double", "complex<float>", "complex<double>"]
+            .iter()
+            .flat_map(|element| ["", "ArgIndexInputIterator, "].map(|iterator| (element, iterator)))
+            .flat_map(|(element, iterator)| {
+                ["ArgMax", "ArgMin"].map(|op| format!("<true, true, 16u, key_value_pair<{element}>, {iterator}{op}>"))
+            })
+            .collect();
+        for columns in 8..70 {
+            let short = shorten_apart(&labels.iter().map(|label| (label.as_str(), columns)).collect::<Vec<_>>());
+            assert_eq!(short.iter().collect::<std::collections::HashSet<_>>().len(), labels.len(), "{short:#?}");
+            assert!(
+                short.iter().all(|text| width(text) <= columns && (columns < 44 || !text.contains('#'))),
+                "{short:#?}"
+            );
+        }
     }
 
     #[test]

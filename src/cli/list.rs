@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::session::{Session, inputs};
 use crate::inventory::{Inventory, Options, Row};
-use crate::query::field::Subject;
+use crate::query::field::{Level, Subject};
 use crate::query::{Field, group};
 use crate::report::columns::{self, Grouping};
 use crate::report::{Format, facts};
@@ -51,6 +51,7 @@ fn fields(
 }
 
 pub(super) fn objects(session: &Session, paths: &[PathBuf], hash: bool, out: &mut dyn Write) -> Outcome {
+    session.accept_fields("objects", |field| field.level < Level::Kernel)?;
     let inventory = load(session, paths, Subject::Objects, false);
     let rows = select(session, &inventory, Subject::Objects);
     let mut fields = fields(session, Subject::Objects, &rows, |fields| fields);

@@ -94,6 +94,14 @@ impl Session {
             || self.flags.columns.iter().chain(&self.flags.sort).any(|named| named.name == field)
     }
 
+    /// Refuses a field in `--sort` or `--columns` that the command's rows do not have.
+    pub fn accept_fields(&self, command: &str, has: impl Fn(&Field) -> bool) -> Result<(), Failure> {
+        let foreign = self.flags.columns.iter().chain(&self.flags.sort).find(|field| !has(field));
+        foreign.map_or(Ok(()), |field| {
+            Err(Failure::Usage(format!("the rows of `{command}` have no `{}`; try `kernels`", field.name)))
+        })
+    }
+
     /// Reads the inputs, with progress on a terminal's stderr once it takes long enough to notice.
     /// The inventory is never dropped: the process is about to end, and that frees it much faster.
     pub fn load(&self, inputs: Vec<Input>, options: Options) -> ManuallyDrop<Inventory> {

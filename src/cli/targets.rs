@@ -29,6 +29,8 @@ struct Processor {
 }
 
 pub(super) fn run(session: &Session, inputs: Vec<Input>, out: &mut dyn Write) -> Outcome {
+    session
+        .accept_fields("targets", |field| matches!(field.name, "file" | "processor" | "target" | "kind" | "kernels"))?;
     let inventory = session.load(inputs, Options { hash_code: session.mentions_hash(), ..session.selective_options() });
     let files = inventory.files().filter_map(|file| {
         let mut objects = session.filter.select_in(file, Subject::Objects, session.launch);

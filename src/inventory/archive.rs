@@ -124,7 +124,7 @@ fn unpack(job: &Job, place: &Place, mut stream: impl Read, stored: u64, claimed:
     }
     job.allowance.admit(claimed.unwrap_or(0))?;
     job.loader.announce("unpacking", &place.label);
-    let spooled = spool(head.chain(stream), job);
+    let spooled = spool(head.chain(stream), job, || !job.loader.is_cancelled());
     let size = spooled.bytes.len() as u64;
     job.loader.account(0, stored, size);
     let place = Place { disk_share: place.disk_share * stored as f64 / size.max(1) as f64, ..place.clone() };

@@ -144,7 +144,9 @@ impl FileWalk<'_> {
             self.job.loader.announce("reading", &self.place.label);
         }
         self.job.loader.publish(work.objects().iter().cloned());
-        self.work.as_ref().map(|readers| readers.send(work));
+        if let Some(readers) = &self.work {
+            readers.send(work).ok();
+        }
     }
 
     pub fn add_row(&mut self, at: usize, role: Role, entry: Entry) {

@@ -256,9 +256,10 @@ impl Job<'_> {
     fn open_stream(&self, input: &Input, place: Place) {
         let bytes = input.bytes.get_or_init(|| {
             self.loader.announce("reading", &place.label);
+            // Read to the end even if this loader is cancelled: the next one cannot have the bytes again.
             let spooled = match input.path.to_str() {
-                Some("-") => spool::spool(std::io::stdin(), self),
-                _ => spool::spool(fs::File::open(&input.path).map_err(|error| error.to_string())?, self),
+                Some("-") => spool::spool(std::io::stdin(), self, || true),
+                _ => spool::spool(fs::File::open(&input.path).map_err(|error| error.to_string())?, self, || true),
             };
             spooled.damage.map_or(Ok(spooled.bytes), Err)
         });

@@ -14,7 +14,8 @@ pub(super) struct Spooled {
     pub damage: Option<String>,
 }
 
-pub(super) fn spool(mut stream: impl Read, job: &Job) -> Spooled {
+/// Stops early, and without damage, once it is no longer `wanted`.
+pub(super) fn spool(mut stream: impl Read, job: &Job, wanted: impl Fn() -> bool) -> Spooled {
     let (mut chunk, mut file, mut size) = (Vec::new(), None, 0);
     let mut next_chunk = || -> io::Result<bool> {
         chunk.clear();
@@ -26,7 +27,7 @@ pub(super) fn spool(mut stream: impl Read, job: &Job) -> Spooled {
         file.iter().try_for_each(|mut file| file.write_all(&chunk)).map_err(in_temporary_folder)?;
         size += chunk.len() as u64;
         job.allowance.admit(size).map_err(io::Error::other)?;
-        outcome.map(|_| is_full && !job.loader.is_cancelled())
+        outcome.map(|_| is_full && wanted())
     };
     let mut damage = loop {
         match next_chunk() {

@@ -31,6 +31,11 @@ fn repeats<T: Hash + Eq + Clone>(values: impl Iterator<Item = T>) -> HashSet<T> 
 
 /// For distinct kernels of one template, what to write after its name so that no two read the same.
 pub(crate) fn arguments(names: &[&Name]) -> Vec<String> {
+    if let [name] = names
+        && name.signature().parameters.is_none()
+    {
+        return vec![String::new()];
+    }
     let signatures: Vec<_> = names.iter().map(|name| name.signature()).collect();
     let nodes: Vec<_> = signatures.iter().map(|signature| Node::parse(signature.name)).collect();
     let whole =

@@ -239,6 +239,14 @@ impl Filter {
         self.positive_tests().filter_map(|test| if let Test::Target(pattern) = test { Some(pattern) } else { None })
     }
 
+    /// How many terms each ask for a target.
+    pub fn target_terms(&self) -> usize {
+        self.terms
+            .iter()
+            .filter(|term| !term.negated && term.tests.iter().all(|test| matches!(test, Test::Target(_))))
+            .count()
+    }
+
     /// What to mark in a name that it selects.
     pub fn highlights(&self) -> Vec<Regex> {
         let highlight = |test: &Test| match test {

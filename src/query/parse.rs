@@ -51,9 +51,10 @@ pub(crate) fn quoted(value: &str) -> Cow<'_, str> {
     }
 }
 
-/// Where each term of a query lies, and whether it is a plain list of targets. Empty if the query has an error.
+/// Where each term of a query lies, and whether it is a plain list of targets or GPUs. Empty if the query has an error.
 pub(crate) fn term_spans(query: &str) -> Vec<(Range<usize>, bool)> {
-    let of_targets = |term: &Term| !term.negated && term.tests.iter().all(|test| matches!(test, Test::Target(_)));
+    let of_targets =
+        |term: &Term| !term.negated && term.tests.iter().all(|test| matches!(test, Test::Target(_) | Test::Gpu(_)));
     terms(query).unwrap_or_default().into_iter().map(|(span, term)| (span, of_targets(&term))).collect()
 }
 
@@ -119,6 +120,13 @@ impl<'a> Parser<'a> {
                 None if self.eat('/') => self.regex().map(Some),
                 None => match self.word()? {
                     (word, _) if word.is_empty() => Ok(None),
+                    (word, false)
+                        if ["and", "or", "not", "&", "&&", "|", "||"].contains(&word.to_lowercase().as_str()) =>
+                    {
+                        Err(format!(
+                            "a space means \"and\", a comma \"or\" and ! \"not\"; to look for the name, quote it: \"{word}\""
+                        ))
+                    }
                     (word, false) if is_target(&word) => TargetPattern::parse(&word).map(Test::Target).map(Some),
                     (word, _) => Ok(Some(Test::Name(NamePattern::new(&word)))),
                 },
@@ -282,6 +290,7 @@ mod tests {
             ("kind=pxt gemm", "kind=pxt", "ptx"),
             ("a /b(/", "/b(/", "unclosed group"),
             ("a \"b", "\"b", "not closed"),
+            ("regs>60 and stack=0", "and", "a space means"),
             ("gfx90a:xnack", "gfx90a:xnack", "xnack+"),
         ] {
             let error = Filter::parse(query).unwrap_err();

@@ -16,9 +16,11 @@ enum Worth {
     IfItVaries,
     /// When some row has a value other than 0.
     IfUsed,
+    /// When nothing else tells two rows apart.
+    IfNamesRepeat,
 }
 
-use Worth::{Always, IfItVaries, IfUsed};
+use Worth::{Always, IfItVaries, IfNamesRepeat, IfUsed};
 
 const OBJECT_COLUMNS: &[(&str, Worth)] = &[
     ("id", Always),
@@ -40,6 +42,7 @@ const KERNEL_COLUMNS: &[(&str, Worth)] = &[
     ("target", Always),
     ("kind", IfItVaries),
     ("role", IfItVaries),
+    ("object", IfNamesRepeat),
     ("registers", IfUsed),
     ("spills", IfUsed),
     ("shared_bytes", IfUsed),
@@ -69,6 +72,12 @@ pub(crate) fn defaults(subject: Subject, format: Format, rows: &[Row], launch: L
         columns.iter().map(|&(name, worth)| (Field::named(name), worth)).filter(|(field, worth)| match worth {
             Always => true,
             IfUsed => is_used(field, rows, launch),
+            IfNamesRepeat => {
+                let mut seen = HashSet::default();
+                !rows.iter().all(|row @ Row { object, .. }| {
+                    seen.insert((row.name(), object.target(), object.kind, object.role(), &object.file().order))
+                })
+            }
             IfItVaries => rows.iter().any(|row| field.get(row, launch) != field.get(&rows[0], launch)),
         });
     worthwhile.map(|(field, _)| field).collect()

@@ -5,6 +5,7 @@ use crate::inventory::Inventory;
 use crate::query::Filter;
 use crate::query::field::Subject;
 use crate::target;
+use crate::target::gpu::Gpu;
 use crate::text;
 
 /// As in "no kernel matches gfx1031; this file has gfx1030, gfx1100".
@@ -23,7 +24,9 @@ pub(crate) fn reason(inventory: &Inventory, filter: &Filter, subject: Subject) -
         let wanted = pattern.text.as_str();
         let is_known = wanted.contains(['*', '?', '[', ':'])
             || target::known_processors().any(|known| known == wanted.trim_end_matches(['a', 'f']) || known == wanted);
+        let product = Gpu::parse(wanted).ok().filter(|gpu| gpu.target.as_str() != wanted && !is_known);
         let hint = match text::closest(wanted, &processors) {
+            _ if product.is_some() => format!(" (for a GPU, filter by gpu={})", wanted.replace(' ', "")),
             _ if processors.iter().any(|processor| processor.starts_with(wanted)) => {
                 format!(" (a processor matches exactly: try {wanted}*)")
             }
@@ -40,6 +43,9 @@ pub(crate) fn reason(inventory: &Inventory, filter: &Filter, subject: Subject) -
             format!("no kernel can be listed: {problem}{present}")
         }
         _ if !has_kernels && subject == Subject::Kernels => format!("the GPU code has no kernels{present}"),
+        _ if filter.target_terms() > 1 => {
+            format!("no {noun} is for several targets at once: put commas between them{present}")
+        }
         _ => format!("no {noun} matches the filter{present}"),
     }
 }

@@ -23,7 +23,9 @@ pub(crate) fn readable<'v>(value: &'v Value, unit: Unit) -> Cow<'v, str> {
         (Value::Range(least, most), Unit::Bytes) if text::bytes(*least) != text::bytes(*most) => {
             let (least, most) = (text::bytes(*least), text::bytes(*most));
             let unit = most.rfind(' ').map_or("", |at| &most[at..]);
-            format!("{}–{most}", least.strip_suffix(unit).unwrap_or(&least).replace(' ', "")).into()
+            // Without its unit, the lower end of "256 B–8 K" would read as kilobytes.
+            let bare = if least != "0" && !least.contains(' ') && !unit.is_empty() { " B" } else { "" };
+            format!("{}{bare}–{most}", least.strip_suffix(unit).unwrap_or(&least)).into()
         }
         (Value::Range(least, most), Unit::Count) if least != most => format!("{least}–{most}").into(),
         (Value::Number(number) | Value::Range(number, _), Unit::Bytes) => text::bytes(*number).into(),

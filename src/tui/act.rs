@@ -8,7 +8,7 @@ use super::detail::Tab;
 use super::input::launch_text;
 use super::keys::Action;
 use super::model::sheet::Jump;
-use super::model::{Key, Scope, View};
+use super::model::{Key, Question, Scope, View};
 use super::picker::Picker;
 use super::prompt::{Prompt, Purpose};
 use super::state::{App, Cursor, Effect, Overlay, Pane};
@@ -28,6 +28,11 @@ fn cycled<T: PartialEq + Clone>(items: &[T], current: &T, by: isize) -> T {
 impl App {
     pub fn act(&mut self, action: Action) {
         match action {
+            Action::PickSort | Action::PickColumns | Action::ToggleFolding | Action::Mark
+                if self.question.view != View::Kernels =>
+            {
+                self.message = Some(Err("That key is for the Kernels view".to_owned()));
+            }
             Action::Move(by) => self.move_in(self.focus, by),
             Action::Page(pages) => self.move_in(
                 self.focus,
@@ -69,7 +74,8 @@ impl App {
                 self.ask_for_document();
             }
             Action::Edit if self.focus == Pane::Details && self.viewer.document.code.is_some() => {
-                self.prompt(Purpose::Search, String::new())
+                self.viewer.search_origin = (self.viewer.top, self.viewer.left);
+                self.prompt(Purpose::Search, String::new());
             }
             // The space lets a new term follow at once.
             Action::Edit => self.prompt(Purpose::Filter, format!("{} ", self.question.query).trim_start().to_owned()),
@@ -267,7 +273,11 @@ impl App {
         } else if !self.marked.is_empty() {
             self.marked.clear();
         } else if let Some(earlier) = self.trail.pop() {
-            (self.question, self.anchor, self.cursors) = earlier;
+            // Only the place goes back. The sort, the columns and the launch stay as the user has set them since.
+            let (Question { view, subject, query, filter, scope, size_by, .. }, anchor, cursors) = earlier;
+            self.question =
+                Question { view, subject, query, filter, scope, size_by, ..std::mem::take(&mut self.question) };
+            (self.anchor, self.cursors) = (anchor, cursors);
             self.ask();
         } else if self.question.scope != Scope::default() {
             self.question.scope = Scope::default();
@@ -345,7 +355,7 @@ impl App {
         code.file.find(pattern, from, by >= 0).map(|(line, column)| self.reveal(line, column)).is_some()
     }
 
-    fn next_spill(&mut self) {
+    pub fn next_spill(&mut self) {
         let viewer = &self.viewer;
         let lines = viewer.document.code.as_ref().map_or(&[][..], |code| &code.spill_lines);
         let from = viewer.current.map_or(viewer.top, |line| line + 1);
@@ -355,8 +365,11 @@ impl App {
                 self.message = Some(Ok(format!("Spill instruction {} of {}", next + 1, lines.len())));
                 self.reveal(line, 0);
             }
-            None if self.tab != Tab::MachineCode && self.tabs().contains(&Tab::MachineCode) => {
-                self.act(Action::Tab(Tab::MachineCode))
+            None if self.tabs().contains(&Tab::MachineCode) && (self.tab != Tab::MachineCode || self.is_writing()) => {
+                self.viewer.awaits_spill = true;
+                if self.tab != Tab::MachineCode {
+                    self.act(Action::Tab(Tab::MachineCode));
+                }
             }
             None => self.message = Some(Err("No spill instruction is known in this kernel".to_owned())),
         }

@@ -106,6 +106,9 @@ impl App {
         }
         let Some(Overlay::Prompt(mut prompt)) = self.overlay.take() else { return };
         let pasted = pasted.trim().trim_matches(['\'', '`', '"']);
+        // An error message may have a symbol in the middle of its sentence.
+        let mut words = pasted.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let pasted = words.find(|word| word.starts_with("_Z") && prompt.purpose == Purpose::Filter).unwrap_or(pasted);
         let is_signature = pasted.starts_with("void ") || (pasted.contains('(') && !pasted.starts_with('/'));
         prompt.insert(&if is_signature && prompt.purpose == Purpose::Filter {
             query::quoted(pasted)
@@ -207,6 +210,7 @@ impl App {
                 if is_held { None } else { self.set_filter(&typed, fallback).err() }
             }
             Purpose::Search => {
+                ((self.viewer.top, self.viewer.left), self.viewer.current) = (self.viewer.search_origin, None);
                 let pattern = RegexBuilder::new(&regex::escape(&typed))
                     .case_insensitive(!typed.contains(char::is_uppercase))
                     .build();

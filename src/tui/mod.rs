@@ -2,6 +2,7 @@
 //! Whatever takes time runs on a worker and comes back as an [`Event`], so the screen never waits.
 
 mod act;
+mod cell;
 mod clipboard;
 mod config;
 mod copy;

@@ -87,6 +87,10 @@ pub(super) struct Viewer {
     /// The line of the last hit or spill.
     pub current: Option<usize>,
     pub search: Option<Regex>,
+    /// `top` and `left` when the search began.
+    pub search_origin: (usize, usize),
+    /// The key for the next spill came before the machine code did.
+    pub awaits_spill: bool,
 }
 
 pub(super) struct App {
@@ -207,6 +211,9 @@ impl App {
                     self.writer.note_answer(number);
                 }
                 self.show_document(document);
+                if is_final && std::mem::take(&mut self.viewer.awaits_spill) && self.tab == Tab::MachineCode {
+                    self.next_spill();
+                }
             }
             Event::Copied((text, _)) if text.is_empty() => {
                 self.message = Some(Err("There is nothing to copy".to_owned()))
@@ -347,6 +354,10 @@ impl App {
     #[cfg(test)]
     pub fn is_settled(&self) -> bool {
         self.loading.is_done && !self.modeller.is_busy() && !self.writer.is_busy()
+    }
+
+    pub fn is_writing(&self) -> bool {
+        self.writer.is_busy()
     }
 
     pub fn progress(&self) -> Option<String> {

@@ -224,7 +224,7 @@ fn the_block_size_changes_occupancy_as_it_is_typed() {
     let mut browser = Browser::open(setup(&["fixtures/cases/nvidia/occupancy.fatbin"]), 120, 36);
     // The values are those of cuda_occupancy.h.
     browser.write("/sm_86 shared_20480").press("enter").write("b128").shows("16/48");
-    browser.shows("1,024 fewer bytes").press("ctrl-u").write("1024").shows("32/48");
+    browser.shows("1,024 fewer").press("ctrl-u").write("1024").shows("32/48");
 }
 
 #[test]
@@ -247,7 +247,9 @@ fn source_opens_at_the_kernel_and_can_be_searched() {
 fn a_pasted_name_finds_its_kernel() {
     let mut browser = Browser::open(setup(&[BUNDLE]), 100, 30);
     browser.send(Input::Paste("void block_reduce<float, Sum, (int)256>(const T1 *, T1 *, int)\n".to_owned()));
-    browser.shows("Kernels · 1 of 13").selects("<float, Sum, 256>");
+    browser.shows("Kernels · 1 of 13").selects("<float, Sum, 256>").press("ctrl-u");
+    let symbol = browser.app.answer.table.rows[0].name().unwrap().stored().to_owned();
+    browser.send(Input::Paste(format!("Invalid __global__ read in {symbol}+0x70"))).shows("Kernels · 1 of 13");
 }
 
 #[test]

@@ -102,7 +102,7 @@ impl Allowed {
     }
 }
 
-/// Errors first, and otherwise in file order.
+/// Errors first, the worst spills first among warnings, and otherwise in file order.
 pub(crate) fn check(inventory: &Inventory, filter: &Filter, launch: Launch) -> Vec<Finding> {
     let (mut findings, mut damaged) = (Vec::new(), HashSet::default());
     for file in inventory.files() {
@@ -119,7 +119,9 @@ pub(crate) fn check(inventory: &Inventory, filter: &Filter, launch: Launch) -> V
         }
         findings.extend(filter.select_distinct_in(file, launch).iter().flat_map(machine::check));
     }
-    findings.sort_by_key(|finding| finding.severity);
+    findings.sort_by_key(|finding| {
+        (finding.severity, std::cmp::Reverse(finding.row.spills().filter(|_| finding.code == Code::Spills)))
+    });
     findings
 }
 

@@ -105,7 +105,10 @@ impl Library {
             };
         if let Some(route) = route {
             page.say(
-                &format!("The {} PTX of this cubin's kernel: {route}.", row.object.processor().unwrap_or_default()),
+                &format!(
+                    "The {} PTX module with this cubin's kernel: {route}.",
+                    row.object.processor().unwrap_or_default()
+                ),
                 page.theme.dim,
             );
         }

@@ -11,8 +11,8 @@ use crate::query::{Field, Value, group};
 use crate::report::{columns, facts};
 use crate::target::occupancy::Launch;
 use crate::text;
+use crate::tui::cell;
 use crate::tui::model::{self, Answer, Key, targets_of};
-use crate::tui::pane::cell;
 
 const COLUMNS: [&str; 9] = [
     "registers",

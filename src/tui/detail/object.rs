@@ -7,8 +7,8 @@ use crate::format::elf::Elf;
 use crate::inventory::Row;
 use crate::report::facts;
 use crate::text;
+use crate::tui::cell;
 use crate::tui::model::Overview;
-use crate::tui::pane::cell;
 
 pub(super) fn write(mut page: Page, lead: &Row, rows: &[Row], overview: &Overview) -> Document {
     let object = &lead.object;

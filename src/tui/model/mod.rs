@@ -151,26 +151,27 @@ pub(super) struct Loading {
     pub number: u64,
     pub is_done: bool,
     loader: Arc<Loader>,
+    older_loader: Arc<Loader>,
     older: Arc<OnceLock<Older>>,
 }
 
 impl Loading {
     pub fn start(number: u64, setup: &Setup, events: &Sender<Event>) -> Self {
         let loader = Arc::new(Loader::new(setup.inputs.clone(), setup.options.clone()));
-        let loading = Self { number, is_done: false, loader, older: Arc::default() };
-        let (Self { loader, older, .. }, events) = (loading.clone(), events.clone());
-        let (against, options) = (setup.against.clone(), setup.options.clone());
+        let older_input =
+            if let Some((_, Source::Input(input))) = &setup.against { vec![input.clone()] } else { Vec::new() };
+        let older_loader = Arc::new(Loader::new(older_input, setup.options.clone()));
+        let loading = Self { number, is_done: false, loader, older_loader, older: Arc::default() };
+        let (Self { loader, older_loader, older, .. }, against, events) =
+            (loading.clone(), setup.against.clone(), events.clone());
         std::thread::spawn(move || {
             loader.run();
-            let read = |(_, source)| match source {
-                Source::Saved(saved) => Older::Saved(saved),
-                Source::Input(input) => {
-                    let loader = Loader::new(vec![input], options);
-                    loader.run();
-                    Older::Inventory(loader.snapshot())
-                }
-            };
-            against.map(read).map(|read| older.set(read));
+            older_loader.run();
+            match against {
+                Some((_, Source::Saved(saved))) => drop(older.set(Older::Saved(saved))),
+                Some(_) => drop(older.set(Older::Inventory(older_loader.snapshot()))),
+                None => {}
+            }
             events.send(Event::Loaded(number)).ok();
         });
         loading
@@ -182,6 +183,7 @@ impl Loading {
 
     pub fn cancel(&self) {
         self.loader.cancel();
+        self.older_loader.cancel();
     }
 }
 

@@ -9,6 +9,7 @@ use crate::format::model::Kind;
 use crate::inventory::{CodeObject, Inventory, Row};
 use crate::name::{Name, short};
 use crate::query::field::Subject;
+use crate::query::sort::counting_order;
 use crate::query::{Field, Filter, group};
 use crate::report::columns;
 use crate::target::occupancy::Launch;
@@ -49,9 +50,11 @@ pub(in crate::tui) struct Overview {
 
 struct Template {
     short: String,
+    /// Its place in the order of names, which is worked out once and not for every filter.
+    rank: usize,
     names: Vec<Name>,
     /// Parsing every name is the slow part, and most folds are never opened.
-    arguments: OnceLock<HashMap<Name, String>>,
+    arguments: OnceLock<HashMap<Name, (usize, String)>>,
 }
 
 fn address(object: &Arc<CodeObject>) -> usize {
@@ -130,16 +133,26 @@ impl Overview {
     }
 
     /// What tells a kernel from all others of its template in the inputs, so that no filter changes its label.
-    pub fn arguments(&self, name: &Name) -> &str {
-        let Some(template) = self.templates.get(name.template()) else { return "" };
-        let labelled = || {
-            template.names.iter().cloned().zip(short::arguments(&template.names.iter().collect::<Vec<_>>())).collect()
+    /// It comes with the kernel's place in the order of names.
+    pub fn arguments(&self, name: &Name) -> ((usize, usize), &str) {
+        let Some(template) = self.templates.get(name.template()) else { return Default::default() };
+        let ranked = || {
+            let mut labelled: Vec<_> =
+                template.names.iter().zip(short::arguments(&template.names.iter().collect::<Vec<_>>())).collect();
+            labelled.sort_by(|a, b| counting_order(&a.1, &b.1));
+            labelled.into_iter().enumerate().map(|(rank, (name, label))| (name.clone(), (rank, label))).collect()
         };
-        template.arguments.get_or_init(labelled).get(name).map_or("", String::as_str)
+        let (rank, label) =
+            template.arguments.get_or_init(ranked).get(name).map_or((0, ""), |(rank, label)| (*rank, label));
+        ((template.rank, rank), label)
+    }
+
+    pub fn template_rank(&self, template: &str) -> usize {
+        self.templates.get(template).map_or(0, |template| template.rank)
     }
 
     pub fn label(&self, name: &Name) -> String {
-        crate::text::printable(&format!("{}{}", self.short_template(name.template()), self.arguments(name)))
+        crate::text::printable(&format!("{}{}", self.short_template(name.template()), self.arguments(name).1))
             .into_owned()
     }
 }
@@ -149,9 +162,12 @@ fn templates(kernels: &[Row]) -> HashMap<String, Template> {
     let names = kernels.iter().filter_map(Row::name).filter(|name| seen.insert(*name));
     let families = group::group_by(names, Name::template);
     let full: Vec<_> = families.iter().map(|names| names[0].template()).collect();
-    let templates = families.iter().zip(short::templates(&full)).map(|(names, short)| {
+    let mut families: Vec<_> = families.iter().zip(short::templates(&full)).collect();
+    families.sort_by(|a, b| counting_order(a.1, b.1));
+    let templates = families.into_iter().enumerate().map(|(rank, (names, short))| {
         let template = Template {
             short: short.to_owned(),
+            rank,
             names: names.iter().copied().cloned().collect(),
             arguments: OnceLock::new(),
         };

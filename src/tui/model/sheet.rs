@@ -10,7 +10,9 @@ use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::tui) enum Width {
-    /// Shortened when room is scarce.
+    /// Shortened when room is scarce, so that no two on screen read the same.
+    Name,
+    /// Cut off when room is scarce.
     Text,
     Word,
     Number,

@@ -8,7 +8,7 @@ use crate::analysis::findings::Severity;
 use crate::inventory::Row;
 use crate::name::Name;
 use crate::query::field::Subject;
-use crate::query::sort::counting_order;
+
 use crate::query::{Field, Value, group};
 use crate::report::columns;
 use crate::target;
@@ -133,6 +133,7 @@ struct Kernel<'a> {
     name: &'a Name,
     copies: Vec<&'a Row>,
     label: String,
+    rank: (usize, usize),
 }
 
 struct Builder<'a> {
@@ -145,7 +146,7 @@ impl Builder<'_> {
     fn add_all(&mut self, rows: &[Row], ticket: &Ticket) -> Option<()> {
         let kernels = group::group_by(rows, Row::name).into_iter();
         let kernels: Vec<_> = kernels
-            .filter_map(|copies| Some(Kernel { name: copies[0].name()?, copies, label: String::new() }))
+            .filter_map(|copies| Some(Kernel { name: copies[0].name()?, copies, label: String::new(), rank: (0, 0) }))
             .collect();
         self.table.count = kernels.len();
         ticket.check()?;
@@ -161,7 +162,7 @@ impl Builder<'_> {
             .collect();
         self.sort(
             &mut templates,
-            |(short, ..)| short,
+            |(_, template, _)| (self.overview.template_rank(template), 0),
             |(.., kernels)| kernels.iter().flat_map(|kernel| &kernel.copies).copied().collect(),
         );
 
@@ -185,9 +186,14 @@ impl Builder<'_> {
         Some(())
     }
 
-    /// By label, and then by the worst of each item's rows.
-    fn sort<T>(&self, items: &mut Vec<T>, label: impl Fn(&T) -> &str, rows: impl for<'t> Fn(&'t T) -> Vec<&'t Row>) {
-        items.sort_by(|a, b| counting_order(label(a), label(b)).then_with(|| label(a).cmp(label(b))));
+    /// By the rank of their labels, and then by the worst of each item's rows.
+    fn sort<T>(
+        &self,
+        items: &mut Vec<T>,
+        rank: impl Fn(&T) -> (usize, usize),
+        rows: impl for<'t> Fn(&'t T) -> Vec<&'t Row>,
+    ) {
+        items.sort_by_cached_key(rank);
         match self.question.sort() {
             Some(sort) if !columns::is_name(sort.field) => {
                 sort.apply(items, |item| group::sort_key(sort.field, rows(item), self.question.launch))
@@ -199,7 +205,8 @@ impl Builder<'_> {
 
     fn add_kernels(&mut self, mut kernels: Vec<Kernel>, depth: usize) {
         for kernel in &mut kernels {
-            let arguments = self.overview.arguments(kernel.name);
+            let (rank, arguments) = self.overview.arguments(kernel.name);
+            kernel.rank = rank;
             let is_inside_fold = depth > 0 && !arguments.is_empty();
             kernel.label = if is_inside_fold {
                 arguments.to_owned()
@@ -207,8 +214,8 @@ impl Builder<'_> {
                 format!("{}{arguments}", self.overview.short_template(kernel.name.template()))
             };
         }
-        self.sort(&mut kernels, |kernel| &kernel.label, |kernel| kernel.copies.clone());
-        for Kernel { name, copies, label } in kernels {
+        self.sort(&mut kernels, |kernel| kernel.rank, |kernel| kernel.copies.clone());
+        for Kernel { name, copies, label, .. } in kernels {
             let (key, start) = (Key::Kernel(name.clone()), self.table.rows.len());
             let copies: Vec<_> = copies.into_iter().cloned().collect();
             let mut variants =
@@ -225,7 +232,7 @@ impl Builder<'_> {
                 self.table.push(
                     Key::Variant(name.clone(), index),
                     depth + 1,
-                    &targets_of(&variant),
+                    &variant_label(&variant, &copies),
                     variant.len(),
                     None,
                     start..start + variant.len(),
@@ -234,6 +241,18 @@ impl Builder<'_> {
             }
         }
     }
+}
+
+/// The targets, and the files or else the first object, since several variants may be for one target.
+fn variant_label(variant: &[Row], all: &[Row]) -> String {
+    let files: Vec<_> = group::group_by(variant, |row| row.object.file().base_name())
+        .iter()
+        .map(|rows| rows[0].object.file().base_name())
+        .collect();
+    let has_several_files =
+        all.first().zip(all.last()).is_some_and(|(a, b)| a.object.file().order != b.object.file().order);
+    let place = if has_several_files { text::some_of(&files, 1) } else { format!("object {}", variant[0].object.id) };
+    format!("{} in {place}", targets_of(variant))
 }
 
 /// "gfx90a, gfx942", with the kind where it is not machine code.

@@ -13,7 +13,7 @@ use crate::name::{Name, short};
 use crate::query::{self, group};
 use crate::target::{self, gpu};
 use crate::text;
-use crate::tui::pane::cell;
+use crate::tui::cell;
 use crate::tui::theme::Theme;
 
 /// The long tail of the Size view is summed up after this many rows.
@@ -28,16 +28,18 @@ pub(super) fn targets(question: &Question, inventory: &Inventory, theme: &Theme)
     let coverage = analysis::coverage(inventory, &question.filter, question.launch);
     let (mut rows, mut first_heading, mut most_files) = (Vec::new(), Vec::new(), 0);
     let places: Vec<_> = (0..coverage.processors.len()).collect();
-    for block in places
-        .chunk_by(|&a, &b| target::vendor_of(&coverage.processors[a]) == target::vendor_of(&coverage.processors[b]))
-    {
+    let vendor_of = |place: usize| target::vendor_of(&coverage.processors[place]);
+    let mut blocks: Vec<_> = places.chunk_by(|&a, &b| vendor_of(a) == vendor_of(b)).collect();
+    // The shorter first, so that one screen shows both.
+    blocks.sort_by_key(|block| block.len());
+    for block in blocks {
         let files: Vec<_> = coverage
             .files
             .iter()
             .filter(|file| file.cells.iter().any(|cell| block.contains(&cell.processor)))
             .collect();
         let names = distinct_parts(&files.iter().map(|file| file.file.label.as_str()).collect::<Vec<_>>());
-        let vendor = target::vendor_of(&coverage.processors[block[0]]).map_or("other", |vendor| vendor.name());
+        let vendor = vendor_of(block[0]).map_or("other", |vendor| vendor.name());
         let heading = [vendor, "GPUs"]
             .into_iter()
             .map(plain)
@@ -60,8 +62,7 @@ pub(super) fn targets(question: &Question, inventory: &Inventory, theme: &Theme)
     );
     let mut summary = Vec::new();
     if !rows.is_empty() {
-        summary
-            .push("Kernels in each file. +ptx: with PTX for newer GPUs; ptx: PTX only; !: some are missing".to_owned());
+        summary.push("Kernels per file. +ptx: also as PTX; ptx: PTX only; !: some are missing".to_owned());
     }
     let unknown = inventory.files().filter(|file| file.iter().all(|object| object.processor().is_none()));
     let unknown: Vec<_> = unknown.map(|file| file[0].file().base_name()).collect();
@@ -137,16 +138,27 @@ pub(super) fn size(question: &Question, inventory: &Inventory, theme: &Theme) ->
         (question.size_by, analysis::size(inventory, &question.filter, question.launch, question.size_by));
     sizes.fold(MOST_SIZE_ROWS);
     let largest = sizes.rows.iter().filter(|row| row.is_group).map(|row| row.stored).max().unwrap_or(0).max(1);
+    // Under a filter, shares are of what it selects.
+    let whole = if question.filter.is_empty() {
+        sizes.total.stored
+    } else {
+        sizes.rows.iter().filter(|row| row.is_group).map(|row| row.stored).sum()
+    };
     let deeper = match by {
         By::File | By::Section | By::Kind => Some(By::Processor),
         By::Processor => Some(By::Template),
         By::Template => Some(By::Kernel),
         By::Kernel => None,
     };
+    // Inside one template, its name would only push the arguments out of view.
+    let is_one_template = by == By::Kernel && question.filter.mentions("template");
     let rows = sizes.rows.iter().zip(sizes.labels()).map(|(row, label)| {
+        let label = label.find('<').filter(|_| is_one_template).map_or(label.clone(), |at| label[at..].to_owned());
         let estimate =
             |estimated: bool, bytes: u64| format!("{}{}", if estimated { "~" } else { "" }, text::bytes(bytes));
-        let percent = format!("{:.1}%", row.stored as f64 * 100.0 / sizes.total.stored.max(1) as f64);
+        let has_share = row.is_group || question.filter.is_empty();
+        let percent =
+            if has_share { format!("{:.1}%", row.stored as f64 * 100.0 / whole.max(1) as f64) } else { String::new() };
         let cells = [label, estimate(row.estimated, row.stored), percent, text::bytes(row.unpacked)];
         let saving = sizes.savings.iter().find(|saving| by == By::Processor && saving.key == row.key);
         let unmeasured = match by {
@@ -181,10 +193,17 @@ pub(super) fn size(question: &Question, inventory: &Inventory, theme: &Theme) ->
     let mut total =
         format!("{} on disk, {} unpacked", text::bytes(sizes.total.stored), text::bytes(sizes.total.unpacked));
     if let copies @ 1.. = sizes.copies.same_kernel + sizes.copies.same_code {
-        total += &format!(", of which {} are copies of the same machine code", text::bytes(copies));
+        total += &format!(
+            "; {} of the {}machine code are copies",
+            text::bytes(copies),
+            if question.filter.is_empty() { "" } else { "selected " }
+        );
+    }
+    if !question.filter.is_empty() {
+        total = format!("{} selected of {total}", text::bytes(whole));
     }
     let columns = headed([
-        (by.name(), Width::Text),
+        (by.name(), Width::Name),
         ("on disk", Width::Number),
         ("share", Width::Number),
         ("unpacked", Width::Number),
@@ -236,7 +255,7 @@ pub(super) fn findings(question: &Question, overview: &Overview, theme: &Theme) 
     let columns = headed([
         ("finding", Width::Word),
         ("target", Width::Word),
-        ("kernel or object", Width::Text),
+        ("kernel or object", Width::Name),
         ("message", Width::Text),
     ]);
     Sheet {
@@ -287,7 +306,7 @@ pub(super) fn changes(diff: &Diff, theme: &Theme) -> Sheet {
         counts.chain([format!("{} unchanged", text::grouped(diff.unchanged as u64))]).collect::<Vec<_>>().join(" · ");
     let summary = [lists.collect::<Vec<_>>().join(" "), counts].into_iter().filter(|line| !line.is_empty()).collect();
     let columns =
-        headed([("  change", Width::Word), ("target", Width::Word), ("kernel", Width::Text), ("what", Width::Text)]);
+        headed([("  change", Width::Word), ("target", Width::Word), ("kernel", Width::Name), ("what", Width::Text)]);
     Sheet::new(format!("Diff · {}", text::count(diff.changes.len(), "change")), summary, columns, rows.collect())
 }
 

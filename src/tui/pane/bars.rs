@@ -4,10 +4,10 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use super::cell;
 use crate::analysis::findings::Severity;
 use crate::query::field::Subject;
 use crate::text;
+use crate::tui::cell;
 use crate::tui::detail::Tab;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::Action;

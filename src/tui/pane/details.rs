@@ -3,7 +3,7 @@
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::cell;
+use crate::tui::cell;
 use crate::tui::detail::Code;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::Action;

@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::cell;
 use crate::text;
+use crate::tui::cell;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::Action;
 use crate::tui::state::{App, Pane};

@@ -1,7 +1,6 @@
 //! A module per part of the screen.
 
 pub(super) mod bars;
-pub(super) mod cell;
 pub(super) mod details;
 pub(super) mod entries;
 pub(super) mod overlay;

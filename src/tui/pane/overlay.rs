@@ -4,8 +4,8 @@ use ratatui::layout::{Constraint, Position, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use super::cell;
 use crate::text;
+use crate::tui::cell;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::{Action, BINDINGS};
 use crate::tui::picker::Picker;

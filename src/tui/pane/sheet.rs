@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::cell;
 use crate::text;
+use crate::tui::cell;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::Action;
 use crate::tui::model::sheet::{Sheet, Width};
@@ -46,13 +46,19 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         .enumerate()
         .for_each(|(row, line)| _ = canvas.line(inside, first_below + row, Line::styled(line, app.theme.dim)));
 
+    let visible = cursor.visible(sheet.rows.len(), body.height);
+    let mut shown: Vec<_> = sheet.rows[visible.clone()].iter().map(|row| row.cells.clone()).collect();
+    columns
+        .iter()
+        .filter(|&&(index, _)| sheet.columns[index] == Width::Name)
+        .for_each(|&(index, width)| tell_apart(&mut shown, index, width));
     let line_of = |cells: &[Line<'static>], share: Option<f64>| {
         let spans = columns.iter().flat_map(|&(index, width)| {
             let mut cell = cells.get(index).cloned().unwrap_or_default();
             match (sheet.columns[index], share) {
                 (Width::Bar, Some(share)) => cell = Line::styled(cell::bar(share, width), app.theme.accent),
                 _ if cell.width() > width => {
-                    cell = Line::styled(text::shorten(&cell.to_string(), width).into_owned(), cell.style)
+                    cell = Line::styled(text::clip(&cell.to_string(), width).into_owned(), cell.style)
                 }
                 _ => {}
             }
@@ -60,7 +66,6 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         });
         spans.collect::<Line>()
     };
-    let visible = cursor.visible(sheet.rows.len(), body.height);
     if !sheet.headings.is_empty() {
         // The heading of the block that the first row belongs to stays in view.
         let block = sheet.rows.iter().take(visible.start + 1).rfind(|row| row.is_heading);
@@ -72,7 +77,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     }
     for (row, index) in visible.enumerate() {
         let item = &sheet.rows[index];
-        let line = line_of(&item.cells, item.share).patch_style(if item.is_heading {
+        let line = line_of(&shown[row], item.share).patch_style(if item.is_heading {
             app.theme.accent
         } else {
             Default::default()
@@ -85,14 +90,20 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     }
 }
 
+fn tell_apart(rows: &mut [Vec<Line<'static>>], column: usize, width: usize) {
+    let names: Vec<_> = rows.iter().map(|cells| cells[column].to_string()).collect();
+    let short = text::shorten_apart(&names.iter().map(|name| (name.as_str(), width)).collect::<Vec<_>>());
+    rows.iter_mut().zip(short).for_each(|(cells, short)| cells[column] = Line::styled(short, cells[column].style));
+}
+
 /// The columns that are shown, each with its width. Text and bars share what numbers leave.
 fn fit(sheet: &Sheet, scrolled: usize, room: usize) -> Vec<(usize, usize)> {
     const NARROWEST: usize = 16;
     let indices = (0..sheet.frozen).chain(sheet.frozen + scrolled..sheet.columns.len());
     let natural = |index: usize| if sheet.columns[index] == Width::Bar { 40 } else { sheet.widths[index] };
     let capped = |index: usize, cap: usize| match sheet.columns[index] {
-        Width::Text => natural(index).min(cap),
-        Width::Bar => natural(index).min(cap / 2),
+        Width::Name | Width::Text => natural(index).min(cap),
+        Width::Bar => natural(index).min(cap / 4),
         Width::Word | Width::Number => natural(index),
     };
     let mut used = 0;
@@ -102,6 +113,6 @@ fn fit(sheet: &Sheet, scrolled: usize, room: usize) -> Vec<(usize, usize)> {
     };
     let shown: Vec<_> = indices.take_while(fits).collect();
     let total = |cap: usize| shown.iter().map(|&index| capped(index, cap) + 2).sum::<usize>();
-    let cap = (1..=room).rev().find(|&cap| total(cap) <= room + 2).unwrap_or(1);
+    let cap = (1..=room.max(160)).rev().find(|&cap| total(cap) <= room + 2).unwrap_or(1);
     shown.iter().map(|&index| (index, capped(index, cap))).collect()
 }

@@ -3,12 +3,12 @@
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::cell;
 use super::entries::arrow;
 use crate::query::Field;
 use crate::query::field::Subject;
 use crate::report::columns;
 use crate::text;
+use crate::tui::cell;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::Action;
 use crate::tui::model::{self, Key};
@@ -75,7 +75,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
 
     let room =
         |line: &model::Line| name_width.saturating_sub(GUTTER + text::width(&lead(line)) + text::width(&count(line)));
-    let labels = fit(&lines.iter().map(|line| (line.label.as_str(), room(line))).collect::<Vec<_>>());
+    let labels = text::shorten_apart(&lines.iter().map(|line| (line.label.as_str(), room(line))).collect::<Vec<_>>());
     for (row, (line, label)) in lines.iter().zip(labels).enumerate() {
         let mark = match line.severity {
             _ if app.marked.iter().any(|(key, _)| *key == line.key) => Span::styled("●", app.theme.accent),
@@ -165,45 +165,5 @@ fn count(line: &model::Line) -> String {
         _ if line.count < 2 => String::new(),
         Key::Kernel(_) => format!(" {} variants", line.count),
         _ => format!(" ×{}", text::grouped(line.count as u64)),
-    }
-}
-
-/// Shortens each label to its room. Where two would then read the same, they are cut at their difference instead.
-fn fit(labels: &[(&str, usize)]) -> Vec<String> {
-    let mut fitted: Vec<_> = labels.iter().map(|&(label, room)| text::shorten(label, room).into_owned()).collect();
-    let mut skipped = vec![0; labels.len()];
-    for _ in 0..labels.len() {
-        let alike =
-            |index: usize| (0..labels.len()).filter(|&other| fitted[other] == fitted[index]).collect::<Vec<_>>();
-        let differ = |group: &Vec<usize>| group.iter().any(|&other| labels[other].0 != labels[group[0]].0);
-        let Some(group) = (0..labels.len()).map(alike).find(differ) else { break };
-        let first = labels[group[0]].0;
-        let shared = group
-            .iter()
-            .map(|&index| first.chars().zip(labels[index].0.chars()).take_while(|(a, b)| a == b).count())
-            .min()
-            .unwrap_or(0);
-        for index in group {
-            let (label, room) = labels[index];
-            skipped[index] = shared.saturating_sub(room / 3).max(skipped[index] + 1);
-            fitted[index] =
-                text::clip(&format!("…{}", label.chars().skip(skipped[index]).collect::<String>()), room).into_owned();
-        }
-    }
-    fitted
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn labels_that_differ_only_in_the_middle_still_read_differently() {
-        let labels = [
-            "<true, true, unsigned short, 4u, long, ArgMax>",
-            "<true, true, unsigned short, 8u, long, ArgMax>",
-            "<int>",
-        ];
-        assert_eq!(fit(&labels.map(|label| (label, 18))), ["…hort, 4u, long, …", "…hort, 8u, long, …", "<int>"]);
     }
 }

@@ -13,7 +13,7 @@ use crate::tui::theme::Theme;
 
 const WIDEST_TEXT: usize = 28;
 
-pub(in crate::tui) fn of(field: &Field, value: &Value, theme: &Theme) -> Line<'static> {
+pub(super) fn of(field: &Field, value: &Value, theme: &Theme) -> Line<'static> {
     let shown = text::clip(&readable(value, field.unit), WIDEST_TEXT).into_owned();
     let style = match value {
         Value::Occupancy(occupancy) => {
@@ -35,7 +35,7 @@ pub(in crate::tui) fn of(field: &Field, value: &Value, theme: &Theme) -> Line<'s
 }
 
 /// The style of a status or verdict.
-pub(in crate::tui) fn word(word: &str, theme: &Theme) -> Style {
+pub(super) fn word(word: &str, theme: &Theme) -> Style {
     match word {
         "malformed" | "conflict" => theme.error,
         "partial" | "unsupported" => theme.warning,
@@ -43,7 +43,7 @@ pub(in crate::tui) fn word(word: &str, theme: &Theme) -> Style {
     }
 }
 
-pub(in crate::tui) fn severity(severity: Severity, theme: &Theme) -> Span<'static> {
+pub(super) fn severity(severity: Severity, theme: &Theme) -> Span<'static> {
     match severity {
         Severity::Error => Span::styled("✗", theme.error),
         _ => Span::styled("!", theme.warning),
@@ -51,13 +51,13 @@ pub(in crate::tui) fn severity(severity: Severity, theme: &Theme) -> Span<'stati
 }
 
 /// A horizontal bar, in halves of a column. It is thin, so that those of neighbouring rows stay apart.
-pub(in crate::tui) fn bar(share: f64, width: usize) -> String {
+pub(super) fn bar(share: f64, width: usize) -> String {
     let halves = (share.clamp(0.0, 1.0) * (width * 2) as f64).ceil() as usize;
     format!("{:width$}", "━".repeat(halves / 2) + &"╸".repeat(halves % 2))
 }
 
 /// A cell's spans, filled up to `width`.
-pub(in crate::tui) fn padded(cell: Line<'static>, width: usize, to_right: bool) -> Vec<Span<'static>> {
+pub(super) fn padded(cell: Line<'static>, width: usize, to_right: bool) -> Vec<Span<'static>> {
     let padding = Span::raw(" ".repeat(width.saturating_sub(cell.width())));
     let mut spans: Vec<_> =
         cell.spans.into_iter().map(|span| Span::styled(span.content, span.style.patch(cell.style))).collect();
@@ -66,10 +66,7 @@ pub(in crate::tui) fn padded(cell: Line<'static>, width: usize, to_right: bool) 
 }
 
 /// Text with styles on ranges of its bytes; a later one is laid over an earlier.
-pub(in crate::tui) fn painted(
-    text: &str,
-    styles: impl IntoIterator<Item = (Range<usize>, Style)>,
-) -> Vec<Span<'static>> {
+pub(super) fn painted(text: &str, styles: impl IntoIterator<Item = (Range<usize>, Style)>) -> Vec<Span<'static>> {
     let mut of_byte = vec![Style::new(); text.len()];
     for (range, style) in styles {
         of_byte.iter_mut().take(range.end).skip(range.start).for_each(|under| *under = under.patch(style));
