@@ -100,3 +100,29 @@ fn the_scan_counts_all_that_a_false_hit_reads() {
         assert_problem(build::library(&[(".data", SHT_PROGBITS, &link.repeat(2000))]), "the scan gave up");
     }
 }
+
+fn demangled(symbol: &str) -> String {
+    let ptx = format!(".version 8.0\n.target sm_80\n.entry {symbol}() {{}}");
+    read(ptx).kernels(&Filter::default())[0].demangled().to_owned()
+}
+
+#[test]
+fn long_and_deep_symbols_do_not_overflow_the_stack() {
+    for links in [680, 21_000, 200_000] {
+        let chain = format!("_ZN1a{}Ev", "IiE".repeat(links));
+        assert!(demangled(&chain) == chain);
+    }
+    for depth in [85, 370, 1000] {
+        demangled(&format!("_Z1kIX{}Li1EEEvv", "ng".repeat(depth)));
+    }
+    assert!(demangled(&format!("_Z1kI{}i{}Evv", "1aI".repeat(40), "E".repeat(40))).starts_with("void k<a<a<"));
+}
+
+#[test]
+fn a_name_stays_in_proportion_to_its_symbol() {
+    let doubling = |steps: &str| {
+        format!("_Z1k1pIiiE{}", steps.chars().map(|step| format!("S_IS{step}_S{step}_E")).collect::<String>())
+    };
+    assert!(demangled(&doubling("0123")).starts_with("k(p<int, int>"));
+    assert!(demangled(&doubling("0123456789AB")).starts_with("_Z"));
+}

@@ -1,33 +1,53 @@
 //! Itanium C++ symbols to text, with literals spelled as llvm-cxxfilt spells them.
 
-use std::fmt;
+use std::{fmt, thread};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 /// Substitutions let a short symbol stand for an exponentially long name.
 const LONGEST: usize = 256 * 1024;
+/// The names in real libraries grow about 13 times at most.
+const MOST_GROWTH: usize = 256;
 /// CUTLASS and Composable Kernel types nest deeper than the crate's default allows.
 const DEEPEST: u32 = 384;
+/// The crate follows chains of substitutions by a recursion that only the symbol's length limits.
+const LONGEST_SYMBOL: usize = 64 * 1024;
+/// The length and depth that are safe on any thread's stack.
+const ORDINARY: (usize, u32) = (2048, 96);
+const LARGE_STACK: usize = 32 << 20;
 
-struct Bounded(String);
+struct Bounded {
+    text: String,
+    longest: usize,
+}
 
 impl fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
+        self.text.push_str(text);
+        if self.text.len() > self.longest { Err(fmt::Error) } else { Ok(()) }
     }
 }
 
 pub(super) fn demangle(symbol: &str) -> Option<String> {
     let symbol = without_static_prefix(symbol);
     // The crate also takes bare types, and would turn a kernel named `f` into `float`.
-    if !symbol.starts_with("_Z") {
+    if !symbol.starts_with("_Z") || symbol.len() > LONGEST_SYMBOL {
         return None;
     }
-    let parsed = Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(DEEPEST)).ok()?;
-    let mut text = Bounded(String::new());
-    parsed.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(DEEPEST)).ok()?;
-    Some(respell(&text.0))
+    let (length, depth) = ORDINARY;
+    (symbol.len() <= length).then(|| to_depth(symbol, depth)).flatten().or_else(|| {
+        thread::scope(|scope| {
+            let roomy = thread::Builder::new().stack_size(LARGE_STACK);
+            roomy.spawn_scoped(scope, || to_depth(symbol, DEEPEST)).ok()?.join().ok()?
+        })
+    })
+}
+
+fn to_depth(symbol: &str, depth: u32) -> Option<String> {
+    let parsed = Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(depth)).ok()?;
+    let mut name = Bounded { text: String::new(), longest: LONGEST.min(symbol.len() * MOST_GROWTH) };
+    parsed.structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(depth)).ok()?;
+    Some(respell(&name.text))
 }
 
 /// Separate compilation turns a static kernel into `__nv_static_<length>_<unit ID>_<symbol>`.
