@@ -1,8 +1,10 @@
 //! Itanium C++ symbols to text, with literals spelled as llvm-cxxfilt spells them.
 
+use std::sync::LazyLock;
 use std::{fmt, thread};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+use regex::Regex;
 
 /// Substitutions let a short symbol stand for an exponentially long name.
 const LONGEST: usize = 256 * 1024;
@@ -47,7 +49,14 @@ fn to_depth(symbol: &str, depth: u32) -> Option<String> {
     let parsed = Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(depth)).ok()?;
     let mut name = Bounded { text: String::new(), longest: LONGEST.min(symbol.len() * MOST_GROWTH) };
     parsed.structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(depth)).ok()?;
-    Some(respell(&name.text))
+    Some(move_pointers(respell(&name.text)))
+}
+
+/// The crate writes a pointer to a member type as `a<b>*::c`, for `a<b>::c*`.
+fn move_pointers(text: String) -> String {
+    static MISPLACED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r">((?: const|[*&])+)((?:::[0-9A-Z_a-z]+)+)").expect("a valid pattern"));
+    if text.contains("*::") || text.contains("&::") { MISPLACED.replace_all(&text, ">$2$1").into_owned() } else { text }
 }
 
 /// Separate compilation turns a static kernel into `__nv_static_<length>_<unit ID>_<symbol>`.
@@ -95,6 +104,7 @@ mod tests {
         for (symbol, text) in [
             ("_Z6mirrorILi96EEvPic", "void mirror<96>(int*, char)"),
             ("_Z1kILb1ELj8ELm3ELln2EEvv", "void k<true, 8u, 3ul, -2l>()"),
+            ("_Z1kI1aIiEEvPNT_4typeE", "void k<a<int>>(a<int>::type*)"),
             ("_Z1kI1aI1bIiEEEvv", "void k<a<b<int>>>()"),
             ("_ZN12_GLOBAL__N_14fillEPh", "(anonymous namespace)::fill(unsigned char*)"),
         ] {

@@ -69,6 +69,8 @@ pub(crate) struct Target {
 
 impl Target {
     pub fn new(processor: &str, features: Features) -> Self {
+        // Every kernel's row repeats it, so a name of megabytes would multiply.
+        let processor = &processor[..processor.floor_char_boundary(256)];
         let mut text = match processor.strip_prefix("compute_") {
             Some(number) => format!("sm_{number}"),
             None => processor.to_owned(),

@@ -14,7 +14,7 @@ use super::theme::Theme;
 use crate::text;
 
 /// Below this, the Entries pane shows only while it has the focus.
-const WIDE: u16 = 100;
+const WIDE: u16 = 110;
 /// Below this, the table and the details take turns.
 const TALL: u16 = 12;
 
@@ -125,7 +125,7 @@ fn arrange(mut body: Rect, app: &App) -> Vec<(Pane, Rect)> {
         return vec![(app.focus, body)];
     }
     if panes.contains(&Pane::Entries) && (body.width >= WIDE || app.focus == Pane::Entries) {
-        let width = (body.width / 5).clamp(26, 40).min(body.width / 2);
+        let width = (body.width / 5).clamp(30, 40).min(body.width / 2);
         let [entries, rest] = Layout::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body);
         arranged.push((Pane::Entries, entries));
         body = rest;

@@ -247,17 +247,19 @@ impl App {
         {
             self.refresh();
         }
-        let (sources, (next, last)) = (&self.answer.overview.inventory.sources, self.watched);
-        if self.answer.overview.is_complete
-            && self.loading.is_done
-            && !self.modeller.is_busy()
-            && !self.has_changed_on_disk
-            && last.elapsed() >= WATCH_EVERY
-        {
-            self.has_changed_on_disk = sources.iter().skip(next).take(WATCHED_AT_ONCE).any(|file| file.has_changed());
+        let (next, last) = self.watched;
+        let is_current = self.answer.overview.is_complete && self.loading.is_done && !self.modeller.is_busy();
+        if is_current && !self.has_changed_on_disk && last.elapsed() >= WATCH_EVERY {
+            let due: Vec<_> = self
+                .answer
+                .inventories()
+                .flat_map(|inventory| &inventory.sources)
+                .skip(next)
+                .take(WATCHED_AT_ONCE)
+                .collect();
+            self.has_changed_on_disk = due.iter().any(|file| file.has_changed());
             self.needs_drawing |= self.has_changed_on_disk;
-            self.watched =
-                (Some(next + WATCHED_AT_ONCE).filter(|&next| next < sources.len()).unwrap_or(0), Instant::now());
+            self.watched = (if due.len() < WATCHED_AT_ONCE { 0 } else { next + due.len() }, Instant::now());
         }
     }
 

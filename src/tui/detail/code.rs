@@ -53,8 +53,10 @@ pub(super) fn source_of(lead: &Row, answer: &Answer) -> Result<(Row, Option<&'st
     let (Some(name), Kind::Cubin) = (lead.name(), lead.object.kind) else {
         return Err(format!("No source: {} code holds no PTX or IR text.", lead.object.kind.name()));
     };
-    let in_file =
-        answer.objects().filter(|object| object.kind == Kind::Ptx && Arc::ptr_eq(object.file(), lead.object.file()));
+    let in_file = answer
+        .inventories()
+        .flat_map(|inventory| &inventory.objects)
+        .filter(|object| object.kind == Kind::Ptx && Arc::ptr_eq(object.file(), lead.object.file()));
     let namesakes: Vec<_> = in_file.flat_map(Row::kernels_of).filter(|row| row.name() == Some(name)).collect();
     // The PTX for the newest processor that is not newer than the cubin's is the likeliest to be its source.
     let number =

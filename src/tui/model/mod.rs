@@ -18,7 +18,7 @@ use super::worker::{Ticket, Worker};
 use super::{Event, Setup};
 use crate::analysis::diff::{self, Diff, Saved, Side, Source};
 use crate::analysis::size::By;
-use crate::inventory::{CodeObject, Inventory, Loader, Progress, Row};
+use crate::inventory::{Inventory, Loader, Progress, Row};
 use crate::query::field::Subject;
 use crate::query::sort::Sort;
 use crate::query::{Field, Filter};
@@ -113,10 +113,10 @@ impl Answer {
         self.table.lines.len() + self.sheet.rows.len()
     }
 
-    /// The code objects of both builds.
-    pub fn objects(&self) -> impl Iterator<Item = &Arc<CodeObject>> {
-        let older = if let Some(Older::Inventory(older)) = self.older.get() { &older.objects[..] } else { &[] };
-        self.overview.inventory.objects.iter().chain(older)
+    /// What is open, and the build that it is compared with.
+    pub fn inventories(&self) -> impl Iterator<Item = &Inventory> {
+        let older = if let Some(Older::Inventory(older)) = self.older.get() { Some(older) } else { None };
+        std::iter::once(&self.overview.inventory).chain(older)
     }
 
     /// The most that a column has needed so far. The names count as the last.

@@ -17,7 +17,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let (lines, cursor, has_focus) = (&app.answer.entries, &app.entry_cursor, app.focus == Pane::Entries);
     let inside = canvas.frame(area, "Entries", &cursor.position(lines.len(), area.height.saturating_sub(2)), has_focus);
     canvas.areas.panes.push((Pane::Entries, inside));
-    let bar_width = usize::from(inside.width / 10);
+    let bar_width = usize::from(inside.width / 12);
     for (row, index) in cursor.visible(lines.len(), inside.height).enumerate() {
         let line = &lines[index];
         let lead = format!(" {}{}", " ".repeat(line.depth), if index == 0 { "" } else { arrow(line.is_open) });
