@@ -3,7 +3,7 @@
 mod common;
 
 use common::build::{self, Fields, Method, SHT_PROGBITS, hip_id, patch, start};
-use common::gfx1100;
+use common::{fixture_bytes, gfx1100};
 use gpubrowse::{Filter, Inventory};
 
 const SHT_NOTE: u32 = 7;
@@ -125,4 +125,9 @@ fn a_name_stays_in_proportion_to_its_symbol() {
     };
     assert!(demangled(&doubling("0123")).starts_with("k(p<int, int>"));
     assert!(demangled(&doubling("0123456789AB")).starts_with("_Z"));
+}
+
+#[test]
+fn a_damaged_zstd_stream_is_not_given_ever_more_room() {
+    assert_problem(fixture_bytes("fuzz/zstd-never-fits.kpack"), "data corruption detected");
 }

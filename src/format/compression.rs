@@ -9,6 +9,8 @@ use super::reader::{Error, Result};
 
 /// A first buffer of this many times the stored size nearly always fits.
 const USUAL_RATIO: usize = 64;
+/// A buffer of this many times the stored size grows only for a stream that is seen to fill it.
+const DOUBTFUL_RATIO: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
@@ -95,7 +97,11 @@ fn zstd(stream: &[u8], out: &mut Vec<u8>) -> std::result::Result<Fitted, String>
     out.clear();
     match DECODER.with_borrow_mut(|decoder| decoder.decompress(out, stream)) {
         Ok(_) => Ok(true),
-        Err(code) if code.wrapping_neg() == ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall as usize => Ok(false),
+        Err(code) if code.wrapping_neg() == ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall as usize => {
+            // Some damage gives this error whatever the room.
+            let is_believable = out.capacity() / DOUBTFUL_RATIO < stream.len() || zstd_fills(stream, out.capacity());
+            if is_believable { Ok(false) } else { Err("data corruption detected".to_owned()) }
+        }
         Err(code) => {
             // The streaming decoder hands over the blocks before the damage.
             if let Ok(decoder) = zstd::Decoder::with_buffer(stream) {
@@ -104,6 +110,14 @@ fn zstd(stream: &[u8], out: &mut Vec<u8>) -> std::result::Result<Fitted, String>
             Err(zstd_safe::get_error_name(code).to_lowercase())
         }
     }
+}
+
+fn zstd_fills(stream: &[u8], room: usize) -> bool {
+    let yielded = zstd::Decoder::with_buffer(stream).and_then(|mut decoder| {
+        decoder.window_log_max(31)?;
+        std::io::copy(&mut decoder.take(room as u64), &mut std::io::sink())
+    });
+    yielded.is_ok_and(|yielded| yielded == room as u64)
 }
 
 fn lz4(stream: &[u8], room: usize, out: &mut Vec<u8>) -> std::result::Result<Fitted, String> {
