@@ -49,7 +49,7 @@ pub(super) fn write(mut page: Page, request: &Request, line: &model::Line, lead:
         return page.finish(String::new());
     }
 
-    if request.is_zoomed {
+    if page.is_zoomed {
         syntax::tree(name.demangled(), page.width).iter().for_each(|line| page.say(line, page.theme.heading));
         page.gap();
     } else {
@@ -76,7 +76,7 @@ pub(super) fn write(mut page: Page, request: &Request, line: &model::Line, lead:
     page.gap();
     if let Some(occupancy) = facts::occupancy(lead, launch) {
         page.say(&format!("On {}: {occupancy}.", targets_of(std::slice::from_ref(lead))), Default::default());
-        chart(&mut page, lead, launch, if request.is_zoomed { 6 } else { 3 });
+        chart(&mut page, lead, launch);
         page.gap();
     }
     for fact in facts::of_kernel(lead, launch).into_iter().filter(|fact| fact.field.name != "occupancy") {
@@ -177,9 +177,10 @@ fn gaps(page: &mut Page, answer: &Answer, name: &Name, rows: &[Row]) {
 }
 
 /// Occupancy against block size, with the assumed size marked.
-fn chart(page: &mut Page, lead: &Row, launch: Launch, height: u32) {
+fn chart(page: &mut Page, lead: &Row, launch: Launch) {
     const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
     const MARGIN: usize = 5;
+    let height: u32 = if page.is_zoomed { 6 } else { 3 };
     let (Some(now), Some(kernel)) = (lead.occupancy(launch), lead.kernel()) else { return };
     let step = kernel.wavefront_size.unwrap_or(32).max(32);
     let blocks: Vec<u32> =

@@ -77,6 +77,7 @@ impl Document {
 struct Page<'a> {
     lines: Vec<Line<'static>>,
     width: usize,
+    is_zoomed: bool,
     theme: &'a Theme,
 }
 
@@ -97,24 +98,24 @@ impl Page<'_> {
     /// A label and its value, and beside it a line of help where there is room.
     fn fact(&mut self, label: &str, value: &str, style: Style, help: &str) {
         const LABEL: usize = 22;
-        const VALUE: usize = 18;
+        const VALUE: usize = 10;
         let label_width = LABEL.min(self.width / 3);
-        let room = self.width - label_width;
-        for (index, piece) in text::wrap(value, room).into_iter().enumerate() {
-            let label = if index == 0 { text::clip(label, label_width.saturating_sub(1)) } else { "".into() };
-            let mut line = Line::from(vec![
-                Span::styled(format!("{label:label_width$}"), self.theme.accent),
-                Span::styled(piece.to_owned(), style),
-            ]);
-            let taken = (text::width(value) + 2).max(VALUE);
-            if room >= taken + 24 {
-                line.push_span(Span::styled(
-                    format!("{}{}", " ".repeat(taken - text::width(value)), text::clip(help, room - taken)),
-                    self.theme.dim,
-                ));
-            }
-            self.lines.push(line);
+        let (room, taken) = (self.width - label_width, (text::width(value) + 2).max(VALUE));
+        let is_help_below = self.is_zoomed && taken + text::width(help) > room && !help.is_empty();
+        let line = |label: &str, words: &str, style| {
+            let label = format!("{:label_width$}", text::clip(label, label_width.saturating_sub(1)));
+            Line::from(vec![Span::styled(label, self.theme.accent), Span::styled(words.to_owned(), style)])
+        };
+        let pieces = text::wrap(value, room).into_iter().enumerate();
+        let mut lines: Vec<_> =
+            pieces.map(|(index, piece)| line(if index == 0 { label } else { "" }, piece, style)).collect();
+        if is_help_below {
+            lines.extend(text::wrap(help, room).into_iter().map(|piece| line("", piece, self.theme.dim)));
+        } else if room >= taken + 24 {
+            let gap = " ".repeat(taken - text::width(value));
+            lines[0].push_span(Span::styled(format!("{gap}{}", text::clip(help, room - taken)), self.theme.dim));
         }
+        self.lines.extend(lines);
     }
 
     fn finish(self, caption: String) -> Document {
@@ -133,7 +134,8 @@ pub(super) fn spawn(theme: Theme, tools: Tools, events: Sender<Event>) -> Worker
     Worker::spawn(move |request: Request, ticket| {
         let send =
             |document, is_final| drop(events.send(Event::Documented { number: ticket.number, document, is_final }));
-        let page = || Page { lines: Vec::new(), width: request.width.max(8), theme: &theme };
+        let page =
+            || Page { lines: Vec::new(), width: request.width.max(8), is_zoomed: request.is_zoomed, theme: &theme };
         let waiting = |words: &str| {
             let mut page = page();
             page.say(words, theme.dim);

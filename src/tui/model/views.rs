@@ -43,7 +43,11 @@ pub(super) fn targets(question: &Question, inventory: &Inventory, theme: &Theme)
         let heading = [vendor, "GPUs"]
             .into_iter()
             .map(plain)
-            .chain(names.iter().map(|name| plain(text::shorten(name, 20))))
+            .chain(
+                names
+                    .iter()
+                    .map(|name| plain(text::shorten(if coverage.files.len() > 1 { name } else { "kernels" }, 20))),
+            )
             .collect();
         if rows.is_empty() {
             first_heading = heading;
