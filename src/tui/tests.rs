@@ -32,6 +32,7 @@ fn setup(paths: &[&str]) -> Setup {
         // No frame may depend on what is installed.
         tools: Tools::new(Some("no-llvm-objdump".into()), Some("no-nvdisasm".into()), None),
         colour: true,
+        config: super::Config::parse("theme.light = false").unwrap(),
         ..Setup::default()
     }
 }
