@@ -110,7 +110,8 @@ fn title(app: &App) -> String {
         Subject::Objects => ("Code objects", overview.inventory.objects.len()),
     };
     let (shown, more) = (app.answer.table.count, if overview.is_complete { "" } else { "+" });
-    let mut parts = vec![noun.to_owned()];
+    // While loading, the table may have kernels that came after the count.
+    let (all, mut parts) = (all.max(shown), vec![noun.to_owned()]);
     parts.push(format!(
         "{}{}{more}",
         if shown == all { String::new() } else { text::grouped(shown as u64) + " of " },
