@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 use clap::CommandFactory;
 
 use super::args::{Browse, Cli};
-use super::session::{self, Session};
+use super::invocation::{self, Invocation};
 use super::{Exit, Failure, Outcome, say, targets};
 use crate::analysis::diff::Source;
 use crate::inventory::{Input, Options};
@@ -17,25 +17,25 @@ const SAMPLES: [(&str, &[u8]); 2] = [
     ("kernels.fatbin", include_bytes!("../../fixtures/kernels.fatbin")),
 ];
 
-pub(super) fn run(session: &Session, browse: Browse, out: &mut dyn Write) -> Outcome {
+pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) -> Outcome {
     if let Some(word) = browse.paths.first().filter(|path| !path.exists()).and_then(|path| path.to_str()) {
         let commands: Vec<_> = Cli::command().get_subcommands().map(|command| command.get_name().to_owned()).collect();
         if let Some(command) = text::closest(word, commands) {
             return Err(Failure::Usage(format!("`{word}` is neither a file nor a command: did you mean `{command}`?")));
         }
     }
-    let mut inputs = session::inputs(&browse.paths);
+    let mut inputs = invocation::inputs(&browse.paths);
     inputs.extend(SAMPLES.iter().filter(|_| browse.demo).map(|(name, bytes)| Input::memory(name, bytes.to_vec())));
     if inputs.is_empty() {
         return Err(Failure::Usage("name a file, folder or wheel to browse, or try --demo".to_owned()));
     }
-    if session.screen.width.is_none() {
+    if invocation.screen.width.is_none() {
         if browse.against.is_some() {
             return Err(Failure::Usage(
                 "--against needs a terminal; for a pipe, use `gpubrowse diff OLD NEW`".to_owned(),
             ));
         }
-        return targets::run(session, inputs, out);
+        return targets::run(invocation, inputs, out);
     }
     if browse.paths.iter().any(|path| path.as_os_str() == "-") && std::io::stdin().is_terminal() {
         return Err(Failure::Usage("`-` reads standard input, but that is the keyboard".to_owned()));
@@ -47,14 +47,14 @@ pub(super) fn run(session: &Session, browse: Browse, out: &mut dyn Write) -> Out
         inputs,
         against: against.transpose().map_err(Failure::Usage)?,
         is_demo: browse.demo,
-        options: Options { demangle: true, ..session.options() },
-        tools: session.tools.clone(),
-        query: query(session),
-        launch: session.launch,
-        sort: session.sort(),
-        columns: session.flags.columns.clone(),
-        colour: session.screen.colour,
-        ascii: session.screen.ascii || config.ascii,
+        options: Options { demangle: true, ..invocation.options() },
+        tools: invocation.tools.clone(),
+        query: query(invocation),
+        launch: invocation.launch,
+        sort: invocation.sort(),
+        columns: invocation.flags.columns.clone(),
+        colour: invocation.screen.colour,
+        ascii: invocation.screen.ascii || config.ascii,
         config,
     })?;
     unreadable.iter().for_each(say);
@@ -62,7 +62,7 @@ pub(super) fn run(session: &Session, browse: Browse, out: &mut dyn Write) -> Out
 }
 
 /// The selection flags as one query, which the user can go on editing.
-fn query(Session { flags, .. }: &Session) -> String {
+fn query(Invocation { flags, .. }: &Invocation) -> String {
     let targets: Vec<_> = flags.target.iter().map(|pattern| query::target_term(&pattern.text)).collect();
     let names: Vec<_> = flags.kernel.iter().map(|part| format!("name~{}", query::quoted(part))).collect();
     let terms = [targets.join(","), names.join(","), flags.filter.join(" ")];

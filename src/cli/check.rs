@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::args::Check;
+use super::invocation::{Invocation, inputs};
 use super::page::Page;
-use super::session::{Session, inputs};
 use super::{Exit, Failure, Outcome};
 use crate::analysis::findings::{self, Allowed, Code, Finding, Severity};
 use crate::inventory::{Inventory, Options};
@@ -22,27 +22,27 @@ use crate::text;
 const MOST_ENTRIES: usize = 10;
 const MOST_TEMPLATES: usize = 10;
 
-pub(super) fn run(session: &Session, args: &Check, out: &mut dyn Write) -> Outcome {
+pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) -> Outcome {
     let allowed = Allowed::parse(&args.allow).map_err(Failure::Usage)?;
-    let options = Options { hash_code: session.mentions_hash(), ..session.selective_options() };
-    let inventory = session.load(inputs(&args.paths.paths), options);
-    let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, &session.filter, session.launch)
+    let options = Options { hash_code: invocation.mentions_hash(), ..invocation.selective_options() };
+    let inventory = invocation.load(inputs(&args.paths.paths), options);
+    let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, &invocation.filter, invocation.launch)
         .into_iter()
         .partition(|found| allowed.covers(found));
     let fails = findings.iter().any(|finding| finding.severity == Severity::Error || args.deny.contains(&finding.code));
-    let selected = session.filter.select(&inventory, Subject::Objects, session.launch);
+    let selected = invocation.filter.select(&inventory, Subject::Objects, invocation.launch);
     if selected.is_empty() {
-        session.explain_emptiness(&inventory, Subject::Objects);
+        invocation.explain_emptiness(&inventory, Subject::Objects);
     }
 
     let tally = tally(&findings, excused.len(), selected.len());
-    let flags = &session.flags;
-    session.arrange(&mut findings, |field, finding| field.get(&finding.row, session.launch));
-    if session.format.is_for_programs() || !flags.columns.is_empty() {
-        session.print(&listing(session, &findings), out)?;
+    let flags = &invocation.flags;
+    invocation.arrange(&mut findings, |field, finding| field.get(&finding.row, invocation.launch));
+    if invocation.format.is_for_programs() || !flags.columns.is_empty() {
+        invocation.print(&listing(invocation, &findings), out)?;
     } else if !selected.is_empty() {
         let is_full = args.all || flags.sort.is_some() || flags.top.is_some();
-        write_answer(&mut Page::new(session, out), &findings, is_full, &tally)?;
+        write_answer(&mut Page::new(invocation, out), &findings, is_full, &tally)?;
     }
 
     // Damage that is a finding is not said again on stderr.
@@ -53,7 +53,7 @@ pub(super) fn run(session: &Session, args: &Check, out: &mut dyn Write) -> Outco
         .collect();
     let mut untold = Inventory::clone(&inventory);
     untold.objects.retain(|object| !told.contains(&Arc::as_ptr(&object.container)));
-    Ok(session.conclude(&untold, out)?.max(if fails { Exit::No } else { Exit::Done }))
+    Ok(invocation.conclude(&untold, out)?.max(if fails { Exit::No } else { Exit::Done }))
 }
 
 fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
@@ -69,8 +69,8 @@ fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
     )
 }
 
-fn listing<'a>(session: &'a Session, findings: &'a [Finding]) -> Listing<'a> {
-    let mut fields = session.flags.columns.clone();
+fn listing<'a>(invocation: &'a Invocation, findings: &'a [Finding]) -> Listing<'a> {
+    let mut fields = invocation.flags.columns.clone();
     if fields.is_empty() {
         fields = ["object", "file", "target"].map(Field::named).into();
     }
@@ -80,7 +80,7 @@ fn listing<'a>(session: &'a Session, findings: &'a [Finding]) -> Listing<'a> {
         .chain(fields.iter().map(|&field| field.into()))
         .chain(own(["kernel", "message"], Unit::Text));
     let rows = findings.iter().map(|finding| {
-        let facts = fields.iter().map(|field| field.get(&finding.row, session.launch));
+        let facts = fields.iter().map(|field| field.get(&finding.row, invocation.launch));
         let (head, tail) =
             ([finding.code.name(), finding.severity.name()], [finding.kernel.as_ref(), Some(&finding.message)]);
         head.map(Value::from).into_iter().chain(facts).chain(tail.map(Value::from)).collect()

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::session::{Session, inputs};
+use super::invocation::{Invocation, inputs};
 use super::{Exit, Outcome, say, texts};
 use crate::analysis::disasm::{self, Class, Disassembly};
 use crate::inventory::{Inventory, Row};
@@ -15,48 +15,50 @@ use crate::query::field::{Subject, Unit};
 use crate::report::{Format, Listing, markdown_cell};
 use crate::text;
 
-pub(super) fn run(session: &Session, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
-    let inventory = session.load(inputs(paths), session.selective_options());
-    let mut rows = select(session, &inventory);
+pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
+    let inventory = invocation.load(inputs(paths), invocation.selective_options());
+    let mut rows = select(invocation, &inventory);
     let mut failures = Failures::default();
-    rows.retain(|row| disasm::find_program(row, &session.tools).map_err(|reason| failures.add(None, reason)).is_ok());
+    rows.retain(|row| {
+        disasm::find_program(row, &invocation.tools).map_err(|reason| failures.add(None, reason)).is_ok()
+    });
 
     // Text is printed as it comes, since a whole library takes minutes.
     let (mut kept, mut printed) = (Vec::new(), 0);
     for batch in rows.chunks(2 * rayon::current_num_threads()) {
         let outcomes: Vec<_> =
-            batch.par_iter().map(|row| disasm::disassemble(row, &session.tools, &|| false)).collect();
+            batch.par_iter().map(|row| disasm::disassemble(row, &invocation.tools, &|| false)).collect();
         for (row, outcome) in batch.iter().zip(outcomes) {
             match outcome {
                 Err(reason) => failures.add(Some(row), reason),
-                Ok(code) if session.format.is_for_programs() => kept.push((row, code)),
+                Ok(code) if invocation.format.is_for_programs() => kept.push((row, code)),
                 Ok(code) => {
                     write!(out, "{}", if printed > 0 { "\n" } else { "" })?;
-                    write_text(row, &code, session.format, out)?;
+                    write_text(row, &code, invocation.format, out)?;
                     printed += 1;
                 }
             }
         }
         out.flush()?;
     }
-    if session.format.is_for_programs() {
-        session.print(&listing(&kept, session.format), out)?;
+    if invocation.format.is_for_programs() {
+        invocation.print(&listing(&kept, invocation.format), out)?;
     }
-    Ok(session.conclude(&inventory, out)?.max(if failures.0.is_empty() { Exit::Done } else { Exit::Trouble }))
+    Ok(invocation.conclude(&inventory, out)?.max(if failures.0.is_empty() { Exit::Done } else { Exit::Trouble }))
 }
 
 /// The kernels that have machine code, without a linked library's relocatable copies.
-fn select(session: &Session, inventory: &Inventory) -> Vec<Row> {
-    let all = inventory.files().flat_map(|file| session.filter.select_distinct_in(file, session.launch));
+fn select(invocation: &Invocation, inventory: &Inventory) -> Vec<Row> {
+    let all = inventory.files().flat_map(|file| invocation.filter.select_distinct_in(file, invocation.launch));
     let (mut rows, others): (Vec<_>, Vec<_>) = all.partition(|row| row.object.kind.is_machine_code());
     match (rows.is_empty(), others.is_empty()) {
-        (true, true) => session.explain_emptiness(inventory, Subject::Kernels),
+        (true, true) => invocation.explain_emptiness(inventory, Subject::Kernels),
         (true, false) => {
             say("the selected kernels are PTX or IR, not machine code; `gpubrowse source` prints the text")
         }
         (false, _) => {}
     }
-    session.arrange_rows(&mut rows);
+    invocation.arrange_rows(&mut rows);
     rows
 }
 

@@ -3,16 +3,22 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::session::{Session, inputs};
+use super::invocation::{Invocation, inputs};
 use super::{Exit, Outcome, list, say};
 use crate::inventory::ExtractError;
 use crate::query::Field;
 use crate::query::field::{Subject, Unit};
 use crate::report::{Column, Listing};
 
-pub(super) fn run(session: &Session, paths: &[PathBuf], folder: &Path, force: bool, out: &mut dyn Write) -> Outcome {
-    let inventory = session.load(inputs(paths), session.selective_options());
-    let rows = list::select(session, &inventory, Subject::Objects);
+pub(super) fn run(
+    invocation: &Invocation,
+    paths: &[PathBuf],
+    folder: &Path,
+    force: bool,
+    out: &mut dyn Write,
+) -> Outcome {
+    let inventory = invocation.load(inputs(paths), invocation.selective_options());
+    let rows = list::select(invocation, &inventory, Subject::Objects);
     let fields = ["id", "target", "kind", "size"].map(Field::named);
     let (mut written, mut existing, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
     for row in rows.iter().filter(|row| row.object.is_code()) {
@@ -20,7 +26,7 @@ pub(super) fn run(session: &Session, paths: &[PathBuf], folder: &Path, force: bo
             Ok(path) => written.push(
                 fields
                     .iter()
-                    .map(|field| field.get(row, session.launch))
+                    .map(|field| field.get(row, invocation.launch))
                     .chain([path.display().to_string().into()])
                     .collect(),
             ),
@@ -36,10 +42,10 @@ pub(super) fn run(session: &Session, paths: &[PathBuf], folder: &Path, force: bo
         }
     }
     let columns = fields.iter().map(|&field| field.into()).chain([Column::new("path", Unit::Text)]).collect();
-    session.print(&Listing::of_values("extracted", columns, written), out)?;
+    invocation.print(&Listing::of_values("extracted", columns, written), out)?;
     if !existing.is_empty() {
         say(format_args!("{} exists already; --force overwrites", crate::text::some_of(&existing, 1)));
         exit = Exit::Trouble;
     }
-    Ok(session.conclude(&inventory, out)?.max(exit))
+    Ok(invocation.conclude(&inventory, out)?.max(exit))
 }

@@ -6,11 +6,11 @@ mod check;
 mod diff;
 mod disasm;
 mod extract;
+mod invocation;
 mod list;
 mod page;
 mod reference;
 mod runs_on;
-mod session;
 mod size;
 mod targets;
 mod texts;
@@ -22,7 +22,7 @@ use clap::Parser;
 
 use crate::text;
 use args::{Cli, Command};
-use session::Session;
+use invocation::Invocation;
 
 /// In the order of precedence, least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,28 +77,28 @@ pub(crate) fn main() -> ExitCode {
 }
 
 fn run(Cli { command, browse, common }: Cli) -> Outcome {
-    let session = &Session::new(common)?;
+    let invocation = &Invocation::new(common)?;
     let out: &mut dyn Write = &mut BufWriter::with_capacity(64 << 10, io::stdout());
-    let Some(command) = command else { return browse::run(session, browse, out) };
+    let Some(command) = command else { return browse::run(invocation, browse, out) };
     if browse.demo || browse.against.is_some() || !browse.paths.is_empty() {
         return Err(Failure::Usage(
             "a command comes before its paths, and --demo and --against are for the browser".to_owned(),
         ));
     }
     let exit = match command {
-        Command::Targets(paths) => targets::run(session, session::inputs(&paths.paths), out),
-        Command::Objects { paths, hash } => list::objects(session, &paths.paths, hash, out),
-        Command::Kernels { paths, group } => list::kernels(session, &paths.paths, group, out),
-        Command::Show(paths) => list::show(session, &paths.paths, out),
-        Command::Source(paths) => texts::source(session, &paths.paths, out),
-        Command::Descriptor(paths) => texts::descriptor(session, &paths.paths, out),
-        Command::Disasm(paths) => disasm::run(session, &paths.paths, out),
-        Command::Extract { paths, output, force } => extract::run(session, &paths.paths, &output, force, out),
-        Command::Check(args) => check::run(session, &args, out),
-        Command::RunsOn(args) => runs_on::run(session, &args, out),
-        Command::Size(args) => size::run(session, &args, out),
-        Command::Diff(args) => diff::run(session, &args, out),
-        Command::Fields => reference::fields(session, out),
+        Command::Targets(paths) => targets::run(invocation, invocation::inputs(&paths.paths), out),
+        Command::Objects { paths, hash } => list::objects(invocation, &paths.paths, hash, out),
+        Command::Kernels { paths, group } => list::kernels(invocation, &paths.paths, group, out),
+        Command::Show(paths) => list::show(invocation, &paths.paths, out),
+        Command::Source(paths) => texts::source(invocation, &paths.paths, out),
+        Command::Descriptor(paths) => texts::descriptor(invocation, &paths.paths, out),
+        Command::Disasm(paths) => disasm::run(invocation, &paths.paths, out),
+        Command::Extract { paths, output, force } => extract::run(invocation, &paths.paths, &output, force, out),
+        Command::Check(args) => check::run(invocation, &args, out),
+        Command::RunsOn(args) => runs_on::run(invocation, &args, out),
+        Command::Size(args) => size::run(invocation, &args, out),
+        Command::Diff(args) => diff::run(invocation, &args, out),
+        Command::Fields => reference::fields(invocation, out),
         Command::Completions { shell } => reference::completions(shell, out),
         Command::Man => reference::man(out),
     }?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::session::Session;
+use super::invocation::Invocation;
 use crate::query::Value;
 use crate::report::{Format, Listing, markdown_cell, table};
 use crate::text;
@@ -12,19 +12,19 @@ const TAG_WIDTH: usize = 9;
 
 /// Everything written through it is made harmless.
 pub(super) struct Page<'a> {
-    session: &'a Session,
+    invocation: &'a Invocation,
     out: &'a mut dyn Write,
     is_blank: bool,
     wants_gap: bool,
 }
 
 impl<'a> Page<'a> {
-    pub fn new(session: &'a Session, out: &'a mut dyn Write) -> Self {
-        Self { session, out, is_blank: true, wants_gap: false }
+    pub fn new(invocation: &'a Invocation, out: &'a mut dyn Write) -> Self {
+        Self { invocation, out, is_blank: true, wants_gap: false }
     }
 
     fn is_markdown(&self) -> bool {
-        self.session.format == Format::Markdown
+        self.invocation.format == Format::Markdown
     }
 
     /// An empty line, if anything comes before and after it.
@@ -39,14 +39,18 @@ impl<'a> Page<'a> {
 
     /// A pipe gets whole lines.
     fn wrapped(&self, raw: &str, indent: usize) -> Vec<String> {
-        let (screen, text) = (self.session.screen, text::printable(raw));
+        let (screen, text) = (self.invocation.screen, text::printable(raw));
         let text = if screen.ascii { text::to_ascii(&text).into() } else { text };
         let room = screen.width.map_or(usize::MAX, |width| width.saturating_sub(indent));
         text::wrap(&text, room).into_iter().map(str::to_owned).collect()
     }
 
     fn styled(&self, style: &str, text: &str) -> String {
-        if self.session.screen.colour && !style.is_empty() { format!("{style}{text}\x1b[0m") } else { text.to_owned() }
+        if self.invocation.screen.colour && !style.is_empty() {
+            format!("{style}{text}\x1b[0m")
+        } else {
+            text.to_owned()
+        }
     }
 
     fn markdown_block(&mut self, block: &str) -> io::Result<()> {
@@ -91,6 +95,6 @@ impl<'a> Page<'a> {
         self.wants_gap |= self.is_markdown();
         self.begin()?;
         self.wants_gap = self.is_markdown();
-        self.session.print(listing, self.out)
+        self.invocation.print(listing, self.out)
     }
 }

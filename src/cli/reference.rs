@@ -5,13 +5,13 @@ use std::io::Write;
 use clap::CommandFactory;
 
 use super::args::Cli;
-use super::session::Session;
+use super::invocation::Invocation;
 use super::{Exit, Outcome};
 use crate::query::field::{Subject, Unit};
 use crate::query::{Field, Value};
 use crate::report::{Column, Listing, Screen};
 
-pub(super) fn fields(session: &Session, out: &mut dyn Write) -> Outcome {
+pub(super) fn fields(invocation: &Invocation, out: &mut dyn Write) -> Outcome {
     let rows = Field::all().iter().map(|field| {
         let listings = [(Subject::Objects, "objects"), (Subject::Kernels, "kernels")];
         let listed = listings.into_iter().filter(|&(subject, _)| Field::listed(subject).any(|listed| listed == field));
@@ -26,8 +26,8 @@ pub(super) fn fields(session: &Session, out: &mut dyn Write) -> Outcome {
     // A meaning that is cut short is of no use, so a terminal may wrap it.
     Listing::of_values("fields", columns.into(), rows.collect()).write(
         out,
-        session.format,
-        Screen { width: None, ..session.screen },
+        invocation.format,
+        Screen { width: None, ..invocation.screen },
     )?;
     Ok(Exit::Done)
 }

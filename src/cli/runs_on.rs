@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::args::{Gap, RunsOn};
+use super::invocation::{Invocation, inputs};
 use super::page::Page;
-use super::session::{Session, inputs};
 use super::{Exit, Outcome, say};
 use crate::analysis::runs_on::{ContainerVerdict, FileVerdict, GpuVerdicts, Verdict, runs_on};
 use crate::inventory::{self, Inventory, Options, Role, Row};
@@ -18,28 +18,28 @@ use crate::text;
 /// For each GPU, in the short answer.
 const MOST_ENTRIES: usize = 8;
 
-pub(super) fn run(session: &Session, args: &RunsOn, out: &mut dyn Write) -> Outcome {
+pub(super) fn run(invocation: &Invocation, args: &RunsOn, out: &mut dyn Write) -> Outcome {
     // Even what a filter leaves out is read, since its kernels are the ones that would be lost.
-    let options = Options { hash_code: session.mentions_hash(), ..session.options() };
-    let inventory = session.load(inputs(&args.paths.paths), options);
-    let mut verdicts = runs_on(&inventory, &session.filter, session.launch, &args.gpus.0);
+    let options = Options { hash_code: invocation.mentions_hash(), ..invocation.options() };
+    let inventory = invocation.load(inputs(&args.paths.paths), options);
+    let mut verdicts = runs_on(&inventory, &invocation.filter, invocation.launch, &args.gpus.0);
     let has_gap =
         verdicts.iter().any(|gpu| gpu.files.is_empty() || gpu.files.iter().any(|file| is_gap(file, args.fail_on)));
     if verdicts.iter().any(|gpu| gpu.files.is_empty()) {
-        explain_emptiness(session, &inventory);
+        explain_emptiness(invocation, &inventory);
     }
-    verdicts.iter_mut().for_each(|gpu| session.arrange(&mut gpu.files, |field, file| sort_key(file, field)));
+    verdicts.iter_mut().for_each(|gpu| invocation.arrange(&mut gpu.files, |field, file| sort_key(file, field)));
 
-    match session.format {
-        Format::Json => json::write_lists(&[&files(session, &verdicts), &containers(session, &verdicts)], out)?,
-        Format::Jsonl | Format::Csv if args.all => session.print(&containers(session, &verdicts), out)?,
-        _ if !session.flags.columns.is_empty() => session.print(&containers(session, &verdicts), out)?,
-        Format::Jsonl | Format::Csv => session.print(&files(session, &verdicts), out)?,
+    match invocation.format {
+        Format::Json => json::write_lists(&[&files(invocation, &verdicts), &containers(invocation, &verdicts)], out)?,
+        Format::Jsonl | Format::Csv if args.all => invocation.print(&containers(invocation, &verdicts), out)?,
+        _ if !invocation.flags.columns.is_empty() => invocation.print(&containers(invocation, &verdicts), out)?,
+        Format::Jsonl | Format::Csv => invocation.print(&files(invocation, &verdicts), out)?,
         Format::Table | Format::Markdown => {
-            write_answer(&mut Page::new(session, out), &verdicts, &inventory, args.all)?
+            write_answer(&mut Page::new(invocation, out), &verdicts, &inventory, args.all)?
         }
     }
-    Ok(session.conclude(&inventory, out)?.max(if has_gap { Exit::No } else { Exit::Done }))
+    Ok(invocation.conclude(&inventory, out)?.max(if has_gap { Exit::No } else { Exit::Done }))
 }
 
 fn is_gap(file: &FileVerdict, least: Gap) -> bool {
@@ -51,7 +51,7 @@ fn is_gap(file: &FileVerdict, least: Gap) -> bool {
     }
 }
 
-fn explain_emptiness(session: &Session, inventory: &Inventory) {
+fn explain_emptiness(invocation: &Invocation, inventory: &Inventory) {
     let code: Vec<_> = inventory.objects.iter().filter(|object| object.vendor().is_some()).collect();
     if !code.is_empty() && code.iter().all(|object| object.role() == Role::Embedded) {
         let processors = text::some_of(&inventory.processors(), 40);
@@ -59,7 +59,7 @@ fn explain_emptiness(session: &Session, inventory: &Inventory) {
     } else if code.is_empty() && inventory.objects.iter().any(|object| object.is_code()) {
         say("no verdict: none of the code names an AMD or NVIDIA processor");
     } else {
-        session.explain_emptiness(inventory, Subject::Kernels);
+        invocation.explain_emptiness(inventory, Subject::Kernels);
     }
 }
 
@@ -86,7 +86,7 @@ fn each_file(verdicts: &[GpuVerdicts]) -> impl Iterator<Item = (&Gpu, &FileVerdi
     verdicts.iter().flat_map(|gpu| gpu.files.iter().map(|file| (&gpu.gpu, file)))
 }
 
-fn files<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
+fn files<'a>(invocation: &Invocation, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
     let columns = [
         ("gpu", Unit::Text),
         ("gpu_target", Unit::Target),
@@ -108,19 +108,19 @@ fn files<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
             file.is_split_by_gpu.into(),
             (&file.reason).into(),
             file.kernels.into(),
-            missing(&file.missing, session.format),
+            missing(&file.missing, invocation.format),
         ]
     });
     Listing::of_values("files", Column::several(&columns), rows.collect())
 }
 
 /// `--columns` adds facts of the object that loads.
-fn containers<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
+fn containers<'a>(invocation: &Invocation, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
     let word = Unit::Choice(&[]);
     let head = [("gpu", word), ("verdict", word), ("file", Unit::Text), ("container", word), ("object", word)];
     let tail = [("nearest", word), ("ptx_version", word), ("missing_kernels", Unit::Count), ("reason", Unit::Text)];
     let is_new = |field: &&&Field| head.iter().chain(&tail).all(|(key, _)| *key != field.name);
-    let fields: Vec<_> = session.flags.columns.iter().filter(is_new).collect();
+    let fields: Vec<_> = invocation.flags.columns.iter().filter(is_new).collect();
     let row = |gpu: &'a Gpu, judged: &'a ContainerVerdict| {
         let loaded = judged.object.as_ref().map(Row::of_object);
         let head = [
@@ -131,11 +131,11 @@ fn containers<'a>(session: &Session, verdicts: &'a [GpuVerdicts]) -> Listing<'a>
             judged.object.as_ref().map(|object| &object.id).into(),
         ];
         let facts =
-            fields.iter().map(|field| loaded.as_ref().map(|row| field.get(row, session.launch).into_owned()).into());
+            fields.iter().map(|field| loaded.as_ref().map(|row| field.get(row, invocation.launch).into_owned()).into());
         let tail = [
             judged.nearest.as_ref().and_then(|object| Some(object.target()?.as_str())).into(),
             judged.ptx_version.as_ref().into(),
-            judged.missing.as_ref().map(|rows| missing(rows, session.format)).into(),
+            judged.missing.as_ref().map(|rows| missing(rows, invocation.format)).into(),
             (&judged.reason).into(),
         ];
         head.into_iter().chain(facts).chain(tail).collect()

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::args::Size;
+use super::invocation::{Invocation, inputs};
 use super::page::Page;
-use super::session::{Session, inputs};
 use super::{Failure, Outcome};
 use crate::analysis::size::{By, Bytes, Copies, Saving, SizeRow, Sizes, pooled_bytes, saving, size};
 use crate::inventory::Inventory;
@@ -28,25 +28,25 @@ struct Dropping {
     saving: Saving,
 }
 
-pub(super) fn run(session: &Session, args: &Size, out: &mut dyn Write) -> Outcome {
-    let (flags, by) = (&session.flags, args.by);
+pub(super) fn run(invocation: &Invocation, args: &Size, out: &mut dyn Write) -> Outcome {
+    let (flags, by) = (&invocation.flags, args.by);
     if !flags.columns.is_empty() {
         return Err(Failure::Usage("size has fixed columns; --by chooses its rows".to_owned()));
     }
     if flags.sort.is_some_and(|field| sort_key(field, "", Bytes::default()) == Value::Null) {
         return Err(Failure::Usage("size sorts by `stored`, `size` (unpacked) or `name`".to_owned()));
     }
-    let mut options = session.options();
-    options.demangle = matches!(by, By::Template | By::Kernel) || session.filter.is_about_kernels();
-    let inventory = session.load(inputs(&args.paths.paths), options);
-    if session.filter.select(&inventory, Subject::Objects, session.launch).is_empty() {
-        session.explain_emptiness(&inventory, Subject::Objects);
+    let mut options = invocation.options();
+    options.demangle = matches!(by, By::Template | By::Kernel) || invocation.filter.is_about_kernels();
+    let inventory = invocation.load(inputs(&args.paths.paths), options);
+    if invocation.filter.select(&inventory, Subject::Objects, invocation.launch).is_empty() {
+        invocation.explain_emptiness(&inventory, Subject::Objects);
     }
 
-    let mut sizes = size(&inventory, &session.filter, session.launch, by);
-    let dropping = dropping(session, &inventory, &sizes, &args.drop);
+    let mut sizes = size(&inventory, &invocation.filter, invocation.launch, by);
+    let dropping = dropping(invocation, &inventory, &sizes, &args.drop);
     let groups = sizes.rows.partition_point(|row| row.is_group);
-    match session.sort() {
+    match invocation.sort() {
         Some(sort) => sizes.rows[..groups].sort_by(|a, b| {
             let [a, b] = [a, b].map(|row| sort_key(sort.field, &row.key, row.bytes()));
             sort.compare(&a, &b)
@@ -54,20 +54,25 @@ pub(super) fn run(session: &Session, args: &Size, out: &mut dyn Write) -> Outcom
         None if flags.reverse => sizes.rows[..groups].reverse(),
         None => {}
     }
-    let is_short = !args.all && !session.format.is_for_programs() && groups > MOST_GROUPS;
+    let is_short = !args.all && !invocation.format.is_for_programs() && groups > MOST_GROUPS;
     sizes.fold(flags.top.unwrap_or(if is_short { MOST_GROUPS - 1 } else { groups }));
 
-    match session.format {
+    match invocation.format {
         Format::Json => write_json(&sizes, dropping, out)?,
-        Format::Jsonl | Format::Csv => session.print(&for_programs(&sizes), out)?,
+        Format::Jsonl | Format::Csv => invocation.print(&for_programs(&sizes), out)?,
         _ if sizes.rows.is_empty() => {}
-        _ => write_answer(session, &sizes, dropping, out)?,
+        _ => write_answer(invocation, &sizes, dropping, out)?,
     }
-    session.conclude(&inventory, out)
+    invocation.conclude(&inventory, out)
 }
 
 /// What `--drop` names, or else the largest of several processors.
-fn dropping(session: &Session, inventory: &Inventory, sizes: &Sizes, named: &[TargetPattern]) -> Option<Dropping> {
+fn dropping(
+    invocation: &Invocation,
+    inventory: &Inventory,
+    sizes: &Sizes,
+    named: &[TargetPattern],
+) -> Option<Dropping> {
     let largest = || {
         let mut groups = sizes.rows.iter().take_while(|row| row.is_group);
         let is_worth_it = sizes.by == By::Processor && groups.clone().count() > 1;
@@ -77,7 +82,7 @@ fn dropping(session: &Session, inventory: &Inventory, sizes: &Sizes, named: &[Ta
         TargetPattern::parse(&groups.next().filter(|_| is_worth_it).filter(is_quick)?.key).ok()
     };
     let patterns = if named.is_empty() { vec![largest()?] } else { named.to_vec() };
-    let saving = saving(inventory, &session.filter.clone().and_targets(&patterns), session.launch);
+    let saving = saving(inventory, &invocation.filter.clone().and_targets(&patterns), invocation.launch);
     Some(Dropping { processors: patterns.into_iter().map(|pattern| pattern.text).collect(), saving })
 }
 
@@ -114,10 +119,15 @@ fn share(part: u64, whole: u64) -> String {
     format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64)
 }
 
-fn write_answer(session: &Session, sizes: &Sizes, dropping: Option<Dropping>, out: &mut dyn Write) -> io::Result<()> {
+fn write_answer(
+    invocation: &Invocation,
+    sizes: &Sizes,
+    dropping: Option<Dropping>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let total = sizes.total;
     let labels =
-        if session.shortens() { sizes.labels() } else { sizes.rows.iter().map(|row| row.key.clone()).collect() };
+        if invocation.shortens() { sizes.labels() } else { sizes.rows.iter().map(|row| row.key.clone()).collect() };
     let cells = |label: String, bytes: Bytes, estimated: bool| {
         let share = format!("{}{}", if estimated { "~" } else { "" }, share(bytes.stored, total.stored));
         vec![bytes.stored.into(), share.into(), bytes.unpacked.into(), label.into()]
@@ -125,7 +135,7 @@ fn write_answer(session: &Session, sizes: &Sizes, dropping: Option<Dropping>, ou
     let rows = sizes.rows.iter().zip(labels).map(|(row, label)| cells(label, row.bytes(), row.estimated));
     let columns =
         [("stored", Unit::Bytes), ("share", Unit::Count), ("unpacked", Unit::Bytes), (sizes.by.name(), Unit::Text)];
-    let page = &mut Page::new(session, out);
+    let page = &mut Page::new(invocation, out);
     let rows = rows.chain([cells("total".to_owned(), total, false)]).collect();
     page.table(&Listing::of_values("rows", Column::several(&columns), rows))?;
 

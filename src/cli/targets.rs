@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::Outcome;
-use super::session::Session;
+use super::invocation::Invocation;
 use crate::inventory::{Input, Options, Row};
 use crate::query::field::{Subject, Unit};
 use crate::query::{Value, group};
@@ -28,31 +28,32 @@ struct Processor {
     kernels: usize,
 }
 
-pub(super) fn run(session: &Session, inputs: Vec<Input>, out: &mut dyn Write) -> Outcome {
-    session
+pub(super) fn run(invocation: &Invocation, inputs: Vec<Input>, out: &mut dyn Write) -> Outcome {
+    invocation
         .accept_fields("targets", |field| matches!(field.name, "file" | "processor" | "target" | "kind" | "kernels"))?;
-    let inventory = session.load(inputs, Options { hash_code: session.mentions_hash(), ..session.selective_options() });
+    let inventory =
+        invocation.load(inputs, Options { hash_code: invocation.mentions_hash(), ..invocation.selective_options() });
     let files = inventory.files().filter_map(|file| {
-        let mut objects = session.filter.select_in(file, Subject::Objects, session.launch);
+        let mut objects = invocation.filter.select_in(file, Subject::Objects, invocation.launch);
         objects.retain(|row| row.object.is_code());
         let processors =
-            processors(session, &objects, &session.filter.select_in(file, Subject::Kernels, session.launch));
+            processors(invocation, &objects, &invocation.filter.select_in(file, Subject::Kernels, invocation.launch));
         (!objects.is_empty()).then(|| FileTargets { file: file[0].file().label.clone(), processors })
     });
     let files: Vec<_> = files.collect();
     if files.is_empty() && (inventory.objects.is_empty() || inventory.objects.iter().any(|object| object.is_code())) {
-        session.explain_emptiness(&inventory, Subject::Objects);
+        invocation.explain_emptiness(&inventory, Subject::Objects);
     }
-    match (session.format, session.screen.width) {
+    match (invocation.format, invocation.screen.width) {
         (Format::Json, _) => json::write_answer(out, &std::collections::BTreeMap::from([("files", &files)]))?,
         (Format::Jsonl, _) => files.iter().try_for_each(|file| json::write(out, file).and_then(|()| writeln!(out)))?,
         (Format::Table, Some(width)) if files.len() > 1 => write_by_file(&files, width, out)?,
-        _ => session.print(&listing(session, &files), out)?,
+        _ => invocation.print(&listing(invocation, &files), out)?,
     }
-    session.conclude(&inventory, out)
+    invocation.conclude(&inventory, out)
 }
 
-fn processors(session: &Session, objects: &[Row], kernels: &[Row]) -> Vec<Processor> {
+fn processors(invocation: &Invocation, objects: &[Row], kernels: &[Row]) -> Vec<Processor> {
     let names: foldhash::HashMap<_, _> = group::group_by(kernels, |row| row.object.processor())
         .into_iter()
         .map(|rows| (rows[0].object.processor(), group::distinct_names(rows)))
@@ -69,7 +70,7 @@ fn processors(session: &Session, objects: &[Row], kernels: &[Row]) -> Vec<Proces
     let mut processors: Vec<_> = processors.collect();
     processors
         .sort_by(|a, b| natural_order(a.processor.as_deref().unwrap_or("~"), b.processor.as_deref().unwrap_or("~")));
-    session.arrange(&mut processors, |field, processor| processor.cell(field.name));
+    invocation.arrange(&mut processors, |field, processor| processor.cell(field.name));
     processors
 }
 
@@ -85,7 +86,7 @@ impl Processor {
     }
 }
 
-fn listing<'a>(session: &Session, files: &'a [FileTargets]) -> Listing<'a> {
+fn listing<'a>(invocation: &Invocation, files: &'a [FileTargets]) -> Listing<'a> {
     let usual = [
         ("file", Unit::Text),
         ("processor", Unit::Choice(&[])),
@@ -93,9 +94,9 @@ fn listing<'a>(session: &Session, files: &'a [FileTargets]) -> Listing<'a> {
         ("kernels", Unit::Count),
         ("gpus", Unit::Text),
     ];
-    let mut columns: Vec<_> = session.flags.columns.iter().map(|&field| Column::from(field)).collect();
+    let mut columns: Vec<_> = invocation.flags.columns.iter().map(|&field| Column::from(field)).collect();
     if columns.is_empty() {
-        columns.extend(usual.iter().skip(session.shortens().into()).map(|&(key, unit)| Column::new(key, unit)));
+        columns.extend(usual.iter().skip(invocation.shortens().into()).map(|&(key, unit)| Column::new(key, unit)));
     }
     let rows = files.iter().flat_map(|file| file.processors.iter().map(move |processor| (file, processor))).map(
         |(file, processor)| {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::session::{Session, inputs};
+use super::invocation::{Invocation, inputs};
 use super::{Outcome, list, say};
 use crate::format;
 use crate::inventory::{CodeObject, Options, Row};
@@ -30,22 +30,22 @@ pub(super) fn listing<'a>(
     Listing::of_values(key, columns, rows.collect())
 }
 
-pub(super) fn source(session: &Session, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
-    let (filter, options) = (session.filter.clone(), session.selective_options());
+pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
+    let (filter, options) = (invocation.filter.clone(), invocation.selective_options());
     let wanted =
         move |object: &Arc<CodeObject>| (object.kind.is_text() || !object.is_code()) && filter.may_select(object);
-    let inventory = session.load(inputs(paths), Options { wanted: Some(Arc::new(wanted)), ..options });
-    let subject = if session.filter.is_about_kernels() { Subject::Kernels } else { Subject::Objects };
-    let mut rows = session.filter.select(&inventory, subject, session.launch);
+    let inventory = invocation.load(inputs(paths), Options { wanted: Some(Arc::new(wanted)), ..options });
+    let subject = if invocation.filter.is_about_kernels() { Subject::Kernels } else { Subject::Objects };
+    let mut rows = invocation.filter.select(&inventory, subject, invocation.launch);
     rows.retain(|row| row.object.kind.is_text());
     if rows.is_empty() && !inventory.objects.is_empty() && !inventory.objects.iter().any(|object| object.kind.is_text())
     {
         let kinds: std::collections::BTreeSet<_> = inventory.objects.iter().map(|object| object.kind.name()).collect();
         say(format_args!("there is no PTX or IR text, only {} code", Vec::from_iter(kinds).join(" and ")));
     } else if rows.is_empty() {
-        session.explain_emptiness(&inventory, subject);
+        invocation.explain_emptiness(&inventory, subject);
     }
-    session.arrange_rows(&mut rows);
+    invocation.arrange_rows(&mut rows);
 
     let mut texts = Vec::new();
     for module in rows.chunk_by(|a, b| Arc::ptr_eq(&a.object, &b.object)) {
@@ -55,7 +55,7 @@ pub(super) fn source(session: &Session, paths: &[PathBuf], out: &mut dyn Write) 
         for row in module {
             let kernel = row.kernel().and_then(|kernel| decoded.get(kernel.source_span()?));
             let (text, end) = kernel.map_or((&*decoded, ""), |kernel| (kernel, "\n"));
-            match (session.format, session.screen.width) {
+            match (invocation.format, invocation.screen.width) {
                 (Format::Table, Some(_)) => write!(out, "{}{end}", text::printable_lines(text))?,
                 (Format::Table, None) if kernel.is_none() => out.write_all(&bytes)?,
                 (Format::Table, None) => writeln!(out, "{text}")?,
@@ -63,18 +63,18 @@ pub(super) fn source(session: &Session, paths: &[PathBuf], out: &mut dyn Write) 
             }
         }
     }
-    session.print(&listing("sources", &[("text", Unit::Text)], texts.into_iter()), out)?;
-    session.conclude(&inventory, out)
+    invocation.print(&listing("sources", &[("text", Unit::Text)], texts.into_iter()), out)?;
+    invocation.conclude(&inventory, out)
 }
 
-pub(super) fn descriptor(session: &Session, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
-    let inventory = session.load(inputs(paths), session.selective_options());
-    let rows = list::select(session, &inventory, Subject::Kernels);
+pub(super) fn descriptor(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
+    let inventory = invocation.load(inputs(paths), invocation.selective_options());
+    let rows = list::select(invocation, &inventory, Subject::Kernels);
     let mut blocks = rows.iter().filter_map(|row| Some((row, row.descriptor().ok()?))).peekable();
     if let (None, Some(Err(reason))) = (blocks.peek(), rows.first().map(Row::descriptor)) {
         say(format_args!("no selected kernel has a descriptor: {reason}"));
     }
-    match session.format {
+    match invocation.format {
         Format::Table => {
             let has_several_objects = rows.iter().any(|row| !Arc::ptr_eq(&row.object, &rows[0].object));
             for (index, (row, block)) in blocks.enumerate() {
@@ -88,7 +88,7 @@ pub(super) fn descriptor(session: &Session, paths: &[PathBuf], out: &mut dyn Wri
             }
         }
         Format::Json | Format::Jsonl => {
-            session.print(
+            invocation.print(
                 &listing("descriptors", &[("text", Unit::Text)], blocks.map(|(row, block)| (row, vec![block.into()]))),
                 out,
             )?;
@@ -100,8 +100,9 @@ pub(super) fn descriptor(session: &Session, paths: &[PathBuf], out: &mut dyn Wri
                     .map(|(name, value)| (row, vec![name.to_owned().into(), value.parse::<u64>().ok().into()]))
                     .collect::<Vec<_>>()
             });
-            session.print(&listing("descriptors", &[("directive", Unit::Text), ("value", Unit::Count)], cells), out)?;
+            invocation
+                .print(&listing("descriptors", &[("directive", Unit::Text), ("value", Unit::Count)], cells), out)?;
         }
     }
-    session.conclude(&inventory, out)
+    invocation.conclude(&inventory, out)
 }

@@ -6,8 +6,8 @@ use std::io;
 use foldhash::HashMap;
 
 use crate::analysis::diff::{COMPARED, Change, Diff, Impact, ProcessorChange};
+use crate::cli::invocation::Invocation;
 use crate::cli::page::Page;
-use crate::cli::session::Session;
 use crate::name::{Name, short};
 use crate::query::field::Unit;
 use crate::query::{Value, group};
@@ -58,7 +58,7 @@ pub(super) fn write_short(page: &mut Page, diff: &Diff, tripped: &Tripped) -> io
 }
 
 /// A row for each change.
-pub(super) fn write_each(page: &mut Page, session: &Session, diff: &Diff, tripped: &Tripped) -> io::Result<()> {
+pub(super) fn write_each(page: &mut Page, invocation: &Invocation, diff: &Diff, tripped: &Tripped) -> io::Result<()> {
     if diff.is_empty() {
         return write_short(page, diff, tripped);
     }
@@ -68,13 +68,13 @@ pub(super) fn write_each(page: &mut Page, session: &Session, diff: &Diff, trippe
     let labels: HashMap<&Name, _> = names.iter().copied().zip(short::labels(&names)).collect();
     let has_several_files =
         diff.changes.iter().any(|change| base_name(change) != base_name(&diff.changes[0]) && change.new.is_some());
-    let fields = &session.flags.columns;
+    let fields = &invocation.flags.columns;
     let rows = diff.changes.iter().map(|change| {
         let kernel = &change.kernel;
         let head =
             [change.impact().name().into(), kernel.target.as_ref().map(Target::as_str).into(), (&kernel.kind).into()];
         let file = has_several_files.then(|| base_name(change).into());
-        let facts = fields.iter().map(|field| kernel.get(field, session.launch));
+        let facts = fields.iter().map(|field| kernel.get(field, invocation.launch));
         head.into_iter()
             .chain(file)
             .chain(facts)

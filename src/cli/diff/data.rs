@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use crate::analysis::diff::{Change, Diff, Entry, Impact, ProcessorChange};
-use crate::cli::session::Session;
+use crate::cli::invocation::Invocation;
 use crate::query::field::{Subject, Unit};
 use crate::query::{Field, Value};
 use crate::report::{Column, Listing, json};
@@ -58,16 +58,16 @@ struct Answer<'a> {
 }
 
 pub(super) fn write_json<'a>(
-    session: &Session,
+    invocation: &Invocation,
     diff: &'a Diff,
     tripped: &[(&'static str, String)],
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let item = |entry: &'a Entry, fields: &[&'static Field]| {
-        Object(fields.iter().map(|field| (field.name, entry.get(field, session.launch))).collect())
+        Object(fields.iter().map(|field| (field.name, entry.get(field, invocation.launch))).collect())
     };
     let having = |impact| diff.changes.iter().filter(move |change| change.has(impact));
-    let listed = match &session.flags.columns[..] {
+    let listed = match &invocation.flags.columns[..] {
         [] => Field::listed(Subject::Kernels).collect(),
         chosen => chosen.to_vec(),
     };
@@ -106,8 +106,8 @@ pub(super) fn write_json<'a>(
 }
 
 /// A row for each processor, each kernel that came or went, and each fact that changed.
-pub(super) fn facts<'a>(session: &Session, diff: &'a Diff) -> Listing<'a> {
-    let mut fields = session.flags.columns.clone();
+pub(super) fn facts<'a>(invocation: &Invocation, diff: &'a Diff) -> Listing<'a> {
+    let mut fields = invocation.flags.columns.clone();
     if fields.is_empty() {
         fields = ["file", "kind", "processor", "target", "name"].map(Field::named).into();
     }
@@ -128,7 +128,7 @@ pub(super) fn facts<'a>(session: &Session, diff: &'a Diff) -> Listing<'a> {
         }));
     }
     for change in &diff.changes {
-        let kernel = || fields.iter().map(|field| change.kernel.get(field, session.launch)).collect();
+        let kernel = || fields.iter().map(|field| change.kernel.get(field, invocation.launch)).collect();
         let (Some(old), Some(new)) = (&change.old, &change.new) else {
             rows.push(row(if change.new.is_some() { "added" } else { "removed" }, kernel(), nothing()));
             continue;

@@ -8,8 +8,8 @@ use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use super::args;
+use super::invocation::Invocation;
 use super::page::Page;
-use super::session::Session;
 use super::{Exit, Failure, Outcome, say};
 use crate::analysis::allow::Templates;
 use crate::analysis::diff::{Saved, Side, Source, diff};
@@ -22,14 +22,15 @@ enum Loaded {
 }
 
 impl Loaded {
-    fn open(session: &Session, path: &Path) -> Result<Self, Failure> {
+    fn open(invocation: &Invocation, path: &Path) -> Result<Self, Failure> {
         let input = match Source::open(path).map_err(Failure::Usage)? {
             Source::Saved(saved) => return Ok(Self::Saved(ManuallyDrop::new(saved))),
             Source::Input(input) => input,
         };
         // Other terms can select a kernel on one side and not its partner, which must still be read.
-        let options = if session.flags.filter.is_empty() { session.selective_options() } else { session.options() };
-        let inventory = session.load(vec![input], options);
+        let options =
+            if invocation.flags.filter.is_empty() { invocation.selective_options() } else { invocation.options() };
+        let inventory = invocation.load(vec![input], options);
         // Without this, every kernel of the other side would count as added or removed.
         match inventory.unreadable.first().filter(|_| inventory.objects.is_empty()) {
             Some(unreadable) => Err(Failure::Usage(format!("cannot read {}: {}", unreadable.path, unreadable.reason))),
@@ -44,20 +45,20 @@ impl Loaded {
         }
     }
 
-    fn conclude(&self, session: &Session, out: &mut dyn Write) -> Outcome {
-        if let Self::Inventory(inventory) = self { session.conclude(inventory, out) } else { Ok(Exit::Done) }
+    fn conclude(&self, invocation: &Invocation, out: &mut dyn Write) -> Outcome {
+        if let Self::Inventory(inventory) = self { invocation.conclude(inventory, out) } else { Ok(Exit::Done) }
     }
 }
 
-pub(super) fn run(session: &Session, args: &args::Diff, out: &mut dyn Write) -> Outcome {
+pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Write) -> Outcome {
     if args.old == Path::new("-") && args.new == args.old {
         return Err(Failure::Usage("only one side can be standard input".to_owned()));
     }
     let allowed = Templates::parse(&args.allow).map_err(Failure::Usage)?;
-    let (old, new) = (Loaded::open(session, &args.old)?, Loaded::open(session, &args.new)?);
-    let mut diff = diff(old.side(), new.side(), &session.filter, session.launch);
+    let (old, new) = (Loaded::open(invocation, &args.old)?, Loaded::open(invocation, &args.new)?);
+    let mut diff = diff(old.side(), new.side(), &invocation.filter, invocation.launch);
     if diff.is_empty() && diff.unchanged == 0 {
-        say(if session.filter.is_empty() {
+        say(if invocation.filter.is_empty() {
             "neither side has kernels"
         } else {
             "no kernel of either side matches the filter"
@@ -66,19 +67,19 @@ pub(super) fn run(session: &Session, args: &args::Diff, out: &mut dyn Write) -> 
     let tripped: Vec<_> =
         args.fail_on.iter().filter_map(|gate| Some((gate.name(), gate.trips(&diff, &allowed)?))).collect();
 
-    let flags = &session.flags;
+    let flags = &invocation.flags;
     let is_full = args.all || flags.sort.is_some() || flags.top.is_some() || !flags.columns.is_empty();
-    session.arrange(&mut diff.changes, |field, change| change.kernel.get(field, session.launch));
-    match session.format {
-        Format::Json => data::write_json(session, &diff, &tripped, out)?,
-        Format::Jsonl | Format::Csv => session.print(&data::facts(session, &diff), out)?,
-        _ if is_full => answer::write_each(&mut Page::new(session, out), session, &diff, &tripped)?,
-        _ => answer::write_short(&mut Page::new(session, out), &diff, &tripped)?,
+    invocation.arrange(&mut diff.changes, |field, change| change.kernel.get(field, invocation.launch));
+    match invocation.format {
+        Format::Json => data::write_json(invocation, &diff, &tripped, out)?,
+        Format::Jsonl | Format::Csv => invocation.print(&data::facts(invocation, &diff), out)?,
+        _ if is_full => answer::write_each(&mut Page::new(invocation, out), invocation, &diff, &tripped)?,
+        _ => answer::write_short(&mut Page::new(invocation, out), &diff, &tripped)?,
     }
     out.flush()?;
-    if session.format.is_for_programs() {
+    if invocation.format.is_for_programs() {
         tripped.iter().for_each(|(gate, why)| say(format_args!("--fail-on {gate}: {why}")));
     }
-    let exit = old.conclude(session, out)?.max(new.conclude(session, out)?);
+    let exit = old.conclude(invocation, out)?.max(new.conclude(invocation, out)?);
     Ok(exit.max(if tripped.is_empty() { Exit::Done } else { Exit::No }))
 }

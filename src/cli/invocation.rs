@@ -24,7 +24,7 @@ use crate::text;
 /// More damaged objects than this are only counted on stderr.
 const MOST_COMPLAINTS: usize = 20;
 
-pub(super) struct Session {
+pub(super) struct Invocation {
     pub flags: Common,
     /// `--target`, `--kernel` and `--filter` together.
     pub filter: Filter,
@@ -38,7 +38,7 @@ pub(super) fn inputs(paths: &[PathBuf]) -> Vec<Input> {
     paths.iter().map(Input::path).collect()
 }
 
-impl Session {
+impl Invocation {
     pub fn new(flags: Common) -> Result<Self, Failure> {
         let query = flags.filter.join(" ");
         let filter = Filter::parse(&query).map_err(|error| {
