@@ -77,7 +77,7 @@ impl Failures {
 
 fn write_text(row: &Row, code: &Disassembly, format: Format, out: &mut dyn Write) -> io::Result<()> {
     let name = row.name().map_or("", |name| name.demangled());
-    let target = row.object.target().map_or("", |target| target.as_str());
+    let target = row.object.target_name();
     let about = format!("{target}, object {}, {}", row.object.id, code.summary());
     if format == Format::Markdown {
         writeln!(out, "### {}\n\n{}\n", markdown_cell(name), markdown_cell(&about))?;

@@ -78,7 +78,7 @@ pub(super) fn descriptor(invocation: &Invocation, paths: &[PathBuf], out: &mut d
         Format::Table => {
             let has_several_objects = rows.iter().any(|row| !Arc::ptr_eq(&row.object, &rows[0].object));
             for (index, (row, block)) in blocks.enumerate() {
-                let target = row.object.target().map_or("", |target| target.as_str());
+                let target = row.object.target_name();
                 let origin = if has_several_objects {
                     format!("; {}, object {}\n", text::printable(target), row.object.id)
                 } else {

@@ -25,8 +25,7 @@ fn harmless(text: &str) -> String {
 impl CodeObject {
     /// `libx.so.0.1.3.gfx90a_xnack+.hsaco`. The ID makes it unique.
     fn extracted_name(&self) -> String {
-        let (file, target) =
-            (harmless(self.file().base_name()), harmless(self.target().map_or("", |target| target.as_str())));
+        let (file, target) = (harmless(self.file().base_name()), harmless(self.target_name()));
         let parts = [file.as_str(), &self.id, &target, self.kind.extension()];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".")
     }

@@ -156,6 +156,11 @@ impl CodeObject {
         })
     }
 
+    /// Empty when it is unknown.
+    pub fn target_name(&self) -> &str {
+        self.target().map_or("", Target::as_str)
+    }
+
     pub fn processor(&self) -> Option<&str> {
         self.target().map(Target::processor)
     }

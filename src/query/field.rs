@@ -104,6 +104,11 @@ impl Field {
         (self.getter)(row, launch).unwrap_or(Value::Null)
     }
 
+    /// Whether it is one of the forms of a kernel's name.
+    pub fn is_name(&self) -> bool {
+        matches!(self.name, "name" | "demangled" | "template")
+    }
+
     /// For most numbers more is worse, but not for these.
     pub fn less_is_worse(&self) -> bool {
         self.name.starts_with("occupancy")

@@ -57,8 +57,10 @@ pub(crate) fn by_template(rows: &[Row]) -> Vec<Vec<Row>> {
 pub(crate) fn variants(copies: &[Row], launch: Launch) -> Vec<Vec<Row>> {
     let fields = TELLING.map(Field::named);
     let mut sorted: Vec<_> = copies.iter().collect();
-    let target = |row: &'_ Row| row.object.target().map_or("", |target| target.as_str()).to_owned();
-    sorted.sort_by(|a, b| a.object.kind.cmp(&b.object.kind).then_with(|| natural_order(&target(a), &target(b))));
+
+    sorted.sort_by(|a, b| {
+        a.object.kind.cmp(&b.object.kind).then_with(|| natural_order(a.object.target_name(), b.object.target_name()))
+    });
     let facts = |row: &Row| {
         (
             fields.map(|field| field.get(row, launch).number()),

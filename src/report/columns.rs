@@ -54,10 +54,6 @@ const KERNEL_COLUMNS: &[(&str, Worth)] = &[
     ("demangled", Always),
 ];
 
-pub(crate) fn is_name(field: &Field) -> bool {
-    matches!(field.name, "name" | "demangled" | "template")
-}
-
 pub(crate) fn is_used(field: &Field, rows: &[Row], launch: Launch) -> bool {
     rows.iter().any(|row| !matches!(field.get(row, launch), Value::Null | Value::Number(0)))
 }
@@ -125,7 +121,7 @@ pub(crate) fn folded(mut fields: Vec<&'static Field>, grouping: Grouping, format
     fields.retain(|field| match field.name {
         "params" => false,
         "file" | "processor" | "kind" => format.is_for_programs(),
-        _ => field.unit.is_numeric() || (is_name(field) && grouping == Grouping::Kernel),
+        _ => field.unit.is_numeric() || (field.is_name() && grouping == Grouping::Kernel),
     });
     fields.extend((grouping == Grouping::Template).then(|| Field::named("template")));
     fields

@@ -147,7 +147,7 @@ fn all_facts(copies: &[Row], question: &Question) -> String {
         return sheet;
     }
     let mut fields = columns::defaults(Subject::Kernels, Format::Table, copies, question.launch);
-    fields.retain(|field| !columns::is_name(field));
+    fields.retain(|field| !field.is_name());
     let mut copies = copies.to_vec();
     crate::query::sort::Sort::worst_first(Field::named("target")).rows(&mut copies, question.launch);
     let table = columns::of_rows(Subject::Kernels, &copies, fields, question.launch, false).to_text(Format::Table);

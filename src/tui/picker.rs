@@ -6,7 +6,6 @@ use super::model::Overview;
 use super::state::Cursor;
 use crate::query::Field;
 use crate::query::field::{Level, Subject};
-use crate::report::columns;
 use crate::target::gpu;
 use crate::text;
 
@@ -53,7 +52,7 @@ impl Picker {
     fn fields(subject: Subject, shown: &[&'static Field]) -> impl Iterator<Item = &'static Field> {
         let applies = move |field: &&Field| subject == Subject::Kernels || field.level < Level::Kernel;
         // A hash is too slow for a column, and the others have a twin.
-        let is_offered = |field: &&Field| !matches!(field.name, "sha256" | "object") && !columns::is_name(field);
+        let is_offered = |field: &&Field| !matches!(field.name, "sha256" | "object") && !field.is_name();
         let mut others: Vec<_> =
             Field::all().iter().filter(applies).filter(is_offered).filter(|field| !shown.contains(field)).collect();
         others.sort_by_key(|field| field.level < Level::Kernel);

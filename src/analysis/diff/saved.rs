@@ -97,7 +97,7 @@ impl TryFrom<Map<String, Json>> for SavedKernel {
         let name = Name::new(item["name"].as_str().ok_or("a kernel's `name` is no text")?);
         let target = item["target"].as_str().map(Target::parse);
         // A later release's fields are skipped, and so are the names, which are long and follow from the symbol.
-        let fields = Field::all().iter().filter(|field| !matches!(field.name, "name" | "demangled" | "template"));
+        let fields = Field::all().iter().filter(|field| !field.is_name());
         let values = fields.filter_map(|field| Some((field, item.get(field.name)?))).map(|(field, json)| {
             Ok((field, value(field, json).ok_or_else(|| format!("a kernel's `{}` has the wrong type", field.name))?))
         });

@@ -98,7 +98,7 @@ fn children<'a>(scope: &Scope, objects: Objects<'a>) -> Vec<(Scope, String, Obje
     let section_of = |object: &CodeObject| (object.container.section.clone(), object.role());
     let leaf = |object: &'a Arc<CodeObject>| {
         let kind = if object.kind.is_machine_code() { "" } else { object.kind.name() };
-        let label = format!("{} {kind}", object.target().map_or("", |target| target.as_str())).trim().to_owned();
+        let label = format!("{} {kind}", object.target_name()).trim().to_owned();
         let scope = Scope { container: Some(object.container.index), object: Some(object.id.clone()), ..scope.clone() };
         (scope, if label.is_empty() { object.kind.name().to_owned() } else { label }, std::slice::from_ref(object))
     };

@@ -69,7 +69,7 @@ impl Question {
     pub fn first(setup: &Setup) -> Self {
         let configured = setup.config.columns.iter().map(|name| name.0).collect();
         let mut columns = if setup.columns.is_empty() { configured } else { setup.columns.clone() };
-        columns.retain(|field| !crate::report::columns::is_name(field) && field.name != "sha256");
+        columns.retain(|field| !field.is_name() && field.name != "sha256");
         Self {
             view: if setup.against.is_some() { View::Diff } else { View::Kernels },
             filter: Filter::parse(&setup.query).unwrap_or_default(),

@@ -10,7 +10,6 @@ use crate::name::Name;
 use crate::query::field::Subject;
 
 use crate::query::{Field, Value, group};
-use crate::report::columns;
 use crate::target;
 use crate::text;
 use crate::tui::worker::Ticket;
@@ -195,7 +194,7 @@ impl Builder<'_> {
     ) {
         items.sort_by_cached_key(rank);
         match self.question.sort() {
-            Some(sort) if !columns::is_name(sort.field) => {
+            Some(sort) if !sort.field.is_name() => {
                 sort.apply(items, |item| group::sort_key(sort.field, rows(item), self.question.launch))
             }
             Some(sort) if sort.reversed => items.reverse(),

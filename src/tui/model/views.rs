@@ -234,7 +234,7 @@ pub(super) fn findings(question: &Question, overview: &Overview, theme: &Theme) 
     let found = findings.iter().map(|finding| {
         let (row, mark) = (&finding.row, cell::severity(finding.severity, theme));
         let place = format!("{}, object {}", row.object.file().base_name(), row.object.id);
-        let target = row.object.target().map_or("", |target| target.as_str());
+        let target = row.object.target_name();
         let subject = row.name().map_or(place.clone(), |name| overview.label(name));
         SheetRow {
             cells: vec![

@@ -6,7 +6,6 @@ use ratatui::text::{Line, Span};
 use super::entries::arrow;
 use crate::query::Field;
 use crate::query::field::Subject;
-use crate::report::columns;
 use crate::text;
 use crate::tui::cell;
 use crate::tui::draw::Canvas;
@@ -136,11 +135,8 @@ fn title(app: &App) -> String {
 }
 
 fn heading(app: &App, field: &Field) -> String {
-    let sort = app
-        .answer
-        .question
-        .sort()
-        .filter(|sort| sort.field == field || (columns::is_name(field) && columns::is_name(sort.field)));
+    let sort =
+        app.answer.question.sort().filter(|sort| sort.field == field || (field.is_name() && sort.field.is_name()));
     format!("{}{}", field.heading, sort.map_or("", |sort| if sort.is_descending() { " ▼" } else { " ▲" }))
 }
 
