@@ -3,12 +3,18 @@
 use gpubrowse::{Filter, Inventory};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let path = std::env::args_os().nth(1).ok_or("name a library, wheel or folder")?;
+    let path = std::env::args_os()
+        .nth(1)
+        .ok_or("name a library, wheel or folder")?;
     for kernel in Inventory::open(path)?.kernels(&Filter::parse("spills>0")?) {
         let (spills, object) = (kernel.number("spills").unwrap_or(0), kernel.object());
         // Names come from the file, so they are escaped before a terminal sees them.
         let (processor, name) = (object.processor().unwrap_or("?"), kernel.demangled());
-        println!("{spills:>6}  {:16}  {}", processor.escape_debug().to_string(), name.escape_debug());
+        println!(
+            "{spills:>6}  {:16}  {}",
+            processor.escape_debug().to_string(),
+            name.escape_debug()
+        );
     }
     Ok(())
 }

@@ -16,7 +16,11 @@ mod targets;
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     static TARGET: std::sync::LazyLock<fn(&[u8])> = std::sync::LazyLock::new(|| {
         let wanted = std::env::var("FUZZ_TARGET").expect("FUZZ_TARGET is set");
-        targets::TARGETS.iter().find(|(name, _)| *name == wanted).expect("a target's name").1
+        targets::TARGETS
+            .iter()
+            .find(|(name, _)| *name == wanted)
+            .expect("a target's name")
+            .1
     });
     TARGET(data)
 });

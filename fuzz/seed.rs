@@ -19,7 +19,9 @@ const FILTERS: [&str; 5] = [
 ];
 
 fn add(target: &str, bytes: &[u8]) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/corpus").join(target);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("fuzz/corpus")
+        .join(target);
     let mut hash = DefaultHasher::new();
     bytes.hash(&mut hash);
     fs::create_dir_all(&folder).unwrap();
@@ -64,29 +66,58 @@ fn add_by_magic(bytes: &[u8]) {
     }
     if target == "code_object" && bytes.len() < 5000 {
         for method in [Method::None, Method::Zstd] {
-            add("kpack", &build::kpack(&[("a#0", "gfx1100", bytes), ("a#1", "gfx90a", b"")], method));
+            add(
+                "kpack",
+                &build::kpack(&[("a#0", "gfx1100", bytes), ("a#1", "gfx90a", b"")], method),
+            );
         }
     }
 }
 
 fn visit(path: &Path) {
     if path.is_dir() {
-        return fs::read_dir(path).unwrap().for_each(|entry| visit(&entry.unwrap().path()));
+        return fs::read_dir(path)
+            .unwrap()
+            .for_each(|entry| visit(&entry.unwrap().path()));
     }
-    let Ok(inventory) = Inventory::open(path) else { return };
+    let Ok(inventory) = Inventory::open(path) else {
+        return;
+    };
     add_by_magic(&fs::read(path).unwrap());
     let all = Filter::default();
-    inventory.objects(&all).iter().filter_map(|object| object.bytes().ok()).for_each(|bytes| add_by_magic(&bytes));
-    inventory.kernels(&all).iter().for_each(|kernel| add("name", kernel.name().as_bytes()));
+    inventory
+        .objects(&all)
+        .iter()
+        .filter_map(|object| object.bytes().ok())
+        .for_each(|bytes| add_by_magic(&bytes));
+    inventory
+        .kernels(&all)
+        .iter()
+        .for_each(|kernel| add("name", kernel.name().as_bytes()));
 }
 
 pub fn fill() {
     visit(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures"));
-    add("lto_assembly", b".section .nv_fatbin, \"a\"\n.quad 0x00100001ba55ed50,0x0000000000000040\n.text\n");
+    add(
+        "lto_assembly",
+        b".section .nv_fatbin, \"a\"\n.quad 0x00100001ba55ed50,0x0000000000000040\n.text\n",
+    );
     let member = |name: &str| {
-        format!("070701{:08x}{:08x}{:032x}{:08x}{:032x}{:08x}{:08x}{name}\0", 1, 0o100644, 1, 4, 0, name.len() + 1, 0)
+        format!(
+            "070701{:08x}{:08x}{:032x}{:08x}{:032x}{:08x}{:08x}{name}\0",
+            1,
+            0o100644,
+            1,
+            4,
+            0,
+            name.len() + 1,
+            0
+        )
     };
-    add("cpio", (member("a") + "CCOB" + &member("TRAILER!!!")).as_bytes());
+    add(
+        "cpio",
+        (member("a") + "CCOB" + &member("TRAILER!!!")).as_bytes(),
+    );
     add("image", br#"[{"Layers": ["layer.tar"]}]"#);
     add(
         "image",
@@ -102,12 +133,24 @@ pub fn fill() {
     ] {
         add(target, &host[section(host, name)]);
     }
-    let metallib = metal::library(15, &[("k", metal::KERNEL, metal::AIR), ("f", 3, b"")], false);
+    let metallib = metal::library(
+        15,
+        &[("k", metal::KERNEL, metal::AIR), ("f", 3, b"")],
+        false,
+    );
     let host = metal::mach_o(&[("__cstring", b"MTLBuffer"), ("metal", &metallib)]);
     add("air", metal::AIR);
     add("metallib", &metallib);
     add("mach_o", &host);
-    add("mach_o", &metal::universal(&[(metal::CPU_ARM64, &host), (metal::CPU_METALLIB, &metallib)]));
-    add("triton", br#"{"shared": 4096, "num_warps": 4, "num_stages": 2}"#);
-    FILTERS.iter().for_each(|filter| add("filter", filter.as_bytes()));
+    add(
+        "mach_o",
+        &metal::universal(&[(metal::CPU_ARM64, &host), (metal::CPU_METALLIB, &metallib)]),
+    );
+    add(
+        "triton",
+        br#"{"shared": 4096, "num_warps": 4, "num_stages": 2}"#,
+    );
+    FILTERS
+        .iter()
+        .for_each(|filter| add("filter", filter.as_bytes()));
 }

@@ -48,7 +48,10 @@ pub struct Options {
 impl Options {
     /// Whether to search data sections for embedded code, as is the default.
     pub fn scan(self, scan: bool) -> Self {
-        Self { skips_scan: !scan, ..self }
+        Self {
+            skips_scan: !scan,
+            ..self
+        }
     }
 
     /// The most bytes that one buffer or archive member may unpack to. The default is 16 GiB.
@@ -120,28 +123,51 @@ impl Inventory {
     }
 
     fn read(input: Input, &Options { skips_scan, limits }: &Options) -> Result<Self, Error> {
-        let loader = Loader::new(vec![input], load::Options { scan: !skips_scan, limits, ..load::Options::default() });
+        let loader = Loader::new(
+            vec![input],
+            load::Options {
+                scan: !skips_scan,
+                limits,
+                ..load::Options::default()
+            },
+        );
         loader.run();
         let mut inventory = Self(loader.snapshot());
         let changed: Vec<_> = inventory.0.changed().collect();
         inventory.0.unreadable.extend(changed);
-        let failure = inventory.unreadable().next().filter(|_| inventory.0.objects.is_empty());
+        let failure = inventory
+            .unreadable()
+            .next()
+            .filter(|_| inventory.0.objects.is_empty());
         failure.map_or(Ok(inventory), Err)
     }
 
     /// The files that could not be read.
     pub fn unreadable(&self) -> impl Iterator<Item = Error> + '_ {
-        self.0.unreadable.iter().map(|file| Error::Unreadable { path: file.path.clone(), reason: file.reason.clone() })
+        self.0.unreadable.iter().map(|file| Error::Unreadable {
+            path: file.path.clone(),
+            reason: file.reason.clone(),
+        })
     }
 
     /// The code objects that the filter selects, in file order.
     pub fn objects(&self, filter: &Filter) -> Vec<CodeObject> {
-        filter.0.select(&self.0, Subject::Objects, Launch::default()).into_iter().map(CodeObject).collect()
+        filter
+            .0
+            .select(&self.0, Subject::Objects, Launch::default())
+            .into_iter()
+            .map(CodeObject)
+            .collect()
     }
 
     /// The kernels that the filter selects, one for each code object that has them, in file order.
     pub fn kernels(&self, filter: &Filter) -> Vec<Kernel> {
-        filter.0.select(&self.0, Subject::Kernels, Launch::default()).into_iter().map(Kernel).collect()
+        filter
+            .0
+            .select(&self.0, Subject::Kernels, Launch::default())
+            .into_iter()
+            .map(Kernel)
+            .collect()
     }
 
     /// What `gpubrowse check` finds in what the filter selects, errors first.
@@ -160,7 +186,10 @@ impl Inventory {
             kernel: found.kernel,
             message: found.message,
         };
-        findings::check(&self.0, &filter.0, Launch::default()).into_iter().map(finding).collect()
+        findings::check(&self.0, &filter.0, Launch::default())
+            .into_iter()
+            .map(finding)
+            .collect()
     }
 
     /// Whether each file runs on a GPU, named as a product, a processor or a compute capability.
@@ -180,7 +209,11 @@ impl Inventory {
             .into_iter()
             .flat_map(|gpu| gpu.files);
         Ok(files
-            .map(|file| Verdict { file: file.file.label.clone(), verdict: file.verdict.name(), reason: file.reason })
+            .map(|file| Verdict {
+                file: file.file.label.clone(),
+                verdict: file.verdict.name(),
+                reason: file.reason,
+            })
             .collect())
     }
 }
@@ -195,7 +228,9 @@ impl Filter {
     /// # Errors
     /// [`Error::Invalid`] when it has a mistake.
     pub fn parse(query: &str) -> Result<Self, Error> {
-        query::Filter::parse(query).map(Self).map_err(|error| Error::Invalid(error.message))
+        query::Filter::parse(query)
+            .map(Self)
+            .map_err(|error| Error::Invalid(error.message))
     }
 }
 
@@ -255,7 +290,10 @@ impl CodeObject {
         object
             .bytes()
             .map(|bytes| bytes.to_vec())
-            .map_err(|reason| Error::Unreadable { path: object.file().label.clone(), reason: reason.to_string() })
+            .map_err(|reason| Error::Unreadable {
+                path: object.file().label.clone(),
+                reason: reason.to_string(),
+            })
     }
 }
 

@@ -39,12 +39,24 @@ pub use api::{CodeObject, Error, Filter, Finding, Inventory, Kernel, Options, Va
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub fn explain_all(inventory: &Inventory) {
-    for row in inventory.0.objects.iter().flat_map(inventory::Row::kernels_of) {
-        let Ok(program) = row.object.program() else { continue };
-        let Ok(function) = analysis::code::function(&program, &row) else { continue };
-        let Ok(listing) = isa::Listing::of(&program, &function) else { continue };
+    for row in inventory
+        .0
+        .objects
+        .iter()
+        .flat_map(inventory::Row::kernels_of)
+    {
+        let Ok(program) = row.object.program() else {
+            continue;
+        };
+        let Ok(function) = analysis::code::function(&program, &row) else {
+            continue;
+        };
+        let Ok(listing) = isa::Listing::of(&program, &function) else {
+            continue;
+        };
         std::hint::black_box(listing.text());
-        let explanation = analysis::explain::Explanation::of(isa::Analysis::of(&program, listing), &row);
+        let explanation =
+            analysis::explain::Explanation::of(isa::Analysis::of(&program, listing), &row);
         std::hint::black_box(explanation.data(&row));
     }
 }

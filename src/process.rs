@@ -28,7 +28,10 @@ impl From<io::Error> for Failure {
 
 /// A program on PATH.
 pub(crate) fn find(name: &str) -> Option<PathBuf> {
-    let (path, file) = (std::env::var_os("PATH")?, format!("{name}{}", std::env::consts::EXE_SUFFIX));
+    let (path, file) = (
+        std::env::var_os("PATH")?,
+        format!("{name}{}", std::env::consts::EXE_SUFFIX),
+    );
     std::env::split_paths(&path)
         .filter(|folder| !folder.as_os_str().is_empty())
         .map(|folder| folder.join(&file))
@@ -45,7 +48,11 @@ pub(crate) fn run(
     // Files, unlike pipes, never fill up, and need no thread to drain them.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
     // LLVM would take seconds over a stack trace that nobody reads.
     let mut child = command.env("LLVM_DISABLE_SYMBOLIZATION", "1").spawn()?;
     let status = match wait(&mut child, [&stdout, &stderr], time_limit, cancelled) {
@@ -62,10 +69,30 @@ pub(crate) fn run(
     }
     // nvidia-smi complains on stdout.
     let complaints = read(stderr)? + &read(stdout)?;
-    let telling = complaints.lines().find(|line| ["error", "ERROR", "fatal"].iter().any(|word| line.contains(word)));
-    let words: Vec<_> = telling.or(complaints.lines().next()).unwrap_or_default().split_whitespace().take(60).collect();
-    let said = if words.is_empty() { String::new() } else { format!(": {}", text::clip(&words.join(" "), 300)) };
-    Err(Failure::Refused(format!("{} ({status}){said}", if status.code().is_some() { "failed" } else { "crashed" })))
+    let telling = complaints.lines().find(|line| {
+        ["error", "ERROR", "fatal"]
+            .iter()
+            .any(|word| line.contains(word))
+    });
+    let words: Vec<_> = telling
+        .or(complaints.lines().next())
+        .unwrap_or_default()
+        .split_whitespace()
+        .take(60)
+        .collect();
+    let said = if words.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", text::clip(&words.join(" "), 300))
+    };
+    Err(Failure::Refused(format!(
+        "{} ({status}){said}",
+        if status.code().is_some() {
+            "failed"
+        } else {
+            "crashed"
+        }
+    )))
 }
 
 fn wait(
@@ -77,8 +104,14 @@ fn wait(
     let started = Instant::now();
     loop {
         let status = child.try_wait()?;
-        if outputs.iter().any(|file| file.metadata().is_ok_and(|metadata| metadata.len() > MOST_OUTPUT)) {
-            return Err(Failure::Refused(format!("printed more than {}", text::bytes(MOST_OUTPUT))));
+        if outputs.iter().any(|file| {
+            file.metadata()
+                .is_ok_and(|metadata| metadata.len() > MOST_OUTPUT)
+        }) {
+            return Err(Failure::Refused(format!(
+                "printed more than {}",
+                text::bytes(MOST_OUTPUT)
+            )));
         }
         match status {
             Some(status) => return Ok(status),
@@ -103,7 +136,10 @@ mod tests {
     #[test]
     fn a_cancelled_program_is_not_waited_for() {
         let (started, minute) = (Instant::now(), Duration::from_secs(60));
-        assert!(matches!(run(Path::new("sleep"), &["60".into()], minute, &|| true), Err(Failure::Cancelled)));
+        assert!(matches!(
+            run(Path::new("sleep"), &["60".into()], minute, &|| true),
+            Err(Failure::Cancelled)
+        ));
         assert!(started.elapsed() < minute / 2);
     }
 }

@@ -16,18 +16,23 @@ pub(crate) fn decode(bytes: Vec<u8>) -> String {
 
 /// The last part of a path, whichever system wrote it.
 pub(crate) fn base_name(path: &str) -> &str {
-    path.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or(path)
+    path.trim_end_matches(['/', '\\'])
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or(path)
 }
 
 /// Whether a terminal would act on the character, or reorder the text around it.
 pub(crate) fn is_unsafe(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control()
+        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Whether it is all printable ASCII.
 pub(crate) fn is_plain(text: &str) -> bool {
     // No early exit, so that the test is vectorised: names run to kilobytes.
-    text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte))
+    text.bytes()
+        .fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte))
 }
 
 /// One ASCII character for each of our own symbols. Letters of any script stay.
@@ -48,8 +53,15 @@ pub(crate) fn to_ascii(text: &str) -> String {
         ("▲↑", '^'),
         ("●✓", '*'),
     ];
-    let stand_in = |c: char| STAND_INS.iter().find(|(symbols, _)| symbols.contains(c)).map_or(c, |(_, ascii)| *ascii);
-    text.chars().map(|c| if c.is_ascii() { c } else { stand_in(c) }).collect()
+    let stand_in = |c: char| {
+        STAND_INS
+            .iter()
+            .find(|(symbols, _)| symbols.contains(c))
+            .map_or(c, |(_, ascii)| *ascii)
+    };
+    text.chars()
+        .map(|c| if c.is_ascii() { c } else { stand_in(c) })
+        .collect()
 }
 
 /// Spells out control characters, so that text from a file stays text.
@@ -59,7 +71,9 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 /// Like [`printable`], but for many lines: line ends and tabs stay.
 pub(crate) fn printable_lines(text: &str) -> Cow<'_, str> {
-    escaped(text, |rest| rest.starts_with(['\n', '\t']) || rest.starts_with("\r\n"))
+    escaped(text, |rest| {
+        rest.starts_with(['\n', '\t']) || rest.starts_with("\r\n")
+    })
 }
 
 fn escaped(text: &str, keep: impl Fn(&str) -> bool) -> Cow<'_, str> {
@@ -68,18 +82,31 @@ fn escaped(text: &str, keep: impl Fn(&str) -> bool) -> Cow<'_, str> {
     }
     let mut safe = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
-        if is_unsafe(c) && !keep(&text[at..]) { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if is_unsafe(c) && !keep(&text[at..]) {
+            safe.extend(c.escape_default())
+        } else {
+            safe.push(c)
+        }
     }
     Cow::Owned(safe)
 }
 
 pub(crate) fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.width() }
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.width()
+    }
 }
 
 /// The bytes of `chars` that fit into `columns`.
 fn fitting(chars: impl Iterator<Item = char>, mut columns: usize) -> usize {
-    let fits = |c: &char| columns.checked_sub(c.width().unwrap_or(0)).map(|left| columns = left).is_some();
+    let fits = |c: &char| {
+        columns
+            .checked_sub(c.width().unwrap_or(0))
+            .map(|left| columns = left)
+            .is_some()
+    };
     chars.take_while(fits).map(char::len_utf8).sum()
 }
 
@@ -88,22 +115,44 @@ pub(crate) fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
     if width(text) <= columns {
         return Cow::Borrowed(text);
     }
-    let Some(room) = columns.checked_sub(1) else { return Cow::Borrowed("") };
-    let (head, tail) = (fitting(text.chars(), room / 2), fitting(text.chars().rev(), room - room / 2));
-    Cow::Owned(format!("{}…{}", &text[..head], &text[(text.len() - tail).max(head)..]))
+    let Some(room) = columns.checked_sub(1) else {
+        return Cow::Borrowed("");
+    };
+    let (head, tail) = (
+        fitting(text.chars(), room / 2),
+        fitting(text.chars().rev(), room - room / 2),
+    );
+    Cow::Owned(format!(
+        "{}…{}",
+        &text[..head],
+        &text[(text.len() - tail).max(head)..]
+    ))
 }
 
 /// Shortens each text to its columns. Where two would then read the same, the place where they differ is kept.
 pub(crate) fn shorten_apart(texts: &[(&str, usize)]) -> Vec<String> {
-    let mut short: Vec<_> = texts.iter().map(|&(text, columns)| shorten(text, columns).into_owned()).collect();
+    let mut short: Vec<_> = texts
+        .iter()
+        .map(|&(text, columns)| shorten(text, columns).into_owned())
+        .collect();
     let confusable = |short: &[String], index: usize| {
-        let alike: Vec<_> = (0..texts.len()).filter(|&other| short[other] == short[index]).collect();
+        let alike: Vec<_> = (0..texts.len())
+            .filter(|&other| short[other] == short[index])
+            .collect();
         Some(alike).filter(|alike| alike.iter().any(|&other| texts[other].0 != texts[index].0))
     };
     for index in (0..texts.len()).cycle().take(3 * texts.len()) {
-        let Some(alike) = confusable(&short, index) else { continue };
+        let Some(alike) = confusable(&short, index) else {
+            continue;
+        };
         let first = texts[index].0;
-        let shared = |&other: &usize| first.bytes().zip(texts[other].0.bytes()).take_while(|(a, b)| a == b).count();
+        let shared = |&other: &usize| {
+            first
+                .bytes()
+                .zip(texts[other].0.bytes())
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
         let shared = first.floor_char_boundary(alike.iter().map(shared).min().unwrap_or(0));
         for other in alike {
             let (text, columns) = texts[other];
@@ -119,7 +168,9 @@ pub(crate) fn shorten_apart(texts: &[(&str, usize)]) -> Vec<String> {
     for index in (0..texts.len()).rev() {
         if confusable(&short, index).is_some() {
             let number = format!(" #{}", index + 1);
-            short[index] = clip(&short[index], texts[index].1.saturating_sub(number.len())).into_owned() + &number;
+            short[index] = clip(&short[index], texts[index].1.saturating_sub(number.len()))
+                .into_owned()
+                + &number;
         }
     }
     short
@@ -143,7 +194,11 @@ pub(crate) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
             lines.push(text);
             return lines;
         }
-        let at_space = if text[fits..].starts_with(' ') { Some(fits) } else { text[..fits].rfind(' ') };
+        let at_space = if text[fits..].starts_with(' ') {
+            Some(fits)
+        } else {
+            text[..fits].rfind(' ')
+        };
         let (line, rest) = text.split_at(at_space.filter(|&at| at > fits / 3).unwrap_or(fits));
         lines.push(line);
         text = rest.trim_start_matches(' ');
@@ -161,13 +216,22 @@ pub(crate) fn grouped(number: u64) -> String {
 
 /// "1 kernel", "1,388 kernels".
 pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(number as u64),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 /// Bytes in powers of 1024, to at most three digits: "66", "3.1 K", "835 K", "1.2 M".
 pub(crate) fn bytes(number: u64) -> String {
-    let Some(power) = (1..=4).rev().find(|power| number >= 1 << (10 * power)) else { return number.to_string() };
-    let (scaled, unit) = (number as f64 / (1u64 << (10 * power)) as f64, ["K", "M", "G", "T"][power - 1]);
+    let Some(power) = (1..=4).rev().find(|power| number >= 1 << (10 * power)) else {
+        return number.to_string();
+    };
+    let (scaled, unit) = (
+        number as f64 / (1u64 << (10 * power)) as f64,
+        ["K", "M", "G", "T"][power - 1],
+    );
     if scaled < 9.95 && !number.is_multiple_of(1 << (10 * power)) {
         format!("{scaled:.1} {unit}")
     } else {
@@ -181,9 +245,18 @@ pub(crate) fn parse_amount(text: &str) -> Option<u64> {
     if let Some(hex) = text.strip_prefix("0x") {
         return u64::from_str_radix(hex, 16).ok();
     }
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let unit = unit.trim_start().trim_end_matches("ib").trim_end_matches('b');
-    match ["", "k", "m", "g", "t"].iter().position(|known| *known == unit)? {
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
+    let unit = unit
+        .trim_start()
+        .trim_end_matches("ib")
+        .trim_end_matches('b');
+    match ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|known| *known == unit)?
+    {
         0 => number.parse().ok(),
         power => Some((number.parse::<f64>().ok()? * (1u64 << (10 * power)) as f64) as u64),
     }
@@ -211,10 +284,17 @@ pub(crate) fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
 }
 
 /// The candidate that `word` is probably a slip for.
-pub(crate) fn closest<T: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+pub(crate) fn closest<T: AsRef<str>>(
+    word: &str,
+    candidates: impl IntoIterator<Item = T>,
+) -> Option<T> {
     let word = word.to_lowercase();
-    let scored =
-        candidates.into_iter().map(|candidate| (strsim::damerau_levenshtein(&word, candidate.as_ref()), candidate));
+    let scored = candidates.into_iter().map(|candidate| {
+        (
+            strsim::damerau_levenshtein(&word, candidate.as_ref()),
+            candidate,
+        )
+    });
     let (distance, nearest) = scored.min_by_key(|(distance, _)| *distance)?;
     (distance <= word.len().div_ceil(4)).then_some(nearest)
 }
@@ -225,7 +305,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\n\u{9b}\u{202e}é");
+        assert_eq!(
+            printable("a\x1b[2J\n\u{9b}\u{202e}é"),
+            r"a\u{1b}[2J\n\u{9b}\u{202e}é"
+        );
         assert_eq!(printable_lines("a\r\n\tb\rc\x07"), "a\r\n\tb\\rc\\u{7}");
     }
 
@@ -244,14 +327,27 @@ mod tests {
             .iter()
             .flat_map(|element| ["", "ArgIndexInputIterator, "].map(|iterator| (element, iterator)))
             .flat_map(|(element, iterator)| {
-                ["ArgMax", "ArgMin"].map(|op| format!("<true, true, 16u, key_value_pair<{element}>, {iterator}{op}>"))
+                ["ArgMax", "ArgMin"].map(|op| {
+                    format!("<true, true, 16u, key_value_pair<{element}>, {iterator}{op}>")
+                })
             })
             .collect();
         for columns in 8..70 {
-            let short = shorten_apart(&labels.iter().map(|label| (label.as_str(), columns)).collect::<Vec<_>>());
-            assert_eq!(short.iter().collect::<std::collections::HashSet<_>>().len(), labels.len(), "{short:#?}");
+            let short = shorten_apart(
+                &labels
+                    .iter()
+                    .map(|label| (label.as_str(), columns))
+                    .collect::<Vec<_>>(),
+            );
+            assert_eq!(
+                short.iter().collect::<std::collections::HashSet<_>>().len(),
+                labels.len(),
+                "{short:#?}"
+            );
             assert!(
-                short.iter().all(|text| width(text) <= columns && (columns < 44 || !text.contains('#'))),
+                short
+                    .iter()
+                    .all(|text| width(text) <= columns && (columns < 44 || !text.contains('#'))),
                 "{short:#?}"
             );
         }
@@ -259,9 +355,27 @@ mod tests {
 
     #[test]
     fn numbers_read_and_print() {
-        assert_eq!([0, 999, 1000, 34_253, 1_234_567].map(grouped), ["0", "999", "1,000", "34,253", "1,234,567"]);
-        assert_eq!([66, 3174, 16_384, 1_258_291].map(bytes), ["66", "3.1 K", "16 K", "1.2 M"]);
+        assert_eq!(
+            [0, 999, 1000, 34_253, 1_234_567].map(grouped),
+            ["0", "999", "1,000", "34,253", "1,234,567"]
+        );
+        assert_eq!(
+            [66, 3174, 16_384, 1_258_291].map(bytes),
+            ["66", "3.1 K", "16 K", "1.2 M"]
+        );
         let amounts = ["128", "0x80", "48k", "1.5M", "2GiB", "k", "1.5", "3x"].map(parse_amount);
-        assert_eq!(amounts, [Some(128), Some(128), Some(49_152), Some(1_572_864), Some(2 << 30), None, None, None]);
+        assert_eq!(
+            amounts,
+            [
+                Some(128),
+                Some(128),
+                Some(49_152),
+                Some(1_572_864),
+                Some(2 << 30),
+                None,
+                None,
+                None
+            ]
+        );
     }
 }

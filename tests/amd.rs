@@ -36,25 +36,39 @@ const MODES: &[&str] = &[
 
 /// Compiles HIP to `code.hsaco`.
 fn compile(scratch: &Scratch, clang: &Path, mode: &str, flags: &[&str]) -> Run {
-    let usual = "-x hip -nogpulib -nogpuinc -O2 --cuda-device-only --no-gpu-bundle-output -c -o code.hsaco";
+    let usual =
+        "-x hip -nogpulib -nogpuinc -O2 --cuda-device-only --no-gpu-bundle-output -c -o code.hsaco";
     let line = format!("{usual} --offload-arch={mode}");
-    scratch.tool(clang, &line.split(' ').chain(flags.iter().copied()).collect::<Vec<_>>())
+    scratch.tool(
+        clang,
+        &line
+            .split(' ')
+            .chain(flags.iter().copied())
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The `key: value` lines of a piece of llvm-readelf's YAML.
 fn facts(yaml: &str) -> BTreeMap<&str, Value> {
     let pairs = yaml.lines().filter_map(|line| line.trim().split_once(": "));
-    let value = |text: &str| text.parse::<u64>().map_or_else(|_| json!(text), Value::from);
+    let value = |text: &str| {
+        text.parse::<u64>()
+            .map_or_else(|_| json!(text), Value::from)
+    };
     pairs.map(|(key, text)| (key, value(text.trim()))).collect()
 }
 
 #[track_caller]
 fn assert_same_kernels(ours: &[Value], theirs: &[BTreeMap<&str, Value>], fields: &[(&str, &str)]) {
     assert!(!theirs.is_empty());
-    let mut ours: Vec<Value> =
-        ours.iter().map(|row| fields.iter().map(|field| row[field.0].clone()).collect()).collect();
-    let mut theirs: Vec<Value> =
-        theirs.iter().map(|row| fields.iter().map(|field| json!(row.get(field.1))).collect()).collect();
+    let mut ours: Vec<Value> = ours
+        .iter()
+        .map(|row| fields.iter().map(|field| row[field.0].clone()).collect())
+        .collect();
+    let mut theirs: Vec<Value> = theirs
+        .iter()
+        .map(|row| fields.iter().map(|field| json!(row.get(field.1))).collect())
+        .collect();
     ours.sort_by_key(Value::to_string);
     theirs.sort_by_key(Value::to_string);
     assert_eq!(ours, theirs);
@@ -62,9 +76,18 @@ fn assert_same_kernels(ours: &[Value], theirs: &[BTreeMap<&str, Value>], fields:
 
 #[test]
 fn pal_stages_are_kernels_as_llvm_readelf_lists_them() {
-    let Some(readelf) = tool("llvm-readelf-22") else { return };
-    let notes = Scratch::new().tool(&readelf, &["--notes", &fixture_arg("pal.o")]).stdout;
-    let stages: Vec<_> = Regex::new(r"(?m)^ +\.[a-z]s:$").unwrap().split(&notes).skip(1).map(facts).collect();
+    let Some(readelf) = tool("llvm-readelf-22") else {
+        return;
+    };
+    let notes = Scratch::new()
+        .tool(&readelf, &["--notes", &fixture_arg("pal.o")])
+        .stdout;
+    let stages: Vec<_> = Regex::new(r"(?m)^ +\.[a-z]s:$")
+        .unwrap()
+        .split(&notes)
+        .skip(1)
+        .map(facts)
+        .collect();
     assert_eq!(stages.len(), 2);
     let fields = [
         ("name", ".entry_point_symbol"),
@@ -72,7 +95,13 @@ fn pal_stages_are_kernels_as_llvm_readelf_lists_them() {
         ("scalar_registers", ".sgpr_count"),
         ("stack_bytes", ".scratch_memory_size"),
     ];
-    assert_same_kernels(&gpubrowse(&["kernels", "pal.o", "--format", "json"]).exits(0).rows(), &stages, &fields);
+    assert_same_kernels(
+        &gpubrowse(&["kernels", "pal.o", "--format", "json"])
+            .exits(0)
+            .rows(),
+        &stages,
+        &fields,
+    );
 }
 
 #[test]
@@ -84,7 +113,9 @@ fn a_pal_object_has_no_code_object_version() {
 
 #[test]
 fn the_extracted_sample_has_the_facts_that_llvm_readelf_reads() {
-    let Some(readelf) = tool("llvm-readelf-22") else { return };
+    let Some(readelf) = tool("llvm-readelf-22") else {
+        return;
+    };
     let fields = [
         ("name", ".name"),
         ("registers", ".vgpr_count"),
@@ -98,13 +129,37 @@ fn the_extracted_sample_has_the_facts_that_llvm_readelf_reads() {
         ("max_threads", ".max_flat_workgroup_size"),
     ];
     let (scratch, sample) = (Scratch::new(), fixture_arg("bundle.hipfb"));
-    for processor in ["gfx90a", "gfx942", "gfx9-4-generic", "gfx1030", "gfx11-generic", "gfx1201"] {
-        scratch.run(&["extract", &sample, "-t", processor, "-o", processor]).exits(0);
-        let [file] = &scratch.list(processor)[..] else { panic!("{processor}: not one file") };
-        let notes = scratch.tool(&readelf, &["--notes", &format!("{processor}/{file}")]).stdout;
+    for processor in [
+        "gfx90a",
+        "gfx942",
+        "gfx9-4-generic",
+        "gfx1030",
+        "gfx11-generic",
+        "gfx1201",
+    ] {
+        scratch
+            .run(&["extract", &sample, "-t", processor, "-o", processor])
+            .exits(0);
+        let [file] = &scratch.list(processor)[..] else {
+            panic!("{processor}: not one file")
+        };
+        let notes = scratch
+            .tool(&readelf, &["--notes", &format!("{processor}/{file}")])
+            .stdout;
         assert!(notes.contains(&format!("amdgcn-amd-amdhsa--{processor}\n")));
-        let kernels: Vec<_> = notes.split("\n  - ").map(facts).filter(|facts| facts.contains_key(".symbol")).collect();
-        assert_same_kernels(&scratch.json(&["kernels", &sample, "-t", processor]).exits(0).rows(), &kernels, &fields);
+        let kernels: Vec<_> = notes
+            .split("\n  - ")
+            .map(facts)
+            .filter(|facts| facts.contains_key(".symbol"))
+            .collect();
+        assert_same_kernels(
+            &scratch
+                .json(&["kernels", &sample, "-t", processor])
+                .exits(0)
+                .rows(),
+            &kernels,
+            &fields,
+        );
     }
 }
 
@@ -113,7 +168,13 @@ fn descriptors(text: &str) -> Vec<Vec<&str>> {
     let block = Regex::new(r"(?s)\.amdhsa_kernel .*?\.end_amdhsa_kernel").unwrap();
     let mut blocks: Vec<Vec<_>> = block
         .find_iter(text)
-        .map(|block| block.as_str().lines().filter(|line| !line.contains("xnack")).collect())
+        .map(|block| {
+            block
+                .as_str()
+                .lines()
+                .filter(|line| !line.contains("xnack"))
+                .collect()
+        })
         .collect();
     blocks.sort();
     blocks
@@ -121,14 +182,23 @@ fn descriptors(text: &str) -> Vec<Vec<&str>> {
 
 #[test]
 fn descriptors_of_every_generation_equal_llvm_objdumps() {
-    let (Some(clang), Some(objdump), Some(_)) = (tool("clang-22"), tool("llvm-objdump-22"), tool("ld.lld-22")) else {
+    let (Some(clang), Some(objdump), Some(_)) =
+        (tool("clang-22"), tool("llvm-objdump-22"), tool("ld.lld-22"))
+    else {
         return;
     };
     let scratch = Scratch::new();
     for mode in MODES {
-        compile(&scratch, &clang, mode, &[&fixture_arg("cases/amd/src/pair.hip")]);
+        compile(
+            &scratch,
+            &clang,
+            mode,
+            &[&fixture_arg("cases/amd/src/pair.hip")],
+        );
         let symbols = "--disassemble-symbols=_Z6mirrorILi96EEvPic.kd,_Z4rampPd4Span.kd";
-        let theirs = scratch.tool(&objdump, &["-D", symbols, "code.hsaco"]).stdout;
+        let theirs = scratch
+            .tool(&objdump, &["-D", symbols, "code.hsaco"])
+            .stdout;
         assert_eq!(descriptors(&theirs).len(), 2, "{mode}: {theirs}");
         let ours = scratch.run(&["descriptor", "code.hsaco"]).exits(0).stdout;
         assert_eq!(descriptors(&ours), descriptors(&theirs), "{mode}");
@@ -137,19 +207,37 @@ fn descriptors_of_every_generation_equal_llvm_objdumps() {
 
 #[test]
 fn occupancy_equals_clangs_remarks() {
-    let (Some(clang), Some(_)) = (tool("clang-22"), tool("ld.lld-22")) else { return };
+    let (Some(clang), Some(_)) = (tool("clang-22"), tool("ld.lld-22")) else {
+        return;
+    };
     let remark = Regex::new(r"(?s)Function Name: (\S+).*?Occupancy \[waves/SIMD\]: (\d+)").unwrap();
     let (prelude, source) = (fixture_arg("src/hip.h"), fixture_arg("src/kernels.cu"));
-    let flags = ["-Rpass-analysis=kernel-resource-usage", "-include", &prelude, &source];
+    let flags = [
+        "-Rpass-analysis=kernel-resource-usage",
+        "-include",
+        &prelude,
+        &source,
+    ];
     let scratch = Scratch::new();
     // llvm-objdump cannot read the first two generations, so they are not among the modes.
     for mode in ["gfx600", "gfx700"].iter().chain(MODES) {
         let remarks = compile(&scratch, &clang, mode, &flags).stderr;
-        let theirs: BTreeMap<_, _> =
-            remark.captures_iter(&remarks).map(|found| (found[1].to_owned(), found[2].parse().ok())).collect();
+        let theirs: BTreeMap<_, _> = remark
+            .captures_iter(&remarks)
+            .map(|found| (found[1].to_owned(), found[2].parse().ok()))
+            .collect();
         assert_eq!(theirs.len(), 13, "{mode}: {remarks}");
         let kernels = scratch.json(&["kernels", "code.hsaco"]).exits(0).rows();
-        let waves = |row: &Value| (row["name"].as_str().unwrap().to_owned(), row["occupancy"]["waves"].as_u64());
-        assert_eq!(kernels.iter().map(waves).collect::<BTreeMap<_, _>>(), theirs, "{mode}");
+        let waves = |row: &Value| {
+            (
+                row["name"].as_str().unwrap().to_owned(),
+                row["occupancy"]["waves"].as_u64(),
+            )
+        };
+        assert_eq!(
+            kernels.iter().map(waves).collect::<BTreeMap<_, _>>(),
+            theirs,
+            "{mode}"
+        );
     }
 }

@@ -41,11 +41,31 @@ fn the_first_release_s_items_keep_their_types() {
     let _: fn(&Kernel, &str) -> Option<String> = Kernel::text;
 
     let inventory = Inventory::open(fixture("bundle.hipfb")).unwrap();
-    let Finding { code, severity, object, kernel, message, .. } = inventory.findings(&Filter::default()).remove(0);
-    let _: (&'static str, &'static str, CodeObject, Option<String>, String) = (code, severity, object, kernel, message);
-    let Verdict { file, verdict, reason, .. } = inventory.runs_on("MI300X").unwrap().remove(0);
+    let Finding {
+        code,
+        severity,
+        object,
+        kernel,
+        message,
+        ..
+    } = inventory.findings(&Filter::default()).remove(0);
+    let _: (
+        &'static str,
+        &'static str,
+        CodeObject,
+        Option<String>,
+        String,
+    ) = (code, severity, object, kernel, message);
+    let Verdict {
+        file,
+        verdict,
+        reason,
+        ..
+    } = inventory.runs_on("MI300X").unwrap().remove(0);
     let _: (String, &'static str, String) = (file, verdict, reason);
-    let Err(Error::Unreadable { path, reason, .. }) = Inventory::open("nowhere") else { panic!("it was read") };
+    let Err(Error::Unreadable { path, reason, .. }) = Inventory::open("nowhere") else {
+        panic!("it was read")
+    };
     let _: (String, String) = (path, reason);
     let _: fn(String) -> Error = Error::Invalid;
     assert_eq!((code, verdict), ("spills", "native"));
@@ -54,23 +74,48 @@ fn the_first_release_s_items_keep_their_types() {
 #[test]
 fn a_field_has_a_typed_value_or_is_unknown() {
     let inventory = Inventory::open(fixture("bundle.hipfb")).unwrap();
-    let kernel = inventory.kernels(&Filter::parse("gfx942 saxpy").unwrap()).remove(0);
-    let values =
-        ["wavefront_size", "dynamic_stack", "kind", "notes", "barriers"].map(|field| kernel.get(field).unwrap());
+    let kernel = inventory
+        .kernels(&Filter::parse("gfx942 saxpy").unwrap())
+        .remove(0);
+    let values = [
+        "wavefront_size",
+        "dynamic_stack",
+        "kind",
+        "notes",
+        "barriers",
+    ]
+    .map(|field| kernel.get(field).unwrap());
     assert_eq!(
         values,
-        [Value::Number(64), Value::Flag(false), Value::Text("amdgpu".into()), Value::List(vec![]), Value::Null]
+        [
+            Value::Number(64),
+            Value::Flag(false),
+            Value::Text("amdgpu".into()),
+            Value::List(vec![]),
+            Value::Null
+        ]
     );
-    assert!(matches!(kernel.object().get("regsiters"), Err(Error::UnknownField(hint)) if hint.contains("registers")));
+    assert!(
+        matches!(kernel.object().get("regsiters"), Err(Error::UnknownField(hint)) if hint.contains("registers"))
+    );
 }
 
 #[test]
 fn options_limit_what_is_read_and_errors_name_no_flag() {
     let count = |options| {
-        Inventory::open_with(fixture("cases/nvidia/embedded.so"), &options).unwrap().objects(&Filter::default()).len()
+        Inventory::open_with(fixture("cases/nvidia/embedded.so"), &options)
+            .unwrap()
+            .objects(&Filter::default())
+            .len()
     };
     assert!(count(Options::default().scan(false)) < count(Options::default()));
-    let inventory = Inventory::open_with(fixture("bundle.hipfb"), &Options::default().max_unpacked(100)).unwrap();
-    let problem = inventory.objects(&Filter::default())[0].text("problems").unwrap();
+    let inventory = Inventory::open_with(
+        fixture("bundle.hipfb"),
+        &Options::default().max_unpacked(100),
+    )
+    .unwrap();
+    let problem = inventory.objects(&Filter::default())[0]
+        .text("problems")
+        .unwrap();
     assert!(problem.ends_with("raise max_unpacked"), "{problem}");
 }

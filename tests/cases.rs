@@ -32,27 +32,47 @@ impl Check {
     fn run(&self, input: &Path) -> Result<(), String> {
         let wants_json = self.json.is_some() || self.json_has.is_some();
         let mut command = command();
-        command.current_dir(input.parent().unwrap()).args(&self.args).arg(input.file_name().unwrap());
+        command
+            .current_dir(input.parent().unwrap())
+            .args(&self.args)
+            .arg(input.file_name().unwrap());
         if wants_json {
             command.args(["--format", "json"]);
         }
         let run = Run::of(&mut command);
         if run.status != Some(self.exit) {
-            return Err(format!("exit {:?}, wanted {}: {:.160}", run.status, self.exit, run.stderr.trim()));
+            return Err(format!(
+                "exit {:?}, wanted {}: {:.160}",
+                run.status,
+                self.exit,
+                run.stderr.trim()
+            ));
         }
         if wants_json {
             let got: Value = serde_json::from_str(&run.stdout).map_err(|_| "stdout is not JSON")?;
-            self.json.iter().try_for_each(|want| Lists::SameLength.compare(want, &got, ""))?;
-            self.json_has.iter().try_for_each(|want| Lists::MayBeLonger.compare(want, &got, ""))?;
+            self.json
+                .iter()
+                .try_for_each(|want| Lists::SameLength.compare(want, &got, ""))?;
+            self.json_has
+                .iter()
+                .try_for_each(|want| Lists::MayBeLonger.compare(want, &got, ""))?;
         }
-        if let Some(text) = self.contains.iter().find(|text| !run.stdout.contains(*text)) {
+        if let Some(text) = self
+            .contains
+            .iter()
+            .find(|text| !run.stdout.contains(*text))
+        {
             return Err(format!("stdout lacks {text:?}"));
         }
         if let Some(text) = self.lacks.iter().find(|text| run.stdout.contains(*text)) {
             return Err(format!("stdout has {text:?}"));
         }
         let stderr = run.stderr.to_lowercase();
-        if let Some(text) = self.stderr_contains.iter().find(|text| !stderr.contains(&text.to_lowercase())) {
+        if let Some(text) = self
+            .stderr_contains
+            .iter()
+            .find(|text| !stderr.contains(&text.to_lowercase()))
+        {
             return Err(format!("stderr lacks {text:?}"));
         }
         match &self.stdout_is {
@@ -74,10 +94,16 @@ impl Lists {
     /// Fails at the first place where `got` departs from `want`.
     fn compare(self, want: &Value, got: &Value, key: &str) -> Result<(), String> {
         match (want, got) {
-            (Value::Object(want), Value::Object(got)) => want.iter().try_for_each(|(name, value)| {
-                let key = format!("{key}.{name}");
-                self.compare(value, got.get(name).ok_or_else(|| format!("{key} is missing"))?, &key)
-            }),
+            (Value::Object(want), Value::Object(got)) => {
+                want.iter().try_for_each(|(name, value)| {
+                    let key = format!("{key}.{name}");
+                    self.compare(
+                        value,
+                        got.get(name).ok_or_else(|| format!("{key} is missing"))?,
+                        &key,
+                    )
+                })
+            }
             (Value::Array(want), Value::Array(got)) => self.compare_lists(want, got, key),
             _ if want == got => Ok(()),
             _ => Err(format!("{key}: wanted {want}, got {got}")),
@@ -86,17 +112,28 @@ impl Lists {
 
     fn compare_lists(self, want: &[Value], got: &[Value], key: &str) -> Result<(), String> {
         if got.len() < want.len() || (got.len() > want.len() && self == Self::SameLength) {
-            return Err(format!("{key}: wanted {} items, got {}", want.len(), got.len()));
+            return Err(format!(
+                "{key}: wanted {} items, got {}",
+                want.len(),
+                got.len()
+            ));
         }
         if key.ends_with(".params") && got.len() == want.len() {
-            return (0..want.len()).try_for_each(|i| self.compare(&want[i], &got[i], &format!("{key}[{i}]")));
+            return (0..want.len())
+                .try_for_each(|i| self.compare(&want[i], &got[i], &format!("{key}[{i}]")));
         }
-        let fitting = |item| (0..got.len()).filter(|&j| self.compare(item, &got[j], "").is_ok()).collect();
+        let fitting = |item| {
+            (0..got.len())
+                .filter(|&j| self.compare(item, &got[j], "").is_ok())
+                .collect()
+        };
         let fits: Vec<Vec<usize>> = want.iter().map(fitting).collect();
         let mut owners = vec![None; got.len()];
         for (i, item) in want.iter().enumerate() {
             if !place(i, &fits, &mut owners, &mut vec![false; got.len()]) {
-                let namesake = got.iter().find(|other| item["name"].is_string() && other["name"] == item["name"]);
+                let namesake = got
+                    .iter()
+                    .find(|other| item["name"].is_string() && other["name"] == item["name"]);
                 self.compare(item, namesake.unwrap_or(&got[i]), &format!("{key}[{i}]"))?;
                 return Err(format!("{key}: no item left for {item}"));
             }
@@ -108,7 +145,9 @@ impl Lists {
 /// Bipartite matching: gives wanted item `i` a row, moving earlier items to other rows that fit them.
 fn place(i: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], seen: &mut [bool]) -> bool {
     for &j in &fits[i] {
-        if !std::mem::replace(&mut seen[j], true) && owners[j].is_none_or(|owner| place(owner, fits, owners, seen)) {
+        if !std::mem::replace(&mut seen[j], true)
+            && owners[j].is_none_or(|owner| place(owner, fits, owners, seen))
+        {
             owners[j] = Some(i);
             return true;
         }
@@ -123,7 +162,11 @@ fn checks(folder: &str) -> Vec<(PathBuf, Check)> {
         let path = entry.unwrap().path();
         if let Some(input) = path.to_str().unwrap().strip_suffix(".expect.json") {
             let case: Case = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-            found.extend(case.checks.into_iter().map(|check| (PathBuf::from(input), check)));
+            found.extend(
+                case.checks
+                    .into_iter()
+                    .map(|check| (PathBuf::from(input), check)),
+            );
         }
     }
     found.sort_by(|a, b| a.0.cmp(&b.0));
@@ -133,17 +176,32 @@ fn checks(folder: &str) -> Vec<(PathBuf, Check)> {
 fn holds(folder: &str) {
     let mut checks = checks(folder);
     assert!(!checks.is_empty(), "no checks in {folder}");
-    checks.retain(|(input, check)| match (check.args[0].as_str(), input.extension().and_then(OsStr::to_str)) {
-        ("disasm", Some("cubin")) => tool("nvdisasm").is_some(),
+    checks.retain(|(input, check)| {
+        match (
+            check.args[0].as_str(),
+            input.extension().and_then(OsStr::to_str),
+        ) {
+            ("disasm", Some("cubin")) => tool("nvdisasm").is_some(),
 
-        _ => true,
+            _ => true,
+        }
     });
     let failure = |(input, check): &(PathBuf, Check)| {
         let why = check.run(input).err()?;
-        Some(format!("{} {}: {why}", check.args.join(" "), input.file_name()?.display()))
+        Some(format!(
+            "{} {}: {why}",
+            check.args.join(" "),
+            input.file_name()?.display()
+        ))
     };
     let failures: Vec<_> = checks.iter().filter_map(failure).collect();
-    assert!(failures.is_empty(), "{} of {} checks fail:\n{}", failures.len(), checks.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} of {} checks fail:\n{}",
+        failures.len(),
+        checks.len(),
+        failures.join("\n")
+    );
 }
 
 macro_rules! cases {
@@ -159,4 +217,6 @@ macro_rules! cases {
     };
 }
 
-cases!(amd, nvidia, ptx, reports, faults, packages, inside, triton, intel);
+cases!(
+    amd, nvidia, ptx, reports, faults, packages, inside, triton, intel
+);

@@ -24,12 +24,21 @@ fn read_while(path: &Path, spoil: impl Fn() + Sync) {
         let reader = scope.spawn(|| {
             while changes_seen < 20 && readings < 100_000 {
                 readings += 1;
-                let Ok(inventory) = Inventory::open(path) else { continue };
+                let Ok(inventory) = Inventory::open(path) else {
+                    continue;
+                };
                 changes_seen += inventory.unreadable().count();
-                let (objects, kernels) = (inventory.objects(&Filter::default()), inventory.kernels(&Filter::default()));
-                let of_kernels =
-                    kernels.iter().flat_map(|kernel| ["name", "declared_registers"].map(|field| kernel.text(field)));
-                for text in of_kernels.chain(objects.iter().map(|object| object.text("problems"))).flatten() {
+                let (objects, kernels) = (
+                    inventory.objects(&Filter::default()),
+                    inventory.kernels(&Filter::default()),
+                );
+                let of_kernels = kernels.iter().flat_map(|kernel| {
+                    ["name", "declared_registers"].map(|field| kernel.text(field))
+                });
+                for text in of_kernels
+                    .chain(objects.iter().map(|object| object.text("problems")))
+                    .flatten()
+                {
                     assert!(str::from_utf8(text.as_bytes()).is_ok());
                 }
             }
@@ -47,13 +56,22 @@ fn the_process_survives_a_file_that_is_truncated_during_open() {
     let fatbin = build::fatbin(&[(90, &cubin[..], build::Method::None); 100]);
     let scratch = Scratch::new();
     scratch.write("big.fatbin", &fatbin);
-    read_while(&scratch.path("big.fatbin"), || fs::write(scratch.path("big.fatbin"), &fatbin).unwrap());
+    read_while(&scratch.path("big.fatbin"), || {
+        fs::write(scratch.path("big.fatbin"), &fatbin).unwrap()
+    });
 }
 
 #[test]
 fn text_stays_valid_in_a_file_that_is_rewritten_during_open() {
     let module = |letter: &[u8]| {
-        let kernel = [b".entry k", &letter.repeat(20)[..], b"() { .reg .", &letter.repeat(8), b" r; ret; }\n"].concat();
+        let kernel = [
+            b".entry k",
+            &letter.repeat(20)[..],
+            b"() { .reg .",
+            &letter.repeat(8),
+            b" r; ret; }\n",
+        ]
+        .concat();
         [&b".version 8.0\n.target sm_80\n"[..], &kernel.repeat(3000)].concat()
     };
     let versions = [module("é".as_bytes()), module(b"\xff\xfe")];
@@ -61,7 +79,12 @@ fn text_stays_valid_in_a_file_that_is_rewritten_during_open() {
     scratch.write("big.ptx", &versions[0]);
     read_while(&scratch.path("big.ptx"), || {
         for version in &versions {
-            fs::OpenOptions::new().write(true).open(scratch.path("big.ptx")).unwrap().write_all(version).unwrap();
+            fs::OpenOptions::new()
+                .write(true)
+                .open(scratch.path("big.ptx"))
+                .unwrap()
+                .write_all(version)
+                .unwrap();
         }
     });
 }

@@ -16,9 +16,20 @@ fn run_in_1_gb(scratch: &Scratch, args: &[&str]) -> Run {
         return scratch.run(args);
     }
     let mut shell = Command::new("sh");
-    shell.args(["-c", r#"ulimit -d 1048576 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_gpubrowse")]).args(args);
+    shell
+        .args([
+            "-c",
+            r#"ulimit -d 1048576 && exec "$@""#,
+            "sh",
+            env!("CARGO_BIN_EXE_gpubrowse"),
+        ])
+        .args(args);
     // Each thread's stack counts against the limit.
-    Run::of(shell.current_dir(scratch.path("")).env("RAYON_NUM_THREADS", "4"))
+    Run::of(
+        shell
+            .current_dir(scratch.path(""))
+            .env("RAYON_NUM_THREADS", "4"),
+    )
 }
 
 fn small_bundle() -> Vec<u8> {
@@ -29,36 +40,63 @@ fn small_bundle() -> Vec<u8> {
 fn originals() -> Vec<(String, Vec<u8>)> {
     let is_input = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        name != "src" && ![".json", ".md", ".sh", ".txt", ".toml"].iter().any(|suffix| name.ends_with(suffix))
+        name != "src"
+            && ![".json", ".md", ".sh", ".txt", ".toml"]
+                .iter()
+                .any(|suffix| name.ends_with(suffix))
     };
-    let walk = walkdir::WalkDir::new(fixture("")).sort_by_file_name().into_iter().filter_entry(is_input);
+    let walk = walkdir::WalkDir::new(fixture(""))
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_input);
     let mut files: Vec<_> = walk
         .map(Result::unwrap)
         .filter(|entry| entry.file_type().is_file())
-        .map(|entry| (entry.file_name().to_string_lossy().into_owned(), std::fs::read(entry.path()).unwrap()))
+        .map(|entry| {
+            (
+                entry.file_name().to_string_lossy().into_owned(),
+                std::fs::read(entry.path()).unwrap(),
+            )
+        })
         .collect();
     let (amd, nvidia) = (gfx1100(), sm_120());
     let members = [("amd", &amd[..]), ("nvidia", &nvidia[..])];
     let embedded = [small_bundle(), Method::Zstd.pack(&nvidia), amd.clone()].concat();
     let metallib = metal::library(15, &[("k", metal::KERNEL, metal::AIR)], false);
     let built = [
-        ("x.dylib", metal::universal(&[(metal::CPU_ARM64, &metal::mach_o(&[("metal", &metallib)]))])),
+        (
+            "x.dylib",
+            metal::universal(&[(metal::CPU_ARM64, &metal::mach_o(&[("metal", &metallib)]))]),
+        ),
         ("x.metallib", metallib),
         ("x.whl", build::wheel(&members)),
         ("x.tar", build::tar(&members)),
         ("x.tar.gz", build::gzip(&build::tar(&members))),
         ("x.tar.zst", Method::Zstd.pack(&build::tar(&members))),
-        ("plain.kpack", build::kpack(&[("a#0", "gfx1100", &amd)], Method::None)),
-        ("zstd.kpack", build::kpack(&[("a#0", "gfx1100", &amd)], Method::Zstd)),
+        (
+            "plain.kpack",
+            build::kpack(&[("a#0", "gfx1100", &amd)], Method::None),
+        ),
+        (
+            "zstd.kpack",
+            build::kpack(&[("a#0", "gfx1100", &amd)], Method::Zstd),
+        ),
         ("split.so", build::split_library("a", &["@GFXARCH@.kpack"])),
-        ("data.so", build::library(&[(".data", SHT_PROGBITS, &embedded)])),
+        (
+            "data.so",
+            build::library(&[(".data", SHT_PROGBITS, &embedded)]),
+        ),
     ];
     files.extend(built.map(|(name, bytes)| (name.to_owned(), bytes)));
     files
 }
 
 fn truncated(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
-    let reach = if rng.bool() { bytes.len() } else { bytes.len().min(256) };
+    let reach = if rng.bool() {
+        bytes.len()
+    } else {
+        bytes.len().min(256)
+    };
     bytes[..rng.usize(..reach)].to_vec()
 }
 
@@ -67,13 +105,30 @@ fn mutated(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
     for _ in 0..rng.usize(1..8) {
         // Headers lie at the start and tables at the end, and much between them is padding.
         let len = bytes.len();
-        let places = [0..len.min(256), len.saturating_sub(1536)..len, 0..len, 0..len];
+        let places = [
+            0..len.min(256),
+            len.saturating_sub(1536)..len,
+            0..len,
+            0..len,
+        ];
         let place = rng.choice(places).unwrap();
         let at = rng.usize(place);
-        let values = [0, u64::MAX, i64::MAX as u64, i32::MAX as u64, len as u64, rng.u64(..), rng.u64(..256)];
+        let values = [
+            0,
+            u64::MAX,
+            i64::MAX as u64,
+            i32::MAX as u64,
+            len as u64,
+            rng.u64(..),
+            rng.u64(..256),
+        ];
         let width = rng.choice([1, 1, 2, 4, 8]).unwrap();
         let at = at - at % width;
-        patch(&mut bytes, at, &rng.choice(values).unwrap().to_le_bytes()[..width.min(len - at)]);
+        patch(
+            &mut bytes,
+            at,
+            &rng.choice(values).unwrap().to_le_bytes()[..width.min(len - at)],
+        );
     }
     bytes
 }
@@ -93,15 +148,35 @@ fn survives(damage: fn(&[u8], &mut Rng) -> Vec<u8>, copies: usize) {
         }
         scratch.write("sound.ptx", ptx("still_listed"));
         let names: Vec<_> = batch.iter().map(|(name, _)| name).collect();
-        let listings = ["kernels --format json", "objects --hash", "show", "descriptor", "source", "targets"];
-        for command in listings.into_iter().chain(["check", "runs-on gfx1100,sm_90", "size --by kernel", "diff"]) {
+        let listings = [
+            "kernels --format json",
+            "objects --hash",
+            "show",
+            "descriptor",
+            "source",
+            "targets",
+        ];
+        for command in listings.into_iter().chain([
+            "check",
+            "runs-on gfx1100,sm_90",
+            "size --by kernel",
+            "diff",
+        ]) {
             let args: Vec<_> = command.split(' ').chain(["damaged", "sound.ptx"]).collect();
             let run = run_in_1_gb(&scratch, &args);
             let crash = run.stderr.find("panicked").map(|at| &run.stderr[at..]);
             let context = format!("`{command}` on {names:?}, seed {seed}");
-            assert!(matches!(run.status, Some(0..=3)) && crash.is_none(), "{context}: {:?}, {crash:?}", run.status);
+            assert!(
+                matches!(run.status, Some(0..=3)) && crash.is_none(),
+                "{context}: {:?}, {crash:?}",
+                run.status
+            );
             if command.ends_with("json") {
-                assert_eq!(run.column("name").last().unwrap(), "still_listed", "{context}");
+                assert_eq!(
+                    run.column("name").last().unwrap(),
+                    "still_listed",
+                    "{context}"
+                );
             }
         }
     }
@@ -125,23 +200,53 @@ struct Packed {
 }
 
 fn random_bundle(rng: &mut Rng, packed: &mut Vec<Packed>) -> Vec<u8> {
-    let method = rng.choice([Method::None, Method::Zlib, Method::Zstd]).unwrap();
+    let method = rng
+        .choice([Method::None, Method::Zlib, Method::Zstd])
+        .unwrap();
     let codes = [("gfx1030", gfx1030()), ("gfx1100", gfx1100())];
-    let chosen: Vec<_> = (0..rng.usize(1..4)).map(|_| rng.choice(&codes).unwrap()).collect();
-    let entries: Vec<_> = chosen.iter().map(|(processor, code)| (hip_id(processor), &code[..])).collect();
-    packed.extend(chosen.iter().map(|(processor, code)| Packed { processor, code: code.clone(), method }));
+    let chosen: Vec<_> = (0..rng.usize(1..4))
+        .map(|_| rng.choice(&codes).unwrap())
+        .collect();
+    let entries: Vec<_> = chosen
+        .iter()
+        .map(|(processor, code)| (hip_id(processor), &code[..]))
+        .collect();
+    packed.extend(chosen.iter().map(|(processor, code)| Packed {
+        processor,
+        code: code.clone(),
+        method,
+    }));
     let plain = build::bundle(&entries, rng.choice([1, 8, 4096]).unwrap());
-    if method == Method::None { plain } else { build::compressed_bundle(&plain, rng.u16(1..=3), method) }
+    if method == Method::None {
+        plain
+    } else {
+        build::compressed_bundle(&plain, rng.u16(1..=3), method)
+    }
 }
 
 fn random_fatbin(rng: &mut Rng, packed: &mut Vec<Packed>) -> Vec<u8> {
     let first = packed.len();
     for _ in 0..rng.usize(1..4) {
-        let (processor, code) =
-            if rng.bool() { ("sm_120", sm_120()) } else { ("sm_80", ptx(&"k".repeat(rng.usize(1..20)))) };
-        packed.push(Packed { processor, code, method: rng.choice([Method::None, Method::Lz4, Method::Zstd]).unwrap() });
+        let (processor, code) = if rng.bool() {
+            ("sm_120", sm_120())
+        } else {
+            ("sm_80", ptx(&"k".repeat(rng.usize(1..20))))
+        };
+        packed.push(Packed {
+            processor,
+            code,
+            method: rng
+                .choice([Method::None, Method::Lz4, Method::Zstd])
+                .unwrap(),
+        });
     }
-    let entries = packed[first..].iter().map(|one| (one.processor[3..].parse().unwrap(), &one.code[..], one.method));
+    let entries = packed[first..].iter().map(|one| {
+        (
+            one.processor[3..].parse().unwrap(),
+            &one.code[..],
+            one.method,
+        )
+    });
     build::fatbin(&entries.collect::<Vec<_>>())
 }
 
@@ -153,11 +258,17 @@ fn what_is_built_is_read_back() {
         let mut joined = build::Fields::default();
         for _ in 0..rng.usize(1..4) {
             joined = match is_amd {
-                true => joined.align(4096).bytes(&random_bundle(&mut rng, &mut packed)),
-                false => joined.bytes(&random_fatbin(&mut rng, &mut packed)).bytes(&[0; 8][..rng.usize(..2) * 8]),
+                true => joined
+                    .align(4096)
+                    .bytes(&random_bundle(&mut rng, &mut packed)),
+                false => joined
+                    .bytes(&random_fatbin(&mut rng, &mut packed))
+                    .bytes(&[0; 8][..rng.usize(..2) * 8]),
             };
         }
-        let section = rng.choice([if is_amd { ".hip_fatbin" } else { ".nv_fatbin" }, ".rodata"]).unwrap();
+        let section = rng
+            .choice([if is_amd { ".hip_fatbin" } else { ".nv_fatbin" }, ".rodata"])
+            .unwrap();
         let library = || build::library(&[(section, SHT_PROGBITS, &joined.0)]);
         let file = match rng.u8(..4) {
             0 => joined.0.clone(),
@@ -167,11 +278,30 @@ fn what_is_built_is_read_back() {
         };
         scratch.write(&format!("built/{number:03}"), file);
     }
-    let rows = scratch.json(&["objects", "--hash", "built"]).exits(0).rows();
-    for (row, Packed { processor, code, method }) in rows.iter().zip(&packed) {
-        let digest: String = Sha256::digest(code).iter().map(|byte| format!("{byte:02x}")).collect();
-        let read = ["processor", "compression", "status", "sha256"].map(|field| row[field].as_str().unwrap());
-        assert_eq!(read, [processor, &*method.name(), "complete", &digest], "{row}");
+    let rows = scratch
+        .json(&["objects", "--hash", "built"])
+        .exits(0)
+        .rows();
+    for (
+        row,
+        Packed {
+            processor,
+            code,
+            method,
+        },
+    ) in rows.iter().zip(&packed)
+    {
+        let digest: String = Sha256::digest(code)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        let read = ["processor", "compression", "status", "sha256"]
+            .map(|field| row[field].as_str().unwrap());
+        assert_eq!(
+            read,
+            [processor, &*method.name(), "complete", &digest],
+            "{row}"
+        );
         assert_eq!(row["size"], code.len(), "{row}");
     }
     assert_eq!(rows.len(), packed.len());
@@ -182,12 +312,17 @@ fn what_is_built_is_read_back() {
 fn refusal(bytes: &[u8], flags: &[&str]) -> String {
     let scratch = Scratch::new();
     scratch.write("input", bytes);
-    run_in_1_gb(&scratch, &[&["kernels", "input"], flags].concat()).exits(3).stderr
+    run_in_1_gb(&scratch, &[&["kernels", "input"], flags].concat())
+        .exits(3)
+        .stderr
 }
 
 #[track_caller]
 fn assert_says(text: &str, any_of: &[&str]) {
-    assert!(any_of.iter().any(|part| text.contains(part)), "none of {any_of:?} in: {text}");
+    assert!(
+        any_of.iter().any(|part| text.contains(part)),
+        "none of {any_of:?} in: {text}"
+    );
 }
 
 fn claiming(mut bytes: Vec<u8>, at: usize, claim: u64) -> Vec<u8> {
@@ -198,31 +333,55 @@ fn claiming(mut bytes: Vec<u8>, at: usize, claim: u64) -> Vec<u8> {
 #[test]
 fn a_claim_of_3_gb_costs_only_what_the_stream_yields() {
     for method in [Method::Zlib, Method::Zstd] {
-        let bundle = claiming(build::compressed_bundle(&small_bundle(), 3, method), CCOB_V3_SIZE, 3_000_000_000);
+        let bundle = claiming(
+            build::compressed_bundle(&small_bundle(), 3, method),
+            CCOB_V3_SIZE,
+            3_000_000_000,
+        );
         assert_says(&refusal(&bundle, &[]), &["3000000000"]);
     }
     for method in [Method::Lz4, Method::Zstd] {
-        let fatbin = claiming(build::fatbin(&[(120, &sm_120(), method)]), FATBIN_FIRST_SIZE, 3_000_000_000);
+        let fatbin = claiming(
+            build::fatbin(&[(120, &sm_120(), method)]),
+            FATBIN_FIRST_SIZE,
+            3_000_000_000,
+        );
         assert_says(&refusal(&fatbin, &[]), &["3000000000"]);
     }
 }
 
 #[test]
 fn a_claim_of_1_tb_names_the_limit() {
-    let bundle = claiming(build::compressed_bundle(&small_bundle(), 3, Method::Zstd), CCOB_V3_SIZE, 1 << 40);
+    let bundle = claiming(
+        build::compressed_bundle(&small_bundle(), 3, Method::Zstd),
+        CCOB_V3_SIZE,
+        1 << 40,
+    );
     assert_says(&refusal(&bundle, &[]), &["--max-unpacked"]);
-    let fatbin = claiming(build::fatbin(&[(120, &sm_120(), Method::Lz4)]), FATBIN_FIRST_SIZE, 1 << 40);
+    let fatbin = claiming(
+        build::fatbin(&[(120, &sm_120(), Method::Lz4)]),
+        FATBIN_FIRST_SIZE,
+        1 << 40,
+    );
     assert_says(&refusal(&fatbin, &[]), &["--max-unpacked"]);
 }
 
 #[test]
 fn a_claim_of_2_to_the_60_entries_names_the_count() {
-    assert_says(&refusal(&claiming(small_bundle(), 24, 1 << 60), &[]), &[&(1u64 << 60).to_string()]);
+    assert_says(
+        &refusal(&claiming(small_bundle(), 24, 1 << 60), &[]),
+        &[&(1u64 << 60).to_string()],
+    );
 }
 
 #[test]
 fn five_million_open_braces_are_malformed() {
-    let module = [ptx("first"), b".entry deep ".to_vec(), vec![b'{'; 5_000_000]].concat();
+    let module = [
+        ptx("first"),
+        b".entry deep ".to_vec(),
+        vec![b'{'; 5_000_000],
+    ]
+    .concat();
     assert_says(&refusal(&module, &[]), &["brace", "ends inside"]);
 }
 
@@ -241,10 +400,17 @@ fn entries_that_share_their_bytes_do_not_multiply_them() {
     let code_at = 32 + ENTRIES * (24 + id.len() as u64);
     let mut bundle = build::start(b"__CLANG_OFFLOAD_BUNDLE__").u64(ENTRIES);
     for _ in 0..ENTRIES {
-        bundle = bundle.u64(code_at).u64(code.len() as u64).u64(id.len() as u64).bytes(id.as_bytes());
+        bundle = bundle
+            .u64(code_at)
+            .u64(code.len() as u64)
+            .u64(id.len() as u64)
+            .bytes(id.as_bytes());
     }
     let scratch = Scratch::new();
-    scratch.write("input", build::compressed_bundle(&bundle.bytes(&code).0, 3, Method::Zstd));
+    scratch.write(
+        "input",
+        build::compressed_bundle(&bundle.bytes(&code).0, 3, Method::Zstd),
+    );
     let run = run_in_1_gb(&scratch, &["kernels", "input", "--format", "json"]);
     assert!(matches!(run.status, Some(0 | 3)), "{}", run.stderr);
     assert_eq!(run.column("name")[..2], ["crowded", "halve"]);
@@ -254,29 +420,46 @@ fn entries_that_share_their_bytes_do_not_multiply_them() {
 #[track_caller]
 fn assert_limits(input: &[u8], flag: &str, too_low: usize, enough: usize) {
     assert_says(&refusal(input, &[flag, &too_low.to_string()]), &[flag]);
-    let run = Scratch::new().write("input", input).json(&["kernels", "input", flag, &enough.to_string()]);
+    let run =
+        Scratch::new()
+            .write("input", input)
+            .json(&["kernels", "input", flag, &enough.to_string()]);
     assert_eq!(run.exits(0).column("name")[..2], ["crowded", "halve"]);
 }
 
 #[test]
 fn max_unpacked_limits_one_buffer() {
     let plain = small_bundle();
-    assert_limits(&build::compressed_bundle(&plain, 3, Method::Zstd), "--max-unpacked", plain.len() - 1, plain.len());
+    assert_limits(
+        &build::compressed_bundle(&plain, 3, Method::Zstd),
+        "--max-unpacked",
+        plain.len() - 1,
+        plain.len(),
+    );
 }
 
 #[test]
 fn max_total_limits_all_that_an_input_unpacks() {
     let plain = small_bundle();
     let names: Vec<_> = (0..10).map(|number| format!("{number}.hipfb")).collect();
-    let members: Vec<_> = names.iter().map(|name| (name.as_str(), &plain[..])).collect();
+    let members: Vec<_> = names
+        .iter()
+        .map(|name| (name.as_str(), &plain[..]))
+        .collect();
     let joined = build::compressed_bundle(&plain, 3, Method::Zstd).repeat(10);
-    for input in [build::wheel(&members), build::gzip(&build::tar(&members)), joined] {
+    for input in [
+        build::wheel(&members),
+        build::gzip(&build::tar(&members)),
+        joined,
+    ] {
         assert_limits(&input, "--max-total", 5 * plain.len(), 30 * plain.len());
     }
 }
 
 fn nested(depth: usize) -> Vec<u8> {
-    (0..depth).fold(small_bundle(), |inner, _| build::wheel(&[("inner", &inner)]))
+    (0..depth).fold(small_bundle(), |inner, _| {
+        build::wheel(&[("inner", &inner)])
+    })
 }
 
 #[test]
@@ -287,45 +470,109 @@ fn max_depth_limits_nesting() {
 
 /// The gfx1100 object, with its kernel `crowded` renamed to seven other bytes.
 fn with_kernel_named(name: &[u8; 7]) -> Vec<u8> {
-    regex::bytes::Regex::new("crowded").unwrap().replace_all(&gfx1100(), regex::bytes::NoExpand(name)).into_owned()
+    regex::bytes::Regex::new("crowded")
+        .unwrap()
+        .replace_all(&gfx1100(), regex::bytes::NoExpand(name))
+        .into_owned()
 }
 
 #[track_caller]
 fn assert_harmless(run: Run, command: &str) {
     let said = (run.stdout + &run.stderr).replace("\r\n", "\n");
-    assert!(!said.contains(|letter: char| letter.is_control() && !"\n\t".contains(letter)), "{command}: {said:?}");
+    assert!(
+        !said.contains(|letter: char| letter.is_control() && !"\n\t".contains(letter)),
+        "{command}: {said:?}"
+    );
 }
 
 #[test]
 fn control_characters_never_reach_the_output() {
     let code = with_kernel_named(b"\x1b[2J\x07\xc2\x9b");
     let bundle = build::bundle(&[(hip_id("gfx1100\x1b[1m"), &code[..])], 8);
-    let members = [("a\x1b]0;title\x07\r.so", &bundle[..]), ("cut\x1b[H.so", &bundle[..bundle.len() - 100])];
+    let members = [
+        ("a\x1b]0;title\x07\r.so", &bundle[..]),
+        ("cut\x1b[H.so", &bundle[..bundle.len() - 100]),
+    ];
     let scratch = Scratch::new();
     scratch.write("x.whl", build::wheel(&members));
-    let listings = ["targets", "objects", "kernels", "show", "descriptor", "extract -o out"];
-    let analyses = ["check", "runs-on gfx1030", "size --by file", "size --by kernel", "diff"];
-    let formats = ["json", "jsonl", "csv", "markdown"].map(|format| format!("kernels --format {format}"));
-    for command in listings.into_iter().chain(analyses).chain(formats.iter().map(String::as_str)) {
-        let run = scratch.run(&command.split(' ').chain(["x.whl", "missing\x1b[1m"]).collect::<Vec<_>>()).exits(2);
+    let listings = [
+        "targets",
+        "objects",
+        "kernels",
+        "show",
+        "descriptor",
+        "extract -o out",
+    ];
+    let analyses = [
+        "check",
+        "runs-on gfx1030",
+        "size --by file",
+        "size --by kernel",
+        "diff",
+    ];
+    let formats =
+        ["json", "jsonl", "csv", "markdown"].map(|format| format!("kernels --format {format}"));
+    for command in listings
+        .into_iter()
+        .chain(analyses)
+        .chain(formats.iter().map(String::as_str))
+    {
+        let run = scratch
+            .run(
+                &command
+                    .split(' ')
+                    .chain(["x.whl", "missing\x1b[1m"])
+                    .collect::<Vec<_>>(),
+            )
+            .exits(2);
         assert_harmless(run, command);
     }
-    let run = scratch.write("old", gfx1100()).write("new", &code).run(&["diff", "old", "new"]).exits(0);
+    let run = scratch
+        .write("old", gfx1100())
+        .write("new", &code)
+        .run(&["diff", "old", "new"])
+        .exits(0);
     assert!(run.stdout.contains("[2J"), "{}", run.stdout);
     assert_harmless(run, "diff");
     assert!(!scratch.list("out").concat().contains(char::is_control));
-    assert_eq!(scratch.json(&["kernels", "x.whl"]).column("name")[0], "\x1b[2J\x07\u{9b}");
+    assert_eq!(
+        scratch.json(&["kernels", "x.whl"]).column("name")[0],
+        "\x1b[2J\x07\u{9b}"
+    );
 }
 
 #[test]
 fn a_csv_cell_is_never_a_formula() {
     let scratch = Scratch::new();
-    for name in [b"=SUM(1)", b"+SUM(1)", b"-SUM(1)", b"@SUM(1)", b"\t=SUM()", b"\",=SUM,"] {
-        let run =
-            scratch.write("=file", with_kernel_named(name)).run(&["kernels", "=file", "--format", "csv"]).exits(0);
-        let rows: Vec<_> = csv::Reader::from_reader(&run.bytes[..]).into_records().map(Result::unwrap).collect();
-        assert!(rows.len() == 2 && rows[0].iter().any(|cell| cell.contains("SUM")), "{}", run.stdout);
-        assert!(!rows.iter().flatten().any(|cell| cell.starts_with(['=', '+', '-', '@', '\t'])), "{}", run.stdout);
+    for name in [
+        b"=SUM(1)",
+        b"+SUM(1)",
+        b"-SUM(1)",
+        b"@SUM(1)",
+        b"\t=SUM()",
+        b"\",=SUM,",
+    ] {
+        let run = scratch
+            .write("=file", with_kernel_named(name))
+            .run(&["kernels", "=file", "--format", "csv"])
+            .exits(0);
+        let rows: Vec<_> = csv::Reader::from_reader(&run.bytes[..])
+            .into_records()
+            .map(Result::unwrap)
+            .collect();
+        assert!(
+            rows.len() == 2 && rows[0].iter().any(|cell| cell.contains("SUM")),
+            "{}",
+            run.stdout
+        );
+        assert!(
+            !rows
+                .iter()
+                .flatten()
+                .any(|cell| cell.starts_with(['=', '+', '-', '@', '\t'])),
+            "{}",
+            run.stdout
+        );
     }
 }
 
@@ -334,9 +581,16 @@ fn markdown_stays_a_table() {
     let scratch = Scratch::new();
     let cell_edge = regex::Regex::new(r"\\.|\|").unwrap();
     for name in [b"a|b||c|", b"a\n| b\r|", b"a\\|b\\\\|"] {
-        let run =
-            scratch.write("code", with_kernel_named(name)).run(&["kernels", "code", "--format", "markdown"]).exits(0);
-        let edges = |line| cell_edge.find_iter(line).filter(|found| found.as_str() == "|").count();
+        let run = scratch
+            .write("code", with_kernel_named(name))
+            .run(&["kernels", "code", "--format", "markdown"])
+            .exits(0);
+        let edges = |line| {
+            cell_edge
+                .find_iter(line)
+                .filter(|found| found.as_str() == "|")
+                .count()
+        };
         let lines: Vec<_> = run.stdout.lines().map(edges).collect();
         assert!(lines[0] > 2 && lines == [lines[0]; 4], "{}", run.stdout);
     }
@@ -344,24 +598,47 @@ fn markdown_stays_a_table() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    let kernels: String = (0..20_000).map(|number| format!(".entry kernel_{number} {{ ret; }}\n")).collect();
+    let kernels: String = (0..20_000)
+        .map(|number| format!(".entry kernel_{number} {{ ret; }}\n"))
+        .collect();
     let scratch = Scratch::new();
     scratch.write("many.ptx", [ptx("first"), kernels.into_bytes()].concat());
-    let formats = ["table", "json", "jsonl", "csv", "markdown"].map(|format| format!("kernels --format {format}"));
+    let formats = ["table", "json", "jsonl", "csv", "markdown"]
+        .map(|format| format!("kernels --format {format}"));
     for command in formats.iter().map(String::as_str).chain(["show", "source"]) {
         let mut program = scratch.command();
-        program.args(command.split(' ')).arg("many.ptx").stdout(Stdio::piped()).stderr(Stdio::piped());
+        program
+            .args(command.split(' '))
+            .arg("many.ptx")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = program.spawn().unwrap();
-        child.stdout.take().unwrap().read_exact(&mut [0; 16]).unwrap();
+        child
+            .stdout
+            .take()
+            .unwrap()
+            .read_exact(&mut [0; 16])
+            .unwrap();
         let output = child.wait_with_output().unwrap();
-        assert_eq!((output.status.code(), &*String::from_utf8_lossy(&output.stderr)), (Some(0), ""), "{command}");
+        assert_eq!(
+            (
+                output.status.code(),
+                &*String::from_utf8_lossy(&output.stderr)
+            ),
+            (Some(0), ""),
+            "{command}"
+        );
     }
 }
 
 /// All that the program writes to a terminal.
 #[cfg(unix)]
 fn on_a_terminal(scratch: &Scratch, args: &[&str], no_color: bool) -> String {
-    let size = portable_pty::PtySize { rows: 24, cols: 100, ..Default::default() };
+    let size = portable_pty::PtySize {
+        rows: 24,
+        cols: 100,
+        ..Default::default()
+    };
     let pty = portable_pty::native_pty_system().openpty(size).unwrap();
     let mut command = portable_pty::CommandBuilder::new(env!("CARGO_BIN_EXE_gpubrowse"));
     command.args(args);
@@ -375,7 +652,11 @@ fn on_a_terminal(scratch: &Scratch, args: &[&str], no_color: bool) -> String {
     let mut child = pty.slave.spawn_command(command).unwrap();
     drop(pty.slave);
     let mut written = Vec::new();
-    pty.master.try_clone_reader().unwrap().read_to_end(&mut written).unwrap();
+    pty.master
+        .try_clone_reader()
+        .unwrap()
+        .read_to_end(&mut written)
+        .unwrap();
     assert!(child.wait().unwrap().success());
     String::from_utf8_lossy(&written).into_owned()
 }
@@ -389,8 +670,18 @@ fn only_a_terminal_without_no_color_gets_styles() {
     assert!(style.is_match(&on_a_terminal(&scratch, &["kernels", "code"], false)));
     for command in ["targets", "objects", "kernels", "show", "descriptor"] {
         let plain = on_a_terminal(&scratch, &[command, "code"], true);
-        assert!(!plain.is_empty() && !style.is_match(&plain), "{command}: {plain:?}");
-        assert!(!scratch.run(&[command, "code"]).exits(0).stdout.contains('\x1b'), "{command}");
+        assert!(
+            !plain.is_empty() && !style.is_match(&plain),
+            "{command}: {plain:?}"
+        );
+        assert!(
+            !scratch
+                .run(&[command, "code"])
+                .exits(0)
+                .stdout
+                .contains('\x1b'),
+            "{command}"
+        );
     }
 }
 
@@ -399,7 +690,17 @@ fn only_a_terminal_without_no_color_gets_styles() {
 fn source_is_exact_in_a_pipe_and_harmless_on_a_terminal() {
     let module = [ptx("k"), b"// \x1b]0;title\x07\x1b[2J\n".to_vec()].concat();
     let scratch = Scratch::new();
-    assert_eq!(scratch.write("k.ptx", &module).run(&["source", "k.ptx"]).exits(0).bytes, module);
+    assert_eq!(
+        scratch
+            .write("k.ptx", &module)
+            .run(&["source", "k.ptx"])
+            .exits(0)
+            .bytes,
+        module
+    );
     let shown = on_a_terminal(&scratch, &["source", "k.ptx"], true);
-    assert!(shown.contains("title") && !shown.contains("\x1b]0") && !shown.contains("\x1b[2J"), "{shown:?}");
+    assert!(
+        shown.contains("title") && !shown.contains("\x1b]0") && !shown.contains("\x1b[2J"),
+        "{shown:?}"
+    );
 }

@@ -17,7 +17,9 @@ fn pages() -> Vec<PathBuf> {
 
 /// The block as it would be today.
 fn rerun(block: &str) -> String {
-    let commands = block.lines().filter_map(|line| line.strip_prefix("$ gpubrowse "));
+    let commands = block
+        .lines()
+        .filter_map(|line| line.strip_prefix("$ gpubrowse "));
     let transcripts = commands.map(|arguments| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gpubrowse"));
         let output = command
@@ -44,8 +46,14 @@ fn examples_print_what_the_manual_shows() {
         if std::env::var_os("GPUBROWSE_UPDATE_MANUAL").is_some() {
             fs::write(&page, &*fresh).unwrap();
         } else {
-            let difference = similar::TextDiff::from_lines(text.as_str(), &*fresh).unified_diff().to_string();
-            assert!(difference.is_empty(), "{} is out of date:\n{difference}", page.display());
+            let difference = similar::TextDiff::from_lines(text.as_str(), &*fresh)
+                .unified_diff()
+                .to_string();
+            assert!(
+                difference.is_empty(),
+                "{} is out of date:\n{difference}",
+                page.display()
+            );
         }
     }
     assert!(examples > 5);
@@ -58,9 +66,14 @@ fn links_lead_somewhere() {
         for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
             let target = fs::read(page.with_file_name(&found[1]))
                 .unwrap_or_else(|_| panic!("{}: {}", page.display(), &found[0]));
-            let headings = String::from_utf8_lossy(&target).to_lowercase().replace(['`', '\''], "").replace(' ', "-");
+            let headings = String::from_utf8_lossy(&target)
+                .to_lowercase()
+                .replace(['`', '\''], "")
+                .replace(' ', "-");
             assert!(
-                found.get(2).is_none_or(|anchor| headings.contains(&format!("#-{}", anchor.as_str()))),
+                found
+                    .get(2)
+                    .is_none_or(|anchor| headings.contains(&format!("#-{}", anchor.as_str()))),
                 "{}",
                 &found[0]
             );

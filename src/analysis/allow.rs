@@ -15,7 +15,12 @@ pub(crate) struct AllowError(#[from] regex::Error);
 
 impl Templates {
     pub fn parse<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, AllowError> {
-        let regex = |pattern: T| format!("(?:^|::){}$", escape(pattern.as_ref().trim()).replace(r"\*", ".*"));
+        let regex = |pattern: T| {
+            format!(
+                "(?:^|::){}$",
+                escape(pattern.as_ref().trim()).replace(r"\*", ".*")
+            )
+        };
         Ok(Self(RegexSet::new(patterns.into_iter().map(regex))?))
     }
 
@@ -31,8 +36,18 @@ pub(crate) struct Places(RegexSet);
 impl Places {
     pub fn parse<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, AllowError> {
         // pip takes `-` and `_` for the same, and ignores case.
-        let glob = |pattern: &str| escape(pattern).replace(r"\*", ".*").replace(r"\-", "_").replace('_', "[-_]");
-        let regex = |pattern: T| format!("(?i)(?:^|/){}$", glob(pattern.as_ref().trim().trim_end_matches('/')));
+        let glob = |pattern: &str| {
+            escape(pattern)
+                .replace(r"\*", ".*")
+                .replace(r"\-", "_")
+                .replace('_', "[-_]")
+        };
+        let regex = |pattern: T| {
+            format!(
+                "(?i)(?:^|/){}$",
+                glob(pattern.as_ref().trim().trim_end_matches('/'))
+            )
+        };
         Ok(Self(RegexSet::new(patterns.into_iter().map(regex))?))
     }
 
@@ -54,7 +69,21 @@ mod tests {
         // c++filt: void blas::gemm<float>(float*)
         let name = Name::new("_ZN4blas4gemmIfEEvPT_");
         let allows = |pattern| Templates::parse([pattern]).unwrap().contain(&name);
-        assert!(["gemm", "blas::gemm", "blas::*", "ge*", "_ZN4blas4gemmIfEEvPT_"].into_iter().all(allows));
-        assert!(!["gem", "emm", "las::gemm", "blas", "g.mm", ""].into_iter().any(allows));
+        assert!(
+            [
+                "gemm",
+                "blas::gemm",
+                "blas::*",
+                "ge*",
+                "_ZN4blas4gemmIfEEvPT_"
+            ]
+            .into_iter()
+            .all(allows)
+        );
+        assert!(
+            !["gem", "emm", "las::gemm", "blas", "g.mm", ""]
+                .into_iter()
+                .any(allows)
+        );
     }
 }

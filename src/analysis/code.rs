@@ -53,7 +53,11 @@ pub(crate) struct Spans(HashMap<Name, Range<usize>>);
 
 impl Spans {
     pub fn of(&self, row: &Row) -> Option<Range<usize>> {
-        row.kernel().and_then(|kernel| kernel.source_span().or_else(|| self.0.get(&kernel.name).cloned()))
+        row.kernel().and_then(|kernel| {
+            kernel
+                .source_span()
+                .or_else(|| self.0.get(&kernel.name).cloned())
+        })
     }
 }
 
@@ -61,14 +65,24 @@ impl ModuleText {
     pub fn of(object: &CodeObject) -> Result<Self, ReadError> {
         let (bytes, mut spans) = (object.bytes()?, Spans::default());
         if object.kind.is_text() {
-            return Ok(Self { text: bytes.text().into_owned(), spans });
+            return Ok(Self {
+                text: bytes.text().into_owned(),
+                spans,
+            });
         }
         let mut text = String::new();
         for module in cubin::kept_ptx(&bytes)? {
             let start = text.len();
             text += &module;
-            for kernel in format::read_module(Kind::Ptx, &module.into_bytes().into(), &Context::default()).kernels {
-                spans.0.extend(kernel.source_span().map(|span| (kernel.name, start + span.start..start + span.end)));
+            for kernel in
+                format::read_module(Kind::Ptx, &module.into_bytes().into(), &Context::default())
+                    .kernels
+            {
+                spans.0.extend(
+                    kernel
+                        .source_span()
+                        .map(|span| (kernel.name, start + span.start..start + span.end)),
+                );
             }
         }
         Ok(Self { text, spans })
@@ -89,15 +103,32 @@ pub(crate) fn source_of<'a>(
     let (Some(name), Kind::Cubin) = (kernel.name(), kernel.object.kind) else {
         return Err(CodeError::NoText(kernel.object.kind));
     };
-    let in_file = objects
-        .into_iter()
-        .filter(|object| object.kind == Kind::Ptx && Arc::ptr_eq(object.file(), kernel.object.file()));
-    let namesakes: Vec<_> = in_file.flat_map(Row::kernels_of).filter(|row| row.name() == Some(name)).collect();
+    let in_file = objects.into_iter().filter(|object| {
+        object.kind == Kind::Ptx && Arc::ptr_eq(object.file(), kernel.object.file())
+    });
+    let namesakes: Vec<_> = in_file
+        .flat_map(Row::kernels_of)
+        .filter(|row| row.name() == Some(name))
+        .collect();
     // The PTX for the newest processor that is not newer than the cubin's is the likeliest to be its source.
-    let number = |row: &Row| row.object.target().and_then(|target| target.sm()).map_or(0, |sm| sm.number);
-    let distance = |row: &&Row| (number(row) > number(kernel), number(row).abs_diff(number(kernel)));
+    let number = |row: &Row| {
+        row.object
+            .target()
+            .and_then(|target| target.sm())
+            .map_or(0, |sm| sm.number)
+    };
+    let distance = |row: &&Row| {
+        (
+            number(row) > number(kernel),
+            number(row).abs_diff(number(kernel)),
+        )
+    };
     let shares_fatbin = |a: &Row, b: &Row| Arc::ptr_eq(&a.object.container, &b.object.container);
-    if let Some(row) = namesakes.iter().filter(|row| shares_fatbin(row, kernel)).min_by_key(distance) {
+    if let Some(row) = namesakes
+        .iter()
+        .filter(|row| shares_fatbin(row, kernel))
+        .min_by_key(distance)
+    {
         return Ok((row.clone(), Some("the same fatbin has it")));
     }
     match namesakes.iter().min_by_key(distance) {

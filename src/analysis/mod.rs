@@ -27,10 +27,21 @@ mod tests {
 
     fn samples(options: Options) -> Inventory {
         let samples: [(&str, &[u8]); 2] = [
-            ("bundle.hipfb", include_bytes!("../../fixtures/bundle.hipfb")),
-            ("kernels.fatbin", include_bytes!("../../fixtures/kernels.fatbin")),
+            (
+                "bundle.hipfb",
+                include_bytes!("../../fixtures/bundle.hipfb"),
+            ),
+            (
+                "kernels.fatbin",
+                include_bytes!("../../fixtures/kernels.fatbin"),
+            ),
         ];
-        let loader = Loader::new(samples.map(|(name, bytes)| Input::memory(name, bytes.to_vec())).into(), options);
+        let loader = Loader::new(
+            samples
+                .map(|(name, bytes)| Input::memory(name, bytes.to_vec()))
+                .into(),
+            options,
+        );
         loader.run();
         loader.snapshot()
     }
@@ -40,23 +51,57 @@ mod tests {
         fn sendable<T: Send + Sync + 'static>(answer: T) -> T {
             answer
         }
-        let unread = samples(Options { wanted: Some(std::sync::Arc::new(|_| false)), ..Options::default() });
-        let (all, launch, side) = (&Filter::default(), Launch::default(), diff::Side::Inventory(&unread));
+        let unread = samples(Options {
+            wanted: Some(std::sync::Arc::new(|_| false)),
+            ..Options::default()
+        });
+        let (all, launch, side) = (
+            &Filter::default(),
+            Launch::default(),
+            diff::Side::Inventory(&unread),
+        );
         assert!(sendable(findings::check(&unread, all, launch)).is_empty());
         assert!(sendable(diff::diff(side, side, all, launch)).is_empty());
-        assert_eq!(sendable(size(&unread, all, launch, size::By::Kernel)).total.stored, unread.disk_bytes);
-        assert!(sendable(coverage(&unread, all, launch))[0].cells.iter().all(|cell| cell.kernels.is_none()));
-        let verdicts = sendable(runs_on(&unread, all, launch, &[Gpu::parse("H100").unwrap()]));
+        assert_eq!(
+            sendable(size(&unread, all, launch, size::By::Kernel))
+                .total
+                .stored,
+            unread.disk_bytes
+        );
+        assert!(
+            sendable(coverage(&unread, all, launch))[0]
+                .cells
+                .iter()
+                .all(|cell| cell.kernels.is_none())
+        );
+        let verdicts = sendable(runs_on(
+            &unread,
+            all,
+            launch,
+            &[Gpu::parse("H100").unwrap()],
+        ));
         assert_eq!(verdicts[0].files[1].verdict, runs_on::Verdict::Native);
     }
 
     #[test]
     fn coverage_has_a_cell_for_each_processor_of_a_file() {
-        let table = coverage(&samples(Options::default()), &Filter::parse("!kind=cubin").unwrap(), Launch::default());
-        let of_sm_80 = |file: usize| table[file].cells.iter().find(|cell| cell.processor.as_deref() == Some("sm_80"));
+        let table = coverage(
+            &samples(Options::default()),
+            &Filter::parse("!kind=cubin").unwrap(),
+            Launch::default(),
+        );
+        let of_sm_80 = |file: usize| {
+            table[file]
+                .cells
+                .iter()
+                .find(|cell| cell.processor.as_deref() == Some("sm_80"))
+        };
         assert!(of_sm_80(0).is_none());
         let cell = of_sm_80(1).unwrap();
-        assert_eq!((cell.is_native(), cell.kernels, cell.missing.len()), (false, Some(13), 0));
+        assert_eq!(
+            (cell.is_native(), cell.kernels, cell.missing.len()),
+            (false, Some(13), 0)
+        );
     }
 
     #[test]

@@ -26,9 +26,15 @@ pub(super) fn family(name: &str) -> Option<u32> {
 
 /// From `apple9`, or from a chip's name such as `apple m3 max`. A later chip runs the same bitcode.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
-    let chip = name.strip_prefix("apple").unwrap_or(name).trim_start().strip_prefix('m');
+    let chip = name
+        .strip_prefix("apple")
+        .unwrap_or(name)
+        .trim_start()
+        .strip_prefix('m');
     let number = chip.and_then(|chip| {
-        ["", "pro", "max", "ultra"].iter().find_map(|end| chip.strip_suffix(end)?.trim_end().parse().ok())
+        ["", "pro", "max", "ultra"]
+            .iter()
+            .find_map(|end| chip.strip_suffix(end)?.trim_end().parse().ok())
     });
     // A family has all that those before it have, so a later chip is at least of the last that we know.
     let of_chip = number.and_then(|number: u32| match number {
@@ -37,5 +43,7 @@ pub(super) fn gpu_processor(name: &str) -> Option<String> {
         5.. if number == 5 || name.starts_with("apple") => Some(10),
         _ => None,
     });
-    family(name).or(of_chip).map(|family| format!("apple{family}"))
+    family(name)
+        .or(of_chip)
+        .map(|family| format!("apple{family}"))
 }

@@ -18,10 +18,16 @@ pub(crate) struct Gpu {
 
 /// Pairs of processor and product.
 fn products() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let lines = include_str!("../../assets/gpus.txt").lines().filter(|line| !line.starts_with('#'));
+    let lines = include_str!("../../assets/gpus.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'));
     lines
         .filter_map(|line| line.split_once(": "))
-        .flat_map(|(processor, products)| products.split(", ").map(move |product| (processor, product)))
+        .flat_map(|(processor, products)| {
+            products
+                .split(", ")
+                .map(move |product| (processor, product))
+        })
 }
 
 pub(crate) fn product_names() -> impl Iterator<Item = &'static str> {
@@ -31,17 +37,43 @@ pub(crate) fn product_names() -> impl Iterator<Item = &'static str> {
 /// The family and best-known products of a processor, as in "CDNA3: MI300X, MI325X".
 pub(crate) fn describe(processor: &str) -> Option<String> {
     let (family, plain) = Processor::parse(processor)?.family()?;
-    let known: Vec<_> = products().filter(|(of, _)| *of == plain).map(|(_, product)| product).take(2).collect();
-    Some(if known.is_empty() { family.to_owned() } else { format!("{family}: {}", known.join(", ")) })
+    let known: Vec<_> = products()
+        .filter(|(of, _)| *of == plain)
+        .map(|(_, product)| product)
+        .take(2)
+        .collect();
+    Some(if known.is_empty() {
+        family.to_owned()
+    } else {
+        format!("{family}: {}", known.join(", "))
+    })
 }
 
 /// A vendor's common GPUs, then one for each other processor among `built_for`.
-pub(crate) fn worth_showing<'a>(vendor: Vendor, built_for: impl IntoIterator<Item = &'a str>) -> Vec<Gpu> {
-    let mut gpus: Vec<_> = vendor.words().common_gpus.iter().filter_map(|name| Gpu::parse(name).ok()).collect();
-    for gpu in built_for.into_iter().filter_map(|processor| Gpu::parse(processor).ok()) {
-        if gpu.target.vendor() == Some(vendor) && gpus.iter().all(|listed| listed.target != gpu.target) {
+pub(crate) fn worth_showing<'a>(
+    vendor: Vendor,
+    built_for: impl IntoIterator<Item = &'a str>,
+) -> Vec<Gpu> {
+    let mut gpus: Vec<_> = vendor
+        .words()
+        .common_gpus
+        .iter()
+        .filter_map(|name| Gpu::parse(name).ok())
+        .collect();
+    for gpu in built_for
+        .into_iter()
+        .filter_map(|processor| Gpu::parse(processor).ok())
+    {
+        if gpu.target.vendor() == Some(vendor)
+            && gpus.iter().all(|listed| listed.target != gpu.target)
+        {
             let product = products().find(|(processor, _)| *processor == gpu.target.as_str());
-            gpus.push(Gpu { name: product.map_or(gpu.target.as_str(), |(_, product)| product).to_owned(), ..gpu });
+            gpus.push(Gpu {
+                name: product
+                    .map_or(gpu.target.as_str(), |(_, product)| product)
+                    .to_owned(),
+                ..gpu
+            });
         }
     }
     gpus
@@ -60,7 +92,9 @@ fn model(name: &str) -> String {
         ]
         .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
-    NOISE.iter().fold(name.to_lowercase(), |name, noise| noise.replace_all(&name, "${kept}").into_owned())
+    NOISE.iter().fold(name.to_lowercase(), |name, noise| {
+        noise.replace_all(&name, "${kept}").into_owned()
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -81,21 +115,30 @@ impl Gpu {
         });
         let (given, name) = (name.trim(), &*FRAME.replace_all(name.trim(), ""));
         let (base, features) = name.split_at(name.find(':').unwrap_or(name.len()));
-        let processor = processor_of(&base.trim().to_lowercase()).ok_or_else(|| GpuError::Unknown(base.to_owned()))?;
+        let processor = processor_of(&base.trim().to_lowercase())
+            .ok_or_else(|| GpuError::Unknown(base.to_owned()))?;
         let features = features.to_lowercase();
         let known = |feature| matches!(feature, "xnack+" | "xnack-" | "sramecc+" | "sramecc-");
         if let Some(feature) = features.split(':').skip(1).find(|feature| !known(feature)) {
-            return Err(GpuError::Feature { feature: feature.to_owned(), name: name.to_owned() });
+            return Err(GpuError::Feature {
+                feature: feature.to_owned(),
+                name: name.to_owned(),
+            });
         }
-        Ok(Self { name: given.to_owned(), target: Target::parse(&(processor + &features)) })
+        Ok(Self {
+            name: given.to_owned(),
+            target: Target::parse(&(processor + &features)),
+        })
     }
 
     /// The CPU that the product comes with.
     pub fn host(&self) -> Option<Cpu> {
         static WITH_ARM: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)\b(g[hb][23]00|gb10|spark|jetson|orin|xavier|thor|tx2)|dgxspark").expect("a valid pattern")
+            Regex::new(r"(?i)\b(g[hb][23]00|gb10|spark|jetson|orin|xavier|thor|tx2)|dgxspark")
+                .expect("a valid pattern")
         });
-        (WITH_ARM.is_match(&self.name) || self.target.vendor() == Some(Vendor::Apple)).then_some(Cpu::Aarch64)
+        (WITH_ARM.is_match(&self.name) || self.target.vendor() == Some(Vendor::Apple))
+            .then_some(Cpu::Aarch64)
     }
 
     /// "H100 (sm_90)", or the processor alone when that is what was asked for.
@@ -109,23 +152,38 @@ impl Gpu {
 }
 
 fn processor_of(name: &str) -> Option<String> {
-    if let Some(processor) = Vendor::VARIANTS.iter().find_map(|vendor| vendor.gpu_processor(name)) {
+    if let Some(processor) = Vendor::VARIANTS
+        .iter()
+        .find_map(|vendor| vendor.gpu_processor(name))
+    {
         return Some(processor);
     }
     let wanted = model(name);
     let without_line = |model: &str| {
-        ["rtx", "gtx", "rx", "arc", "arcpro"].iter().any(|line| model.strip_prefix(line) == Some(&wanted))
+        ["rtx", "gtx", "rx", "arc", "arcpro"]
+            .iter()
+            .any(|line| model.strip_prefix(line) == Some(&wanted))
     };
     // A Quadro RTX 6000 is not an RTX 6000, but a Quadro P4000 is a P4000.
-    let plain = wanted.strip_prefix("quadro").filter(|rest| !rest.starts_with("rtx")).unwrap_or(&wanted);
+    let plain = wanted
+        .strip_prefix("quadro")
+        .filter(|rest| !rest.starts_with("rtx"))
+        .unwrap_or(&wanted);
     let is_wanted = |product| {
-        Some(model(product)).is_some_and(|model| model == plain || (wanted.len() > 2 && without_line(&model)))
+        Some(model(product))
+            .is_some_and(|model| model == plain || (wanted.len() > 2 && without_line(&model)))
     };
-    products().find(|&(_, product)| is_wanted(product)).map(|(processor, _)| processor.to_owned())
+    products()
+        .find(|&(_, product)| is_wanted(product))
+        .map(|(processor, _)| processor.to_owned())
 }
 
 fn is_within(name: &str, label: &str) -> bool {
-    name.split_whitespace().all(|word| label.split(' ').any(|other| other.eq_ignore_ascii_case(word)))
+    name.split_whitespace().all(|word| {
+        label
+            .split(' ')
+            .any(|other| other.eq_ignore_ascii_case(word))
+    })
 }
 
 fn hint(name: &str) -> String {
@@ -133,17 +191,31 @@ fn hint(name: &str) -> String {
     let number = wanted.trim_start_matches(char::is_alphabetic);
     let mut near: Vec<(f64, String)> = products()
         .map(|(processor, product)| (model(product), format!("{product} ({processor})")))
-        .chain(known_processors().filter(|known| !known.ends_with("generic")).map(|known| (model(&known), known)))
+        .chain(
+            known_processors()
+                .filter(|known| !known.ends_with("generic"))
+                .map(|known| (model(&known), known)),
+        )
         .map(|(model, label)| {
             let same_number = number.len() > 2 && model.contains(number);
-            (strsim::jaro_winkler(&wanted, &model) + if same_number { 0.15 } else { 0.0 }, label)
+            (
+                strsim::jaro_winkler(&wanted, &model) + if same_number { 0.15 } else { 0.0 },
+                label,
+            )
         })
         .filter(|(likeness, _)| *likeness > 0.8)
         .collect();
     // The names that hold all that was asked for come first.
-    near.iter_mut().filter(|(_, label)| is_within(name, label)).for_each(|(likeness, _)| *likeness += 1.0);
+    near.iter_mut()
+        .filter(|(_, label)| is_within(name, label))
+        .for_each(|(likeness, _)| *likeness += 1.0);
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
-    match near.iter().take(4).map(|(_, label)| label.as_str()).collect::<Vec<_>>() {
+    match near
+        .iter()
+        .take(4)
+        .map(|(_, label)| label.as_str())
+        .collect::<Vec<_>>()
+    {
         labels if labels.is_empty() => {
             "name a product (H100), a processor (gfx942) or a compute capability (8.6)".to_owned()
         }
@@ -173,7 +245,10 @@ mod tests {
             ("Radeon VII", "gfx906"),
             ("GPU 0: NVIDIA H200 NVL (UUID: GPU-5f0c)", "sm_90"),
             ("NVIDIA A100-SXM4-40GB MIG 3g.20gb", "sm_80"),
-            ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "sm_120"),
+            (
+                "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition",
+                "sm_120",
+            ),
             ("NVIDIA RTX 2000 Ada Generation Laptop GPU", "sm_89"),
             ("NVIDIA GeForce GTX 1650 Ti with Max-Q Design", "sm_75"),
             ("Quadro P4000", "sm_61"),
@@ -200,19 +275,34 @@ mod tests {
     #[test]
     fn every_product_finds_its_own_processor() {
         for (processor, product) in products() {
-            assert_eq!(Gpu::parse(product).unwrap().target.as_str(), processor, "{product}");
+            assert_eq!(
+                Gpu::parse(product).unwrap().target.as_str(),
+                processor,
+                "{product}"
+            );
         }
     }
 
     #[test]
     fn unknown_and_ambiguous_names_get_suggestions() {
-        assert!(Gpu::parse("H1000").unwrap_err().to_string().contains("H100 (sm_90)"));
+        assert!(
+            Gpu::parse("H1000")
+                .unwrap_err()
+                .to_string()
+                .contains("H100 (sm_90)")
+        );
         let ambiguous = Gpu::parse("RTX 6000").unwrap_err().to_string();
         assert!(
-            ambiguous.contains("RTX 6000 Ada (sm_89)") && ambiguous.contains("RTX PRO 6000 (sm_120)"),
+            ambiguous.contains("RTX 6000 Ada (sm_89)")
+                && ambiguous.contains("RTX PRO 6000 (sm_120)"),
             "{ambiguous}"
         );
-        assert!(Gpu::parse("gfx90a:xnack").unwrap_err().to_string().contains("xnack+"));
+        assert!(
+            Gpu::parse("gfx90a:xnack")
+                .unwrap_err()
+                .to_string()
+                .contains("xnack+")
+        );
         assert!(Gpu::parse("").is_err());
     }
 }

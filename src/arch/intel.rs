@@ -10,7 +10,14 @@ pub(crate) const SPIRV: &str = "spir64";
 pub(super) const WORDS: Words = Words {
     name: "Intel",
     platform: "XPU",
-    common_gpus: &["Arc B580", "Arc A770", "Max 1550", "Lunar Lake", "Meteor Lake", "Panther Lake"],
+    common_gpus: &[
+        "Arc B580",
+        "Arc A770",
+        "Max 1550",
+        "Lunar Lake",
+        "Meteor Lake",
+        "Panther Lake",
+    ],
     occupancy: "threads per vector engine",
     spills: ("spills", "byte"),
 };
@@ -35,7 +42,13 @@ const fn chip(
     served_by: &'static str,
     devices: &'static [(u16, u16)],
 ) -> Chip {
-    Chip { name, version, family, served_by, devices }
+    Chip {
+        name,
+        version,
+        family,
+        served_by,
+        devices,
+    }
 }
 
 #[rustfmt::skip]
@@ -86,18 +99,30 @@ pub(super) fn known_processors() -> impl Iterator<Item = &'static str> {
 /// The processor of a GPU that is named as `bmg-g21`, `intel_gpu_bmg_g21`, `bmg` or `20.1.0`.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
     let xe = Xe::parse(&name.trim_start_matches("intel_gpu_").replace('_', "-"))?;
-    xe.chip().map(|chip| chip.name.to_owned()).or((xe.version().0 >= 20).then(|| name.to_owned()))
+    xe.chip()
+        .map(|chip| chip.name.to_owned())
+        .or((xe.version().0 >= 20).then(|| name.to_owned()))
 }
 
 /// The processor of a PCI device, and whether it is a card of its own.
 pub(crate) fn of_device(id: u16) -> Option<(&'static str, bool)> {
-    let chip = CHIPS.iter().find(|chip| chip.devices.iter().any(|&(first, last)| (first..=last).contains(&id)))?;
-    Some((chip.name, ["dg1", "dg2", "pvc", "bmg"].contains(&chip.family.1)))
+    let chip = CHIPS.iter().find(|chip| {
+        chip.devices
+            .iter()
+            .any(|&(first, last)| (first..=last).contains(&id))
+    })?;
+    Some((
+        chip.name,
+        ["dg1", "dg2", "pvc", "bmg"].contains(&chip.family.1),
+    ))
 }
 
 /// From a fat binary's member name or a note: an IP version such as `12.60.7`, or a family.
 pub(crate) fn target(stated: &str) -> Target {
-    let family = CHIPS.iter().find(|chip| chip.family.1 == stated).map(Xe::Family);
+    let family = CHIPS
+        .iter()
+        .find(|chip| chip.family.1 == stated)
+        .map(Xe::Family);
     match family.or_else(|| Xe::parse(stated)) {
         Some(xe @ Xe::Chip(chip)) => Target::stated_as(chip.name, Processor::Intel(xe), stated),
         Some(xe) => Target::stated_as(stated, Processor::Intel(xe), stated),
@@ -106,11 +131,18 @@ pub(crate) fn target(stated: &str) -> Target {
 }
 
 pub(crate) fn family_target(number: u32) -> Option<Target> {
-    CHIPS.iter().find(|chip| chip.family.0 == number).map(|chip| target(chip.family.1))
+    CHIPS
+        .iter()
+        .find(|chip| chip.family.0 == number)
+        .map(|chip| target(chip.family.1))
 }
 
 fn xe_of(target: &Target) -> Option<Xe> {
-    if let Processor::Intel(xe) = target.processor()? { Some(xe) } else { None }
+    if let Processor::Intel(xe) = target.processor()? {
+        Some(xe)
+    } else {
+        None
+    }
 }
 
 impl Xe {
@@ -120,8 +152,17 @@ impl Xe {
             let chip = CHIPS.iter().find(|chip| chip.version == (major, minor));
             return Some(chip.map_or(Self::Unknown(major, minor), Self::Chip));
         }
-        let family = || CHIPS.iter().find(|chip| chip.family.1 == name).map(Self::Family);
-        CHIPS.iter().find(|chip| chip.name == name).map(Self::Chip).or_else(family)
+        let family = || {
+            CHIPS
+                .iter()
+                .find(|chip| chip.family.1 == name)
+                .map(Self::Family)
+        };
+        CHIPS
+            .iter()
+            .find(|chip| chip.name == name)
+            .map(Self::Chip)
+            .or_else(family)
     }
 
     fn chip(self) -> Option<&'static Chip> {
@@ -145,7 +186,9 @@ impl Xe {
     }
 
     fn server(self) -> Option<&'static Chip> {
-        CHIPS.iter().find(|other| self.chip().is_some_and(|chip| chip.served_by == other.name))
+        CHIPS
+            .iter()
+            .find(|other| self.chip().is_some_and(|chip| chip.served_by == other.name))
     }
 
     pub(super) fn family(self) -> Option<(&'static str, String)> {
@@ -167,14 +210,20 @@ impl Xe {
 
     /// Only two IP versions can differ.
     pub(super) fn agrees_with(self, other: Self) -> bool {
-        matches!(self, Self::Family(_)) || matches!(other, Self::Family(_)) || self.version() == other.version()
+        matches!(self, Self::Family(_))
+            || matches!(other, Self::Family(_))
+            || self.version() == other.version()
     }
 
     pub(super) fn fit(self, code: &Target, form: Form) -> Option<Fit> {
         let closeness = match (form, xe_of(code)) {
             (Form::Portable, _) if code.processor_name() == SPIRV => 0,
             (Form::Machine, Some(Self::Family(chip))) if self.chip()?.family == chip.family => 2,
-            (Form::Machine, Some(own @ (Self::Chip(_) | Self::Unknown(..)))) if own.version() == self.version() => 3,
+            (Form::Machine, Some(own @ (Self::Chip(_) | Self::Unknown(..))))
+                if own.version() == self.version() =>
+            {
+                3
+            }
             (Form::Machine, Some(Self::Chip(chip))) if self.server() == Some(chip) => 1,
             _ => return None,
         };
@@ -184,9 +233,11 @@ impl Xe {
     /// A fat binary is searched by name: for the GPU's own version, its family, or the family of a chip that serves it.
     pub(super) fn looks_at(self, member: &Target) -> bool {
         match xe_of(member) {
-            Some(Self::Family(named)) => {
-                self.chip().into_iter().chain(self.server()).any(|chip| chip.family == named.family)
-            }
+            Some(Self::Family(named)) => self
+                .chip()
+                .into_iter()
+                .chain(self.server())
+                .any(|chip| chip.family == named.family),
             other => other.is_some_and(|other| other.version() == self.version()),
         }
     }
@@ -202,12 +253,21 @@ impl Xe {
             ..=96 => most,
             registers => (1024 / registers).min(most),
         };
-        let stated = usage
-            .stated_waves
-            .filter(|&waves| (1..=64).contains(&waves) && usage.allocated_registers == usage.used_registers);
+        let stated = usage.stated_waves.filter(|&waves| {
+            (1..=64).contains(&waves) && usage.allocated_registers == usage.used_registers
+        });
         let waves = stated.or(self.chip().map(|_| by_registers))?;
-        let limited_by = if waves < most { Limit::Registers } else { Limit::Waves };
-        Some(Occupancy { waves, max_waves: most.max(waves), limited_by, block: block.unwrap_or(usage.wavefront) })
+        let limited_by = if waves < most {
+            Limit::Registers
+        } else {
+            Limit::Waves
+        };
+        Some(Occupancy {
+            waves,
+            max_waves: most.max(waves),
+            limited_by,
+            block: block.unwrap_or(usage.wavefront),
+        })
     }
 }
 
@@ -220,8 +280,23 @@ mod tests {
         let (gpu, code) = (Xe::parse("lnl-m").unwrap(), target("20.1.0"));
         assert!(gpu.fit(&code, Form::Machine).is_some());
         assert!(gpu.looks_at(&target("bmg")) && !gpu.looks_at(&code));
-        assert!(Xe::parse("bmg-g21").unwrap().fit(&target("20.4.4"), Form::Machine).is_none());
-        assert!(Xe::parse("pvc-vg").unwrap().fit(&target("pvc"), Form::Machine).is_some());
-        assert!(Xe::parse("pvc-vg").unwrap().fit(&target("12.60.7"), Form::Machine).is_none());
+        assert!(
+            Xe::parse("bmg-g21")
+                .unwrap()
+                .fit(&target("20.4.4"), Form::Machine)
+                .is_none()
+        );
+        assert!(
+            Xe::parse("pvc-vg")
+                .unwrap()
+                .fit(&target("pvc"), Form::Machine)
+                .is_some()
+        );
+        assert!(
+            Xe::parse("pvc-vg")
+                .unwrap()
+                .fit(&target("12.60.7"), Form::Machine)
+                .is_none()
+        );
     }
 }

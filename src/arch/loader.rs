@@ -20,7 +20,10 @@ pub(crate) struct Fit {
 
 impl Fit {
     pub(super) fn new(form: Form, closeness: u64) -> Self {
-        Self { native: form == Form::Machine, closeness }
+        Self {
+            native: form == Form::Machine,
+            closeness,
+        }
     }
 }
 
@@ -29,7 +32,9 @@ pub(crate) fn fit(gpu: &Target, code: &Target, form: Form) -> Option<Fit> {
         Processor::Amd(gfx) => gfx.fit(gpu, code, form),
         Processor::Nvidia(sm) => sm.fit(code.sm()?, form),
         Processor::Intel(xe) => xe.fit(code, form),
-        Processor::Apple(_) => (code.processor_name() == super::apple::AIR).then_some(Fit::new(form, 0)),
+        Processor::Apple(_) => {
+            (code.processor_name() == super::apple::AIR).then_some(Fit::new(form, 0))
+        }
     }
 }
 
@@ -60,7 +65,8 @@ pub(crate) fn why_unfit(gpu: &Target, code: &Target) -> &'static str {
 
 /// Whether code fits by the compiler's word alone.
 pub(crate) fn is_unsure(gpu: &Target, code: &Target) -> bool {
-    gpu.gfx().is_some_and(|gfx| code.gfx().is_some_and(Gfx::is_generic) && !gfx.is_mapped_by_runtime())
+    gpu.gfx()
+        .is_some_and(|gfx| code.gfx().is_some_and(Gfx::is_generic) && !gfx.is_mapped_by_runtime())
 }
 
 #[cfg(test)]
@@ -93,7 +99,11 @@ mod tests {
             ("gfx1200", "amdgcnspirv", Portable, true),
             ("gfx1200", "sm_80", Portable, false),
         ] {
-            assert_eq!(fit(&Target::parse(gpu), &Target::parse(code), form).is_some(), serves, "{code} on {gpu}");
+            assert_eq!(
+                fit(&Target::parse(gpu), &Target::parse(code), form).is_some(),
+                serves,
+                "{code} on {gpu}"
+            );
         }
     }
 }

@@ -67,9 +67,13 @@ impl Vendor {
     fn known_processors(self) -> Vec<String> {
         match self {
             Self::Amd => amd::SPECS.iter().map(|spec| spec.name.to_owned()).collect(),
-            Self::Nvidia => nvidia::known_numbers().map(|number| format!("sm_{number}")).collect(),
+            Self::Nvidia => nvidia::known_numbers()
+                .map(|number| format!("sm_{number}"))
+                .collect(),
             Self::Intel => intel::known_processors().map(str::to_owned).collect(),
-            Self::Apple => apple::FAMILIES.map(|family| format!("apple{family}")).collect(),
+            Self::Apple => apple::FAMILIES
+                .map(|family| format!("apple{family}"))
+                .collect(),
         }
     }
 
@@ -128,10 +132,17 @@ impl Processor {
         Some(match self {
             Self::Amd(_) => format!("PYTORCH_ROCM_ARCH={name} (CMake: GPU_TARGETS={name})"),
             Self::Nvidia(nvidia::Sm { number, .. }) => {
-                format!("TORCH_CUDA_ARCH_LIST={}.{} (CMake: CUDAARCHS={number})", number / 10, number % 10)
+                format!(
+                    "TORCH_CUDA_ARCH_LIST={}.{} (CMake: CUDAARCHS={number})",
+                    number / 10,
+                    number % 10
+                )
             }
             Self::Intel(_) => {
-                format!("TORCH_XPU_ARCH_LIST={name} (icpx: -fsycl-targets=intel_gpu_{})", name.replace('-', "_"))
+                format!(
+                    "TORCH_XPU_ARCH_LIST={name} (icpx: -fsycl-targets=intel_gpu_{})",
+                    name.replace('-', "_")
+                )
             }
             Self::Apple(_) => return None,
         })
@@ -163,7 +174,11 @@ pub(crate) fn natural_order(a: &str, b: &str) -> Ordering {
     fn key(target: &str) -> (bool, Option<Vendor>, u32) {
         let name = target.split(':').next().unwrap_or(target);
         let vendor = Vendor::of(name);
-        (vendor.is_none(), vendor, Processor::parse(name).map_or(u32::MAX, Processor::rank))
+        (
+            vendor.is_none(),
+            vendor,
+            Processor::parse(name).map_or(u32::MAX, Processor::rank),
+        )
     }
     key(a).cmp(&key(b)).then_with(|| a.cmp(b))
 }
@@ -178,7 +193,9 @@ pub(crate) fn in_natural_order<'a>(processors: impl IntoIterator<Item = &'a str>
 
 /// Every processor name that we know.
 pub(crate) fn known_processors() -> impl Iterator<Item = String> {
-    Vendor::VARIANTS.iter().flat_map(|vendor| vendor.known_processors())
+    Vendor::VARIANTS
+        .iter()
+        .flat_map(|vendor| vendor.known_processors())
 }
 
 #[cfg(test)]

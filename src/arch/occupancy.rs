@@ -80,15 +80,27 @@ impl Processor {
     /// `None` for a processor whose limits we do not know.
     pub fn occupancy(self, usage: &Usage, launch: Launch) -> Option<Occupancy> {
         let known_block = launch.block.or(usage.required_threads);
-        let shared = usage.shared.saturating_add(launch.dynamic_shared.unwrap_or(0));
+        let shared = usage
+            .shared
+            .saturating_add(launch.dynamic_shared.unwrap_or(0));
         let mut occupancy = match self {
             Self::Amd(gfx) => gfx.occupancy(usage, shared, known_block, launch.block.is_some())?,
             Self::Nvidia(sm) => sm.occupancy(usage, shared, known_block)?,
             Self::Intel(xe) => xe.occupancy(usage, known_block)?,
             Self::Apple(_) => return None,
         };
-        if occupancy.waves > 0 && occupancy.block > usage.max_threads.unwrap_or(LARGEST_BLOCK).min(LARGEST_BLOCK) {
-            occupancy = Occupancy { waves: 0, limited_by: Limit::Blocks, ..occupancy };
+        if occupancy.waves > 0
+            && occupancy.block
+                > usage
+                    .max_threads
+                    .unwrap_or(LARGEST_BLOCK)
+                    .min(LARGEST_BLOCK)
+        {
+            occupancy = Occupancy {
+                waves: 0,
+                limited_by: Limit::Blocks,
+                ..occupancy
+            };
         }
         Some(occupancy)
     }
@@ -96,19 +108,35 @@ impl Processor {
     /// `None` when neither fewer registers nor less shared memory would help.
     pub fn next_step(self, usage: &Usage, launch: Launch) -> Option<NextStep> {
         let waves = |allocated_registers, shared| {
-            let usage = Usage { allocated_registers, shared, ..*usage };
-            self.occupancy(&usage, Launch { dynamic_shared: None, ..launch }).map_or(0, |occupancy| occupancy.waves)
+            let usage = Usage {
+                allocated_registers,
+                shared,
+                ..*usage
+            };
+            self.occupancy(
+                &usage,
+                Launch {
+                    dynamic_shared: None,
+                    ..launch
+                },
+            )
+            .map_or(0, |occupancy| occupancy.waves)
         };
-        let (registers, shared) =
-            (usage.allocated_registers, usage.shared.saturating_add(launch.dynamic_shared.unwrap_or(0)));
+        let (registers, shared) = (
+            usage.allocated_registers,
+            usage
+                .shared
+                .saturating_add(launch.dynamic_shared.unwrap_or(0)),
+        );
         let now = waves(registers, shared);
-        let (fit_registers, fit_shared) = if let Some(fit) = largest(registers, |r| waves(r, shared) > now) {
-            (fit, shared)
-        } else {
-            // Either shared memory alone is the limit, or both are at once.
-            let fit = largest(registers, |r| waves(r, 0) > now)?;
-            (fit, largest(shared, |s| waves(fit, s) > now)?)
-        };
+        let (fit_registers, fit_shared) =
+            if let Some(fit) = largest(registers, |r| waves(r, shared) > now) {
+                (fit, shared)
+            } else {
+                // Either shared memory alone is the limit, or both are at once.
+                let fit = largest(registers, |r| waves(r, 0) > now)?;
+                (fit, largest(shared, |s| waves(fit, s) > now)?)
+            };
         let fewer_registers = usage.used_registers.saturating_sub(fit_registers);
         // Padding asked for by `amdgpu_waves_per_eu` cannot be saved by using fewer registers.
         if fit_registers < registers && fewer_registers == 0 {
@@ -127,14 +155,21 @@ fn largest(most: u32, passes: impl Fn(u32) -> bool) -> Option<u32> {
     let (mut low, mut high) = (0, most);
     while low < high {
         let middle = high - (high - low) / 2;
-        if passes(middle) { low = middle } else { high = middle - 1 }
+        if passes(middle) {
+            low = middle
+        } else {
+            high = middle - 1
+        }
     }
     passes(low).then_some(low)
 }
 
 /// The first of the smallest, so that a tie names the limit that no tuning can lift.
 pub(super) fn tightest<const N: usize>(limits: [(u32, Limit); N]) -> (u32, Limit) {
-    limits.into_iter().min_by_key(|&(count, _)| count).unwrap_or((0, Limit::Waves))
+    limits
+        .into_iter()
+        .min_by_key(|&(count, _)| count)
+        .unwrap_or((0, Limit::Waves))
 }
 
 pub(super) fn round_up(value: u32, step: u32) -> u32 {
@@ -146,11 +181,20 @@ mod tests {
     use super::*;
 
     fn usage(registers: u32, shared: u32) -> Usage {
-        Usage { allocated_registers: registers, used_registers: registers, shared, wavefront: 32, ..Usage::default() }
+        Usage {
+            allocated_registers: registers,
+            used_registers: registers,
+            shared,
+            wavefront: 32,
+            ..Usage::default()
+        }
     }
 
     fn block(threads: u32) -> Launch {
-        Launch { block: Some(threads), dynamic_shared: None }
+        Launch {
+            block: Some(threads),
+            dynamic_shared: None,
+        }
     }
 
     #[test]
@@ -170,38 +214,105 @@ mod tests {
             ("sm_100f", 65, 0, 0, 256, 24, Limit::Registers),
             ("sm_120", 40, 19456, 0, 128, 20, Limit::Shared),
         ] {
-            let usage = Usage { barriers, ..usage(registers, shared) };
-            let found = Processor::parse(sm).unwrap().occupancy(&usage, block(threads)).unwrap();
-            assert_eq!((found.waves, found.limited_by), (warps, limit), "{sm} {registers} {shared} {threads}");
+            let usage = Usage {
+                barriers,
+                ..usage(registers, shared)
+            };
+            let found = Processor::parse(sm)
+                .unwrap()
+                .occupancy(&usage, block(threads))
+                .unwrap();
+            assert_eq!(
+                (found.waves, found.limited_by),
+                (warps, limit),
+                "{sm} {registers} {shared} {threads}"
+            );
         }
     }
 
     #[test]
     fn a_block_above_the_launch_bound_cannot_launch() {
-        let bounded = Usage { max_threads: Some(128), ..usage(32, 0) };
+        let bounded = Usage {
+            max_threads: Some(128),
+            ..usage(32, 0)
+        };
         for processor in ["sm_80", "gfx1100"] {
-            assert_eq!(Processor::parse(processor).unwrap().occupancy(&bounded, block(256)).unwrap().waves, 0);
+            assert_eq!(
+                Processor::parse(processor)
+                    .unwrap()
+                    .occupancy(&bounded, block(256))
+                    .unwrap()
+                    .waves,
+                0
+            );
         }
     }
 
     #[test]
     fn the_next_step_is_the_least_saving_that_helps() {
-        let step = |processor, usage, threads| Processor::parse(processor).unwrap().next_step(&usage, block(threads));
+        let step = |processor, usage, threads| {
+            Processor::parse(processor)
+                .unwrap()
+                .next_step(&usage, block(threads))
+        };
         // 64 registers fit 32 warps into 65,536 registers.
         assert_eq!(
             step("sm_100", usage(65, 0), 256),
-            Some(NextStep { waves: 32, fewer_registers: 1, fewer_shared_bytes: 0 })
+            Some(NextStep {
+                waves: 32,
+                fewer_registers: 1,
+                fewer_shared_bytes: 0
+            })
         );
         // Five blocks get 102,400 / 5 bytes each, less the 1,024 reserved.
-        let less_shared = NextStep { waves: 20, fewer_registers: 0, fewer_shared_bytes: 1024 };
+        let less_shared = NextStep {
+            waves: 20,
+            fewer_registers: 0,
+            fewer_shared_bytes: 1024,
+        };
         assert_eq!(step("sm_86", usage(32, 20480), 128), Some(less_shared));
         // 512 registers hold four waves of 128.
-        let cdna = Usage { wavefront: 64, allocated_registers: 136, ..usage(130, 0) };
-        assert_eq!(step("gfx90a", cdna, 256), Some(NextStep { waves: 4, fewer_registers: 2, fewer_shared_bytes: 0 }));
-        assert_eq!(step("gfx90a", Usage { used_registers: 4, ..cdna }, 256), None);
+        let cdna = Usage {
+            wavefront: 64,
+            allocated_registers: 136,
+            ..usage(130, 0)
+        };
+        assert_eq!(
+            step("gfx90a", cdna, 256),
+            Some(NextStep {
+                waves: 4,
+                fewer_registers: 2,
+                fewer_shared_bytes: 0
+            })
+        );
+        assert_eq!(
+            step(
+                "gfx90a",
+                Usage {
+                    used_registers: 4,
+                    ..cdna
+                },
+                256
+            ),
+            None
+        );
         assert_eq!(step("sm_80", usage(16, 0), 256), None);
         // Only a second whole workgroup of 16 waves would help, and that takes 64 registers.
-        let large = NextStep { waves: 8, fewer_registers: 32, fewer_shared_bytes: 0 };
-        assert_eq!(step("gfx942", Usage { wavefront: 64, ..usage(96, 0) }, 1024), Some(large));
+        let large = NextStep {
+            waves: 8,
+            fewer_registers: 32,
+            fewer_shared_bytes: 0,
+        };
+        assert_eq!(
+            step(
+                "gfx942",
+                Usage {
+                    wavefront: 64,
+                    ..usage(96, 0)
+                },
+                1024
+            ),
+            Some(large)
+        );
     }
 }

@@ -18,14 +18,24 @@ impl Features {
     /// Reads `:sramecc+:xnack-`, or the older `+xnack+sram-ecc`. Unknown features are skipped.
     fn parse(text: &str) -> Self {
         let setting = |name: &str| {
-            let signed = text.split(':').find_map(|feature| match feature.strip_prefix(name)? {
-                "+" => Some(true),
-                "-" => Some(false),
-                _ => None,
-            });
-            signed.or_else(|| text.split('+').skip(1).any(|feature| feature == name).then_some(true))
+            let signed = text
+                .split(':')
+                .find_map(|feature| match feature.strip_prefix(name)? {
+                    "+" => Some(true),
+                    "-" => Some(false),
+                    _ => None,
+                });
+            signed.or_else(|| {
+                text.split('+')
+                    .skip(1)
+                    .any(|feature| feature == name)
+                    .then_some(true)
+            })
         };
-        Self { sramecc: setting("sramecc").or_else(|| setting("sram-ecc")), xnack: setting("xnack") }
+        Self {
+            sramecc: setting("sramecc").or_else(|| setting("sram-ecc")),
+            xnack: setting("xnack"),
+        }
     }
 
     pub fn named(self) -> [(&'static str, Option<bool>); 2] {
@@ -59,7 +69,8 @@ impl Target {
             Some(number) => format!("sm_{number}"),
             None => processor.to_owned(),
         };
-        let (processor_len, vendor, processor) = (text.len(), Vendor::of(&text), Processor::parse(&text));
+        let (processor_len, vendor, processor) =
+            (text.len(), Vendor::of(&text), Processor::parse(&text));
         // xnack cannot be turned off there, so the target has no such feature, whatever a header says.
         if matches!(processor, Some(Processor::Amd(gfx)) if gfx.is_gfx125()) {
             features.xnack = None;
@@ -69,11 +80,22 @@ impl Target {
                 text.extend([":", name, if on { "+" } else { "-" }]);
             }
         }
-        Self { stated: None, text: text.into(), processor_len, vendor, processor, features }
+        Self {
+            stated: None,
+            text: text.into(),
+            processor_len,
+            vendor,
+            processor,
+            features,
+        }
     }
 
     pub(super) fn stated_as(name: &str, processor: Processor, stated: &str) -> Self {
-        Self { stated: Some(stated.into()), processor: Some(processor), ..Self::plain(name) }
+        Self {
+            stated: Some(stated.into()),
+            processor: Some(processor),
+            ..Self::plain(name)
+        }
     }
 
     pub fn as_stated(&self) -> &str {
@@ -82,7 +104,10 @@ impl Target {
 
     /// Whether it names only a family, of which the code itself may name a member.
     pub fn is_family(&self) -> bool {
-        matches!(self.processor, Some(Processor::Intel(super::intel::Xe::Family(_))))
+        matches!(
+            self.processor,
+            Some(Processor::Intel(super::intel::Xe::Family(_)))
+        )
     }
 
     pub fn plain(processor: &str) -> Self {
@@ -98,7 +123,9 @@ impl Target {
     /// Finds the target in a bundle entry ID or an `amdhsa.target`. Triples have three or four parts
     /// and processors contain hyphens, so the text is never split.
     pub fn within(id: &str) -> Option<Self> {
-        let start = ["gfx", amd::SPIRV, "sm_", "compute_"].iter().find_map(|prefix| id.find(prefix))?;
+        let start = ["gfx", amd::SPIRV, "sm_", "compute_"]
+            .iter()
+            .find_map(|prefix| id.find(prefix))?;
         Some(Self::parse(&id[start..]))
     }
 
@@ -120,17 +147,27 @@ impl Target {
     }
 
     pub fn gfx(&self) -> Option<Gfx> {
-        if let Processor::Amd(gfx) = self.processor? { Some(gfx) } else { None }
+        if let Processor::Amd(gfx) = self.processor? {
+            Some(gfx)
+        } else {
+            None
+        }
     }
 
     pub fn sm(&self) -> Option<Sm> {
-        if let Processor::Nvidia(sm) = self.processor? { Some(sm) } else { None }
+        if let Processor::Nvidia(sm) = self.processor? {
+            Some(sm)
+        } else {
+            None
+        }
     }
 
     /// Whether this is `other` for that processor alone, as sm_120a is to sm_120.
     pub fn narrows(&self, other: &Self) -> bool {
         self.sm().zip(other.sm()).is_some_and(|(own, other)| {
-            own.number == other.number && own.suffix == Suffix::Exact && other.suffix == Suffix::Plain
+            own.number == other.number
+                && own.suffix == Suffix::Exact
+                && other.suffix == Suffix::Plain
         })
     }
 
@@ -173,17 +210,36 @@ mod tests {
     #[test]
     fn entry_ids_in_every_spelling() {
         for (id, target) in [
-            ("hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-:sramecc+", Some("gfx90a:sramecc+:xnack-")),
-            ("hip-amdgcn-amd-amdhsa--gfx9-4-generic", Some("gfx9-4-generic")),
-            ("hip-amdgcn-amd-amdhsa--gfx9-generic:xnack-", Some("gfx9-generic:xnack-")),
+            (
+                "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-:sramecc+",
+                Some("gfx90a:sramecc+:xnack-"),
+            ),
+            (
+                "hip-amdgcn-amd-amdhsa--gfx9-4-generic",
+                Some("gfx9-4-generic"),
+            ),
+            (
+                "hip-amdgcn-amd-amdhsa--gfx9-generic:xnack-",
+                Some("gfx9-generic:xnack-"),
+            ),
             ("hip-amdgcn-amd-amdhsa-gfx906", Some("gfx906")),
-            ("hip-amdgcn-amd-amdhsa-gfx906+xnack+sram-ecc", Some("gfx906:sramecc+:xnack+")),
+            (
+                "hip-amdgcn-amd-amdhsa-gfx906+xnack+sram-ecc",
+                Some("gfx906:sramecc+:xnack+"),
+            ),
             ("amdgpu9.0a-amd-amdhsa-unknown-gfx90a", Some("gfx90a")),
-            ("hip-spirv64-amd-amdhsa-unknown-amdgcnspirv", Some("amdgcnspirv")),
+            (
+                "hip-spirv64-amd-amdhsa-unknown-amdgcnspirv",
+                Some("amdgcnspirv"),
+            ),
             ("openmp-nvptx64-nvidia-cuda--sm_80", Some("sm_80")),
             ("host-x86_64-unknown-linux--", None),
         ] {
-            assert_eq!(Target::within(id).as_ref().map(Target::as_str), target, "{id}");
+            assert_eq!(
+                Target::within(id).as_ref().map(Target::as_str),
+                target,
+                "{id}"
+            );
         }
     }
 }

@@ -8,7 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use libc::{c_int, c_void, siginfo_t};
 
 /// Files are mapped only while they are in use, so few are at once.
-static SLOTS: [Slot; 1024] = [const { Slot { start: AtomicUsize::new(0), end: AtomicUsize::new(0) } }; _];
+static SLOTS: [Slot; 1024] = [const {
+    Slot {
+        start: AtomicUsize::new(0),
+        end: AtomicUsize::new(0),
+    }
+}; _];
 static SETTING: OnceLock<Setting> = OnceLock::new();
 
 /// The addresses of one mapping. It is free while `start` is 0, and covers nothing while `end` is.
@@ -39,7 +44,11 @@ impl Guard {
     pub fn new(mapping: &[u8]) -> Option<Self> {
         SETTING.get_or_init(install);
         let start = mapping.as_ptr().addr();
-        let slot = SLOTS.iter().find(|slot| slot.start.compare_exchange(0, start, SeqCst, SeqCst).is_ok())?;
+        let slot = SLOTS.iter().find(|slot| {
+            slot.start
+                .compare_exchange(0, start, SeqCst, SeqCst)
+                .is_ok()
+        })?;
         slot.end.store(start + mapping.len(), SeqCst);
         Some(Self(slot))
     }
@@ -59,13 +68,18 @@ fn install() -> Setting {
         action.sa_sigaction = handle as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         libc::sigaction(libc::SIGBUS, &action, &mut previous);
-        Setting { page: libc::sysconf(libc::_SC_PAGESIZE) as usize, previous }
+        Setting {
+            page: libc::sysconf(libc::_SC_PAGESIZE) as usize,
+            previous,
+        }
     }
 }
 
 extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // Until `install` has returned, the fault just comes again.
-    let Some(Setting { page, previous }) = SETTING.get() else { return };
+    let Some(Setting { page, previous }) = SETTING.get() else {
+        return;
+    };
     // SAFETY: the kernel passes a valid `info`. The page that is replaced is in a read-only mapping of ours, and has
     // no contents any more. The previous handler is called as its flags say that it was written.
     unsafe {
@@ -83,9 +97,9 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) 
                 libc::raise(signal);
             }
             handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                std::mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(handler)(
-                    signal, info, context,
-                );
+                std::mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(
+                    handler,
+                )(signal, info, context);
             }
             handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
         }

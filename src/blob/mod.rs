@@ -46,7 +46,11 @@ impl Drop for Backing {
             && buffer.capacity() <= LARGEST_SPARE
         {
             let buffer = std::mem::take(buffer);
-            SPARE.try_with(|spare| spare.set(std::cmp::max_by_key(spare.take(), buffer, Vec::capacity))).ok();
+            SPARE
+                .try_with(|spare| {
+                    spare.set(std::cmp::max_by_key(spare.take(), buffer, Vec::capacity))
+                })
+                .ok();
         }
     }
 }
@@ -63,7 +67,10 @@ pub(crate) struct WeakBlob(Weak<Backing>, Range<usize>);
 
 impl WeakBlob {
     pub fn upgrade(&self) -> Option<Blob> {
-        Some(Blob { backing: self.0.upgrade()?, range: self.1.clone() })
+        Some(Blob {
+            backing: self.0.upgrade()?,
+            range: self.1.clone(),
+        })
     }
 }
 
@@ -99,7 +106,10 @@ impl Backing {
 
 impl From<Backing> for Blob {
     fn from(backing: Backing) -> Self {
-        Self { range: 0..backing.bytes().len(), backing: Arc::new(backing) }
+        Self {
+            range: 0..backing.bytes().len(),
+            backing: Arc::new(backing),
+        }
     }
 }
 
@@ -160,7 +170,10 @@ impl Blob {
 
     /// As much of `range` as there is.
     pub fn slice(&self, range: Range<usize>) -> Self {
-        Self { backing: self.backing.clone(), range: within(&self.range, range) }
+        Self {
+            backing: self.backing.clone(),
+            range: within(&self.range, range),
+        }
     }
 
     pub fn downgrade(&self) -> WeakBlob {
@@ -169,7 +182,11 @@ impl Blob {
 
     /// Bytes that holding this keeps on the heap.
     pub fn heap_size(&self) -> usize {
-        if let Backing::Heap(bytes) = &*self.backing { bytes.capacity() } else { 0 }
+        if let Backing::Heap(bytes) = &*self.backing {
+            bytes.capacity()
+        } else {
+            0
+        }
     }
 
     /// Says that these bytes have been read. Every few megabytes the mapping's pages are given back,
@@ -177,7 +194,12 @@ impl Blob {
     pub fn release(&self) {
         // A fault maps the neighbouring pages too.
         let mapped = self.range.len().max(32 << 10);
-        let Backing::Mapped { map, unreleased, .. } = &*self.backing else { return };
+        let Backing::Mapped {
+            map, unreleased, ..
+        } = &*self.backing
+        else {
+            return;
+        };
         if unreleased.fetch_add(mapped, Relaxed) + mapped > RELEASE_EVERY {
             unreleased.store(0, Relaxed);
             discard_pages(map);
@@ -191,9 +213,18 @@ pub(crate) fn prefer_huge_pages(buffer: &mut Vec<u8>) {
     let room = buffer.spare_capacity_mut();
     let skipped = room.as_ptr().align_offset(HUGE);
     #[cfg(target_os = "linux")]
-    if let Some(aligned) = room.get_mut(skipped..).filter(|aligned| aligned.len() >= HUGE) {
+    if let Some(aligned) = room
+        .get_mut(skipped..)
+        .filter(|aligned| aligned.len() >= HUGE)
+    {
         // SAFETY: the range lies within the buffer, and the advice changes no contents.
-        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len() / HUGE * HUGE, libc::MADV_HUGEPAGE) };
+        unsafe {
+            libc::madvise(
+                aligned.as_mut_ptr().cast(),
+                aligned.len() / HUGE * HUGE,
+                libc::MADV_HUGEPAGE,
+            )
+        };
     }
     #[cfg(not(target_os = "linux"))]
     let _ = skipped;

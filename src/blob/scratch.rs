@@ -47,7 +47,10 @@ impl ScratchFile {
         let (mut open, file) = made?.into_parts();
         live.insert(file.to_path_buf());
         drop(live);
-        let scratch = Self { _entry: Entry(file.to_path_buf()), file };
+        let scratch = Self {
+            _entry: Entry(file.to_path_buf()),
+            file,
+        };
         open.write_all(bytes).map(|()| scratch)
     }
 
@@ -57,6 +60,11 @@ impl ScratchFile {
 
     /// Gives it its name in one step. What `overwrite` replaces is a link itself, never what that leads to.
     pub fn keep_as(self, path: &Path, overwrite: bool) -> io::Result<()> {
-        if overwrite { self.file.persist(path) } else { self.file.persist_noclobber(path) }.map_err(|error| error.error)
+        if overwrite {
+            self.file.persist(path)
+        } else {
+            self.file.persist_noclobber(path)
+        }
+        .map_err(|error| error.error)
     }
 }

@@ -202,7 +202,10 @@ pub(super) struct Gpus(pub Vec<Gpu>);
 
 impl Gpus {
     fn parse(list: &str) -> Result<Self, GpuError> {
-        list.split(',').map(Gpu::parse).collect::<Result<_, _>>().map(Self)
+        list.split(',')
+            .map(Gpu::parse)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -246,13 +249,31 @@ pub(super) struct Common {
     #[arg(short, long, global = true, help_heading = "Selection", value_name = "LIST", value_delimiter = ',', value_parser = TargetPattern::parse)]
     pub target: Vec<TargetPattern>,
     /// Part of the mangled or demangled name, ignoring case and spaces
-    #[arg(short, long, global = true, help_heading = "Selection", value_name = "TEXT")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        help_heading = "Selection",
+        value_name = "TEXT"
+    )]
     pub kernel: Vec<String>,
     /// A query in the browser's filter language: 'gfx9* gemm registers>128'
-    #[arg(short, long, global = true, help_heading = "Selection", value_name = "QUERY")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        help_heading = "Selection",
+        value_name = "QUERY"
+    )]
     pub filter: Vec<String>,
 
-    #[arg(long, global = true, help_heading = "Output", default_value = "table", help = "How to print")]
+    #[arg(
+        long,
+        global = true,
+        help_heading = "Output",
+        default_value = "table",
+        help = "How to print"
+    )]
     pub format: Format,
     /// Sort by a field, numbers largest first
     #[arg(long, global = true, help_heading = "Output", value_name = "FIELD", value_parser = Field::parse)]
@@ -278,7 +299,12 @@ pub(super) struct Common {
     pub dynamic_shared: Option<u32>,
 
     /// Where source files that were built in one folder lie now
-    #[arg(long, global = true, help_heading = "Disassembly", value_name = "BUILT=LOCAL")]
+    #[arg(
+        long,
+        global = true,
+        help_heading = "Disassembly",
+        value_name = "BUILT=LOCAL"
+    )]
     pub source_map: Vec<crate::analysis::explain::PathMap>,
     /// Read AMD machine code with this program [default: only before gfx9, the newest that is found]
     #[arg(long, global = true, help_heading = "Disassembly", value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
@@ -312,6 +338,11 @@ fn amount<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number above 0")
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a number above 0")
 }

@@ -13,21 +13,44 @@ use crate::tui::{self, Config, Setup};
 use crate::{query, text};
 
 const SAMPLES: [(&str, &[u8]); 2] = [
-    ("bundle.hipfb", include_bytes!("../../fixtures/bundle.hipfb")),
-    ("kernels.fatbin", include_bytes!("../../fixtures/kernels.fatbin")),
+    (
+        "bundle.hipfb",
+        include_bytes!("../../fixtures/bundle.hipfb"),
+    ),
+    (
+        "kernels.fatbin",
+        include_bytes!("../../fixtures/kernels.fatbin"),
+    ),
 ];
 
 pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) -> Outcome {
-    if let Some(word) = browse.paths.first().filter(|path| !path.exists()).and_then(|path| path.to_str()) {
-        let commands: Vec<_> = Cli::command().get_subcommands().map(|command| command.get_name().to_owned()).collect();
+    if let Some(word) = browse
+        .paths
+        .first()
+        .filter(|path| !path.exists())
+        .and_then(|path| path.to_str())
+    {
+        let commands: Vec<_> = Cli::command()
+            .get_subcommands()
+            .map(|command| command.get_name().to_owned())
+            .collect();
         if let Some(command) = text::closest(word, commands) {
-            return Err(Failure::Usage(format!("`{word}` is neither a file nor a command: did you mean `{command}`?")));
+            return Err(Failure::Usage(format!(
+                "`{word}` is neither a file nor a command: did you mean `{command}`?"
+            )));
         }
     }
     let mut inputs = invocation::inputs(&browse.paths);
-    inputs.extend(SAMPLES.iter().filter(|_| browse.demo).map(|(name, bytes)| Input::memory(name, bytes.to_vec())));
+    inputs.extend(
+        SAMPLES
+            .iter()
+            .filter(|_| browse.demo)
+            .map(|(name, bytes)| Input::memory(name, bytes.to_vec())),
+    );
     if inputs.is_empty() {
-        return Err(Failure::Usage("name a file, folder or wheel to browse, or try --demo".to_owned()));
+        return Err(Failure::Usage(
+            "name a file, folder or wheel to browse, or try --demo".to_owned(),
+        ));
     }
     if invocation.screen.width.is_none() {
         if browse.against.is_some() {
@@ -38,17 +61,23 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         return targets::run(invocation, inputs, false, out);
     }
     if browse.paths.iter().any(|path| path.as_os_str() == "-") && std::io::stdin().is_terminal() {
-        return Err(Failure::Usage("`-` reads standard input, but that is the keyboard".to_owned()));
+        return Err(Failure::Usage(
+            "`-` reads standard input, but that is the keyboard".to_owned(),
+        ));
     }
     let config = Config::load(browse.config.as_deref()).map_err(Failure::usage)?;
     let against = browse.against.map(|path| {
-        Source::open(&path, invocation.options().limits).map(|source| (path.to_string_lossy().into_owned(), source))
+        Source::open(&path, invocation.options().limits)
+            .map(|source| (path.to_string_lossy().into_owned(), source))
     });
     let unreadable = tui::run(Setup {
         inputs,
         against: against.transpose().map_err(Failure::usage)?,
         is_demo: browse.demo,
-        options: Options { demangle: true, ..invocation.options() },
+        options: Options {
+            demangle: true,
+            ..invocation.options()
+        },
         tools: invocation.tools.clone(),
         source_map: invocation.flags.source_map.clone(),
         query: query(invocation),
@@ -60,13 +89,29 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         config,
     })?;
     unreadable.iter().for_each(say);
-    Ok(if unreadable.is_empty() { Exit::Done } else { Exit::Trouble })
+    Ok(if unreadable.is_empty() {
+        Exit::Done
+    } else {
+        Exit::Trouble
+    })
 }
 
 /// The selection flags as one query, which the user can go on editing.
 fn query(Invocation { flags, .. }: &Invocation) -> String {
-    let targets: Vec<_> = flags.target.iter().map(|pattern| query::target_term(&pattern.text)).collect();
-    let names: Vec<_> = flags.kernel.iter().map(|part| format!("name~{}", query::quoted(part))).collect();
+    let targets: Vec<_> = flags
+        .target
+        .iter()
+        .map(|pattern| query::target_term(&pattern.text))
+        .collect();
+    let names: Vec<_> = flags
+        .kernel
+        .iter()
+        .map(|part| format!("name~{}", query::quoted(part)))
+        .collect();
     let terms = [targets.join(","), names.join(","), flags.filter.join(" ")];
-    terms.into_iter().filter(|term| !term.is_empty()).collect::<Vec<_>>().join(" ")
+    terms
+        .into_iter()
+        .filter(|term| !term.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }

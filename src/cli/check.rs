@@ -25,28 +25,47 @@ const MOST_TEMPLATES: usize = 10;
 
 pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) -> Outcome {
     let allowed = Allowed::parse(&args.allow).map_err(Failure::usage)?;
-    let options = Options { hash_code: invocation.mentions_hash(), ..invocation.selective_options() };
+    let options = Options {
+        hash_code: invocation.mentions_hash(),
+        ..invocation.selective_options()
+    };
     let inventory = invocation.load(inputs(&args.paths.paths), options);
-    let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, &invocation.filter, invocation.launch)
-        .into_iter()
-        .partition(|found| allowed.covers(found));
-    let fails = findings.iter().any(|finding| finding.severity == Severity::Error || args.deny.contains(&finding.code));
-    let selected = invocation.filter.select(&inventory, Subject::Objects, invocation.launch);
+    let (excused, mut findings): (Vec<_>, Vec<_>) =
+        findings::check(&inventory, &invocation.filter, invocation.launch)
+            .into_iter()
+            .partition(|found| allowed.covers(found));
+    let fails = findings
+        .iter()
+        .any(|finding| finding.severity == Severity::Error || args.deny.contains(&finding.code));
+    let selected = invocation
+        .filter
+        .select(&inventory, Subject::Objects, invocation.launch);
     if selected.is_empty() {
         invocation.explain_emptiness(&inventory, Subject::Objects);
     }
 
     if args.deny.contains(&Code::Spills) {
-        let kernels = invocation.filter.select(&inventory, Subject::Kernels, invocation.launch);
-        match kernels.iter().filter(|row| row.object.kind.is_machine_code() && row.spills().is_none()).count() {
+        let kernels = invocation
+            .filter
+            .select(&inventory, Subject::Kernels, invocation.launch);
+        match kernels
+            .iter()
+            .filter(|row| row.object.kind.is_machine_code() && row.spills().is_none())
+            .count()
+        {
             0 => {}
-            count => say(format_args!("--deny spills {}", findings::unrecorded_spills(count))),
+            count => say(format_args!(
+                "--deny spills {}",
+                findings::unrecorded_spills(count)
+            )),
         }
     }
 
     let tally = tally(&findings, excused.len(), selected.len());
     let flags = &invocation.flags;
-    invocation.arrange(&mut findings, |field, finding| field.get(&finding.row, invocation.launch));
+    invocation.arrange(&mut findings, |field, finding| {
+        field.get(&finding.row, invocation.launch)
+    });
     if invocation.format.is_for_programs() || !flags.columns.is_empty() {
         invocation.print(&findings::data::listing(invocation.shape(), &findings), out)?;
     } else if !selected.is_empty() {
@@ -61,15 +80,29 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
         .map(|finding| Arc::as_ptr(&finding.row.object.container))
         .collect();
     let mut untold = Inventory::clone(&inventory);
-    untold.objects.retain(|object| !told.contains(&Arc::as_ptr(&object.container)));
-    Ok(invocation.conclude(&untold, out)?.max(if fails { Exit::No } else { Exit::Done }))
+    untold
+        .objects
+        .retain(|object| !told.contains(&Arc::as_ptr(&object.container)));
+    Ok(invocation
+        .conclude(&untold, out)?
+        .max(if fails { Exit::No } else { Exit::Done }))
 }
 
 fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
     let count = |severity: Severity| {
-        text::count(findings.iter().filter(|found| found.severity == severity).count(), severity.name())
+        text::count(
+            findings
+                .iter()
+                .filter(|found| found.severity == severity)
+                .count(),
+            severity.name(),
+        )
     };
-    let excused = if excused > 0 { format!(", and {} allowed", text::grouped(excused as u64)) } else { String::new() };
+    let excused = if excused > 0 {
+        format!(", and {} allowed", text::grouped(excused as u64))
+    } else {
+        String::new()
+    };
     format!(
         "{}, {} in {}{excused}",
         count(Severity::Error),
@@ -79,50 +112,120 @@ fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
 }
 
 /// Spills are many and alike, so the short answer folds them by template.
-fn write_answer(page: &mut Page, findings: &[Finding], is_full: bool, tally: &str) -> io::Result<()> {
-    let (spills, others): (Vec<_>, Vec<_>) =
-        findings.iter().partition(|finding| finding.code == Code::Spills && !is_full);
-    let shown = if is_full { others.len() } else { others.len().min(MOST_ENTRIES) };
+fn write_answer(
+    page: &mut Page,
+    findings: &[Finding],
+    is_full: bool,
+    tally: &str,
+) -> io::Result<()> {
+    let (spills, others): (Vec<_>, Vec<_>) = findings
+        .iter()
+        .partition(|finding| finding.code == Code::Spills && !is_full);
+    let shown = if is_full {
+        others.len()
+    } else {
+        others.len().min(MOST_ENTRIES)
+    };
     for finding in &others[..shown] {
         page.entry(
             finding.severity.name(),
-            &[format!("{}: {}", finding.code.name(), place(finding)), finding.message.clone()],
+            &[
+                format!("{}: {}", finding.code.name(), place(finding)),
+                finding.message.clone(),
+            ],
         )?;
     }
     if !spills.is_empty() {
-        let what = "Keep fewer values live, or give a kernel more registers with a smaller launch bound";
+        let what =
+            "Keep fewer values live, or give a kernel more registers with a smaller launch bound";
         page.entry(
             "warning",
-            &[format!("spills: {}, counted once per processor", text::count(spills.len(), "kernel")), what.to_owned()],
+            &[
+                format!(
+                    "spills: {}, counted once per processor",
+                    text::count(spills.len(), "kernel")
+                ),
+                what.to_owned(),
+            ],
         )?;
         page.gap();
         write_spills(page, &spills)?;
     }
     page.gap();
-    page.line(&format!("{tally}{}", if shown < findings.len() { "; --all lists each" } else { "" }))
+    page.line(&format!(
+        "{tally}{}",
+        if shown < findings.len() {
+            "; --all lists each"
+        } else {
+            ""
+        }
+    ))
 }
 
 fn place(finding: &Finding) -> String {
     let object = &finding.row.object;
-    let is_whole_container = finding.code == Code::Malformed && object.container.damage.get().is_some();
-    let target = object.target().filter(|_| !is_whole_container).map(ToString::to_string);
-    let kernel = finding.row.name().map(|name| text::shorten(&short::alone(name), 200).into_owned());
-    let parts = [Some(object.file().label.clone()), object.container.label.clone(), target, kernel];
+    let is_whole_container =
+        finding.code == Code::Malformed && object.container.damage.get().is_some();
+    let target = object
+        .target()
+        .filter(|_| !is_whole_container)
+        .map(ToString::to_string);
+    let kernel = finding
+        .row
+        .name()
+        .map(|name| text::shorten(&short::alone(name), 200).into_owned());
+    let parts = [
+        Some(object.file().label.clone()),
+        object.container.label.clone(),
+        target,
+        kernel,
+    ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 fn write_spills(page: &mut Page, spills: &[&Finding]) -> io::Result<()> {
-    let most = |findings: &[&Finding]| findings.iter().filter_map(|finding| finding.row.spills()).max();
+    let most = |findings: &[&Finding]| {
+        findings
+            .iter()
+            .filter_map(|finding| finding.row.spills())
+            .max()
+    };
     let mut templates = group::group_by(spills.iter().copied(), template);
     templates.sort_by_cached_key(|findings| std::cmp::Reverse(most(findings)));
-    let names = short::templates(&templates.iter().filter_map(|findings| template(findings[0])).collect::<Vec<_>>());
-    let rows = templates.iter().zip(names).take(MOST_TEMPLATES).map(|(findings, name)| {
-        let processors = in_natural_order(findings.iter().filter_map(|finding| finding.row.object.processor_name()));
-        vec![name.into(), findings.len().into(), most(findings).into(), text::some_of(&processors, 3).into()]
-    });
-    let columns =
-        [("template", Unit::Text), ("kernels", Unit::Count), ("most_spills", Unit::Count), ("processors", Unit::Text)];
-    page.table(&Listing::of_values("spills", Column::several(&columns), rows.collect()))?;
+    let names = short::templates(
+        &templates
+            .iter()
+            .filter_map(|findings| template(findings[0]))
+            .collect::<Vec<_>>(),
+    );
+    let rows = templates
+        .iter()
+        .zip(names)
+        .take(MOST_TEMPLATES)
+        .map(|(findings, name)| {
+            let processors = in_natural_order(
+                findings
+                    .iter()
+                    .filter_map(|finding| finding.row.object.processor_name()),
+            );
+            vec![
+                name.into(),
+                findings.len().into(),
+                most(findings).into(),
+                text::some_of(&processors, 3).into(),
+            ]
+        });
+    let columns = [
+        ("template", Unit::Text),
+        ("kernels", Unit::Count),
+        ("most_spills", Unit::Count),
+        ("processors", Unit::Text),
+    ];
+    page.table(&Listing::of_values(
+        "spills",
+        Column::several(&columns),
+        rows.collect(),
+    ))?;
     match templates.len().saturating_sub(MOST_TEMPLATES) {
         0 => Ok(()),
         more => page.line(&format!("and {}", text::count(more, "more template"))),

@@ -18,7 +18,12 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
     let (inventory, rows) = listings::select(invocation, paths);
     let (format, mut kept, mut printed, mut lack) = (invocation.format, Vec::new(), 0, None);
     // Text is printed as it comes, since a whole library has gigabytes of it.
-    let exit = Batch { rows: &rows, tools: &invocation.tools, with_live: false }.run(
+    let exit = Batch {
+        rows: &rows,
+        tools: &invocation.tools,
+        with_live: false,
+    }
+    .run(
         |_, row, code| match format.is_for_programs() {
             true => (code.lack.clone(), String::new(), Some(code)),
             false => (code.lack.clone(), text_of(row, &code, format), None),
@@ -27,7 +32,15 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
             kept.extend(code.map(|code| (row, code)));
             lack = own_lack.or(lack.take());
             printed += 1;
-            write!(out, "{}{text}", if printed > 1 && !text.is_empty() { "\n" } else { "" })?;
+            write!(
+                out,
+                "{}{text}",
+                if printed > 1 && !text.is_empty() {
+                    "\n"
+                } else {
+                    ""
+                }
+            )?;
             out.flush().map(|()| !out.is_closed())
         },
     )?;
@@ -41,13 +54,30 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
 
 fn text_of(row: &Row, code: &Disassembly, format: Format) -> String {
     let name = row.name().map_or("", |name| name.demangled());
-    let about = format!("{}, object {}, {}", row.object.target_name(), row.object.id, code.summary());
+    let about = format!(
+        "{}, object {}, {}",
+        row.object.target_name(),
+        row.object.id,
+        code.summary()
+    );
     if format == Format::Markdown {
         // An indented block has no fence that a label could close.
-        let block: String = code.text().lines().flat_map(|line| ["    ", line, "\n"]).collect();
-        return format!("### {}\n\n{}\n\n{block}", markdown_cell(name), markdown_cell(&about));
+        let block: String = code
+            .text()
+            .lines()
+            .flat_map(|line| ["    ", line, "\n"])
+            .collect();
+        return format!(
+            "### {}\n\n{}\n\n{block}",
+            markdown_cell(name),
+            markdown_cell(&about)
+        );
     }
-    code.text_after(format!("// {}\n// {}\n", text::printable(name), text::printable(&about)))
+    code.text_after(format!(
+        "// {}\n// {}\n",
+        text::printable(name),
+        text::printable(&about)
+    ))
 }
 
 /// JSON has an item per kernel, and CSV a row per line.
@@ -58,17 +88,43 @@ fn listing<'a>(kernels: &'a [(&Row, Disassembly)], format: Format) -> Listing<'a
                 let is_spill = index.is_some_and(|index| code.instructions[index].is_spill);
                 (*row, vec![is_spill.into(), line.trim().to_owned().into()])
             };
-            code.text().lines().zip(code.lines()).map(cells).collect::<Vec<_>>()
+            code.text()
+                .lines()
+                .zip(code.lines())
+                .map(cells)
+                .collect::<Vec<_>>()
         });
-        return texts::listing("kernels", &[("spill", Unit::Flag), ("text", Unit::Text)], lines);
+        return texts::listing(
+            "kernels",
+            &[("spill", Unit::Flag), ("text", Unit::Text)],
+            lines,
+        );
     }
-    let counts = ["instructions"].into_iter().chain(Class::COUNTED.map(|(_, name)| name)).chain(["spill"]);
-    let columns: Vec<_> =
-        counts.map(|key| (key, Unit::Count)).chain([("program", Unit::Text), ("text", Unit::Text)]).collect();
+    let counts = ["instructions"]
+        .into_iter()
+        .chain(Class::COUNTED.map(|(_, name)| name))
+        .chain(["spill"]);
+    let columns: Vec<_> = counts
+        .map(|key| (key, Unit::Count))
+        .chain([("program", Unit::Text), ("text", Unit::Text)])
+        .collect();
     let rows = kernels.iter().map(|(row, code)| {
-        let counts = [code.decoded()].into_iter().chain(Class::COUNTED.map(|(class, _)| code.count(class)));
-        let counts = counts.chain([code.instructions.iter().filter(|each| each.is_spill).count()]).map(Value::from);
-        (*row, counts.chain([(&code.program).into(), code.text().into()]).collect())
+        let counts = [code.decoded()]
+            .into_iter()
+            .chain(Class::COUNTED.map(|(class, _)| code.count(class)));
+        let counts = counts
+            .chain([code
+                .instructions
+                .iter()
+                .filter(|each| each.is_spill)
+                .count()])
+            .map(Value::from);
+        (
+            *row,
+            counts
+                .chain([(&code.program).into(), code.text().into()])
+                .collect(),
+        )
     });
     texts::listing("kernels", &columns, rows)
 }

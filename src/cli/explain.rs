@@ -32,7 +32,10 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
     ];
     match format {
         Format::Json => write!(out, "{{\"schema\":{},\"kernels\":[", json::SCHEMA)?,
-        Format::Csv => invocation.print(&texts::listing("lines", &LINE_COLUMNS, std::iter::empty()), out)?,
+        Format::Csv => invocation.print(
+            &texts::listing("lines", &LINE_COLUMNS, std::iter::empty()),
+            out,
+        )?,
         _ => {}
     }
     let write = |row: &Row, explanation: Explanation| {
@@ -47,16 +50,31 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
                         each.loop_depth.into(),
                         each.live.map(u32::from).into(),
                     ];
-                    (row, [each.at.file.into(), each.at.line.into()].into_iter().chain(counts).collect())
+                    (
+                        row,
+                        [each.at.file.into(), each.at.line.into()]
+                            .into_iter()
+                            .chain(counts)
+                            .collect(),
+                    )
                 });
                 texts::listing("lines", &LINE_COLUMNS, lines).write_more(&mut bytes, format)?;
             }
-            _ => Words { invocation, row, explanation: &explanation, sources: &sources }
-                .write(&mut Page::new(invocation, &mut bytes))?,
+            _ => Words {
+                invocation,
+                row,
+                explanation: &explanation,
+                sources: &sources,
+            }
+            .write(&mut Page::new(invocation, &mut bytes))?,
         }
         io::Result::Ok(bytes)
     };
-    let batch = Batch { rows: &rows, tools: &invocation.tools, with_live: true };
+    let batch = Batch {
+        rows: &rows,
+        tools: &invocation.tools,
+        with_live: true,
+    };
     let exit = batch.run(
         |program, row, listing| write(row, Explanation::of(Analysis::of(program, listing), row)),
         |_, bytes| {
@@ -64,13 +82,24 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
             let (before, after) = match format {
                 Format::Json => (if printed > 1 { ",\n" } else { "\n" }, ""),
                 Format::Jsonl => ("", "\n"),
-                _ => (if printed > 1 && format != Format::Csv { "\n" } else { "" }, ""),
+                _ => (
+                    if printed > 1 && format != Format::Csv {
+                        "\n"
+                    } else {
+                        ""
+                    },
+                    "",
+                ),
             };
             out.write_all(&[before.as_bytes(), &bytes?, after.as_bytes()].concat())?;
             out.flush().map(|()| !out.is_closed())
         },
     )?;
-    write!(out, "{}", if format == Format::Json { "\n]}\n" } else { "" })?;
+    write!(
+        out,
+        "{}",
+        if format == Format::Json { "\n]}\n" } else { "" }
+    )?;
     Ok(invocation.conclude(&inventory, out)?.max(exit))
 }
 
@@ -83,7 +112,11 @@ struct Words<'a> {
 }
 
 /// Without the columns that are empty in every row.
-fn table(page: &mut Page, columns: &[(&str, Unit)], mut rows: Vec<Vec<Value<'static>>>) -> io::Result<()> {
+fn table(
+    page: &mut Page,
+    columns: &[(&str, Unit)],
+    mut rows: Vec<Vec<Value<'static>>>,
+) -> io::Result<()> {
     let mut columns = Column::several(columns);
     for index in (0..columns.len()).rev().collect::<Vec<_>>() {
         if rows.iter().all(|row| row[index] == Value::Null) {
@@ -99,7 +132,11 @@ impl Words<'_> {
         let (row, code) = (self.row, &self.explanation.code);
         let name = row.name().map_or("", |name| name.demangled());
         page.heading(&text::shorten(name, page.width().saturating_mul(2)))?;
-        let config = row.object.file().config().map_or(String::new(), |config| format!(", {config}"));
+        let config = row
+            .object
+            .file()
+            .config()
+            .map_or(String::new(), |config| format!(", {config}"));
         page.hanging(&format!(
             "{}{config}, object {}, {}",
             row.object.target_name(),
@@ -113,30 +150,50 @@ impl Words<'_> {
         if let Some(occupancy) = facts::occupancy(row, self.invocation.launch) {
             page.hanging(&format!("Occupancy: {occupancy}."))?;
         }
-        code.caveats.iter().try_for_each(|caveat| page.hanging(caveat))
+        code.caveats
+            .iter()
+            .try_for_each(|caveat| page.hanging(caveat))
     }
 
     fn offset(&self, index: usize) -> String {
-        format!("{:#06x}", self.explanation.code.listing.instructions[index].offset)
+        format!(
+            "{:#06x}",
+            self.explanation.code.listing.instructions[index].offset
+        )
     }
 
     fn source(&self, origin: Option<&Origin>) -> Option<String> {
-        self.sources.line(&origin?.line, &self.row.object.file().label).map(|line| text::clip(&line, 60).into_owned())
+        self.sources
+            .line(&origin?.line, &self.row.object.file().label)
+            .map(|line| text::clip(&line, 60).into_owned())
     }
 
     fn loops(&self, page: &mut Page) -> io::Result<()> {
-        let Explanation { code, by_weight, .. } = self.explanation;
+        let Explanation {
+            code, by_weight, ..
+        } = self.explanation;
         page.gap();
-        let Some(&main) = by_weight.first() else { return page.line("No loops.") };
-        let more =
-            if by_weight.len() > MOST_LOOPS { format!(", of which {MOST_LOOPS} are shown") } else { String::new() };
+        let Some(&main) = by_weight.first() else {
+            return page.line("No loops.");
+        };
+        let more = if by_weight.len() > MOST_LOOPS {
+            format!(", of which {MOST_LOOPS} are shown")
+        } else {
+            String::new()
+        };
         let head = self.offset(code.loops.all[main].head);
-        page.line(&format!("{}{more}. The main one is at {head}.", text::count(by_weight.len(), "loop")))?;
+        page.line(&format!(
+            "{}{more}. The main one is at {head}.",
+            text::count(by_weight.len(), "loop")
+        ))?;
         let mut shown = by_weight[..by_weight.len().min(MOST_LOOPS)].to_vec();
         shown.sort_by_key(|&id| code.loops.all[id].span.start);
         let rows = shown.into_iter().map(|id| {
-            let (each, origin) =
-                (&code.loops.all[id], self.explanation.origin(self.explanation.closing(&code.loops.all[id])));
+            let (each, origin) = (
+                &code.loops.all[id],
+                self.explanation
+                    .origin(self.explanation.closing(&code.loops.all[id])),
+            );
             let spills = Some(each.spills).filter(|_| !self.explanation.sites.is_empty());
             let line = origin.map(|origin| origin.line.to_string());
             vec![
@@ -160,7 +217,11 @@ impl Words<'_> {
     fn spills(&self, page: &mut Page) -> io::Result<()> {
         page.gap();
         let Some(spills) = self.explanation.spills() else {
-            return if self.row.spills() == Some(0) { page.line("No spills.") } else { Ok(()) };
+            return if self.row.spills() == Some(0) {
+                page.line("No spills.")
+            } else {
+                Ok(())
+            };
         };
         let sites = &self.explanation.sites;
         let more = if sites.len() > MOST_SITES {
@@ -188,32 +249,50 @@ impl Words<'_> {
             ("source", Unit::Text),
         ];
         table(page, &columns, rows.collect())?;
-        let mut files: Vec<_> = sites.iter().take(MOST_SITES).filter_map(|site| site.origin.as_ref()).collect();
+        let mut files: Vec<_> = sites
+            .iter()
+            .take(MOST_SITES)
+            .filter_map(|site| site.origin.as_ref())
+            .collect();
         files.sort_by_key(|origin| &origin.line.file);
         files.dedup_by_key(|origin| &origin.line.file);
         files.into_iter().try_for_each(|Origin { line, .. }| {
             let name = text::base_name(&line.file);
             match self.sources.file(&line.file, &self.row.object.file().label) {
                 None => page.hanging(&format!("{} is not here: see --source-map.", line.file)),
-                Some(source) if source.is_newer => {
-                    page.hanging(&format!("{name} was saved after this was built, so its lines may have moved."))
-                }
+                Some(source) if source.is_newer => page.hanging(&format!(
+                    "{name} was saved after this was built, so its lines may have moved."
+                )),
                 Some(_) => Ok(()),
             }
         })
     }
 
     fn pressure(&self, page: &mut Page) -> io::Result<()> {
-        let Some((index, live)) = self.explanation.code.peak() else { return Ok(()) };
-        let of =
-            self.row.kernel().and_then(|kernel| kernel.registers).map_or(String::new(), |all| format!(" of {all}"));
-        let accumulators =
-            if live.accumulator > 0 { format!(" ({} accumulators)", live.accumulator) } else { String::new() };
+        let Some((index, live)) = self.explanation.code.peak() else {
+            return Ok(());
+        };
+        let of = self
+            .row
+            .kernel()
+            .and_then(|kernel| kernel.registers)
+            .map_or(String::new(), |all| format!(" of {all}"));
+        let accumulators = if live.accumulator > 0 {
+            format!(" ({} accumulators)", live.accumulator)
+        } else {
+            String::new()
+        };
         let place = match self.explanation.code.loops.innermost(index) {
-            Some(id) => format!("in the loop at {}", self.offset(self.explanation.code.loops.all[id].head)),
+            Some(id) => format!(
+                "in the loop at {}",
+                self.offset(self.explanation.code.loops.all[id].head)
+            ),
             None => "outside the loops".to_owned(),
         };
-        let line = self.explanation.origin(index).map_or(String::new(), |origin| format!(": {origin}"));
+        let line = self
+            .explanation
+            .origin(index)
+            .map_or(String::new(), |origin| format!(": {origin}"));
         page.hanging(&format!(
             "Peak: {}{of} registers live{accumulators} at {}, {place}{line}.",
             live.total,

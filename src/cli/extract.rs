@@ -32,9 +32,10 @@ pub(super) fn run(
                     .collect(),
             ),
             Err(ExtractError::Exists(path)) => existing.push(path.display().to_string()),
-            Err(error @ ExtractError::Unreadable(_)) => {
-                say(format_args!("object {} was not written: {error}", row.object.id))
-            }
+            Err(error @ ExtractError::Unreadable(_)) => say(format_args!(
+                "object {} was not written: {error}",
+                row.object.id
+            )),
             Err(error) => {
                 say(error);
                 exit = Exit::Trouble;
@@ -42,10 +43,17 @@ pub(super) fn run(
             }
         }
     }
-    let columns = fields.iter().map(|&field| field.into()).chain([Column::new("path", Unit::Text)]).collect();
+    let columns = fields
+        .iter()
+        .map(|&field| field.into())
+        .chain([Column::new("path", Unit::Text)])
+        .collect();
     invocation.print(&Listing::of_values("extracted", columns, written), out)?;
     if !existing.is_empty() {
-        say(format_args!("{} exists already; --force overwrites", crate::text::some_of(&existing, 1)));
+        say(format_args!(
+            "{} exists already; --force overwrites",
+            crate::text::some_of(&existing, 1)
+        ));
         exit = Exit::Trouble;
     }
     Ok(invocation.conclude(&inventory, out)?.max(exit))

@@ -52,7 +52,10 @@ impl Invocation {
     pub fn new(flags: Common) -> Result<Self, Failure> {
         let query = flags.filter.join(" ");
         let filter = Filter::parse(&query).map_err(|error| {
-            let (before, marked) = (text::width(&query[..error.span.start]), text::width(&query[error.span.clone()]));
+            let (before, marked) = (
+                text::width(&query[..error.span.start]),
+                text::width(&query[error.span.clone()]),
+            );
             Failure::Usage(format!(
                 "in the filter: {error}\n  {query}\n  {}{}",
                 " ".repeat(before),
@@ -61,13 +64,20 @@ impl Invocation {
         })?;
         let is_terminal = io::stdout().is_terminal();
         let width = is_terminal.then(|| {
-            crossterm::terminal::size().ok().map(|(width, _)| width.into()).filter(|&width| width > 0).unwrap_or(80)
+            crossterm::terminal::size()
+                .ok()
+                .map(|(width, _)| width.into())
+                .filter(|&width| width > 0)
+                .unwrap_or(80)
         });
         let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         Ok(Self {
             filter: filter.and_targets(&flags.target).and_names(&flags.kernel),
-            launch: Launch { block: flags.block, dynamic_shared: flags.dynamic_shared },
+            launch: Launch {
+                block: flags.block,
+                dynamic_shared: flags.dynamic_shared,
+            },
             format: flags.format,
             screen: Screen {
                 width,
@@ -77,7 +87,10 @@ impl Invocation {
             tools: Tools::new(
                 [flags.llvm_objdump.clone(), flags.nvdisasm.clone()],
                 flags.time_limit,
-                Settings { programs: ["--llvm-objdump", "--nvdisasm"], time_limit: "--time-limit" },
+                Settings {
+                    programs: ["--llvm-objdump", "--nvdisasm"],
+                    time_limit: "--time-limit",
+                },
             ),
             flags,
         })
@@ -87,19 +100,40 @@ impl Invocation {
     pub fn options(&self) -> Options {
         let (flags, usual) = (&self.flags, Limits::default());
         let limits = Limits {
-            buffer: Limit { most: flags.max_unpacked.unwrap_or(usual.buffer.most), setting: "--max-unpacked" },
-            total: Limit { most: flags.max_total.unwrap_or(usual.total.most), setting: "--max-total" },
-            depth: Limit { most: flags.max_depth.map_or(usual.depth.most, u64::from), setting: "--max-depth" },
+            buffer: Limit {
+                most: flags.max_unpacked.unwrap_or(usual.buffer.most),
+                setting: "--max-unpacked",
+            },
+            total: Limit {
+                most: flags.max_total.unwrap_or(usual.total.most),
+                setting: "--max-total",
+            },
+            depth: Limit {
+                most: flags.max_depth.map_or(usual.depth.most, u64::from),
+                setting: "--max-depth",
+            },
         };
-        let decode = Field::all().filter(|&field| self.mentions(field)).filter_map(Field::depth).max();
-        Options { scan: !flags.no_scan, limits, decode, ..Options::default() }
+        let decode = Field::all()
+            .filter(|&field| self.mentions(field))
+            .filter_map(Field::depth)
+            .max();
+        Options {
+            scan: !flags.no_scan,
+            limits,
+            decode,
+            ..Options::default()
+        }
     }
 
     /// How to read when only what the filter selects is wanted.
     pub fn selective_options(&self) -> Options {
         let filter = self.filter.clone();
         let wanted = move |object: &Arc<CodeObject>| filter.may_select(object);
-        Options { wanted: Some(Arc::new(wanted)), demangle: self.filter.is_about_kernels(), ..self.options() }
+        Options {
+            wanted: Some(Arc::new(wanted)),
+            demangle: self.filter.is_about_kernels(),
+            ..self.options()
+        }
     }
 
     /// Leaves out the facts that are dear to read, unless a flag names them.
@@ -119,14 +153,28 @@ impl Invocation {
 
     /// Whether a flag names this field.
     pub fn mentions(&self, field: Field) -> bool {
-        self.filter.mentions(field) || self.flags.columns.iter().chain(&self.flags.sort).any(|&named| named == field)
+        self.filter.mentions(field)
+            || self
+                .flags
+                .columns
+                .iter()
+                .chain(&self.flags.sort)
+                .any(|&named| named == field)
     }
 
     /// Refuses a field in `--sort` or `--columns` that the command's rows do not have.
     pub fn accept_fields(&self, command: &str, has: impl Fn(Field) -> bool) -> Result<(), Failure> {
-        let foreign = self.flags.columns.iter().chain(&self.flags.sort).find(|&&field| !has(field));
+        let foreign = self
+            .flags
+            .columns
+            .iter()
+            .chain(&self.flags.sort)
+            .find(|&&field| !has(field));
         foreign.map_or(Ok(()), |field| {
-            Err(Failure::Usage(format!("the rows of `{command}` have no `{}`; try `kernels`", field.name)))
+            Err(Failure::Usage(format!(
+                "the rows of `{command}` have no `{}`; try `kernels`",
+                field.name
+            )))
         })
     }
 
@@ -136,7 +184,12 @@ impl Invocation {
         self.load_by(inputs, options, Loader::run)
     }
 
-    pub fn load_by(&self, inputs: Vec<Input>, options: Options, read: impl FnOnce(&Loader)) -> ManuallyDrop<Inventory> {
+    pub fn load_by(
+        &self,
+        inputs: Vec<Input>,
+        options: Options,
+        read: impl FnOnce(&Loader),
+    ) -> ManuallyDrop<Inventory> {
         let loader = ManuallyDrop::new(Loader::new(inputs, options));
         let (done, finished) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
@@ -144,10 +197,15 @@ impl Invocation {
             if io::stderr().is_terminal() && !(self.streams() && self.screen.width.is_some()) {
                 let loader = &loader;
                 scope.spawn(move || {
-                    let bar = ProgressBar::no_length()
-                        .with_style(ProgressStyle::with_template("{wide_msg}").expect("a valid template"));
-                    while finished.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
-                        bar.set_message(text::printable(&loader.progress().to_string()).into_owned());
+                    let bar = ProgressBar::no_length().with_style(
+                        ProgressStyle::with_template("{wide_msg}").expect("a valid template"),
+                    );
+                    while finished.recv_timeout(Duration::from_millis(250))
+                        == Err(RecvTimeoutError::Timeout)
+                    {
+                        bar.set_message(
+                            text::printable(&loader.progress().to_string()).into_owned(),
+                        );
                     }
                     bar.finish_and_clear();
                 });
@@ -160,7 +218,9 @@ impl Invocation {
 
     /// Whether rows can be printed before all are known.
     pub fn streams(&self) -> bool {
-        matches!(self.format, Format::Jsonl | Format::Csv) && self.flags.sort.is_none() && !self.flags.reverse
+        matches!(self.format, Format::Jsonl | Format::Csv)
+            && self.flags.sort.is_none()
+            && !self.flags.reverse
     }
 
     pub fn sources(&self) -> Sources {
@@ -168,11 +228,18 @@ impl Invocation {
     }
 
     pub fn shape(&self) -> Shape<'_> {
-        Shape { format: self.format, columns: &self.flags.columns, launch: self.launch }
+        Shape {
+            format: self.format,
+            columns: &self.flags.columns,
+            launch: self.launch,
+        }
     }
 
     pub fn sort(&self) -> Option<Sort> {
-        self.flags.sort.map(|field| Sort { field, reversed: self.flags.reverse })
+        self.flags.sort.map(|field| Sort {
+            field,
+            reversed: self.flags.reverse,
+        })
     }
 
     /// Applies `--sort`, `--reverse` and `--top`.
@@ -209,25 +276,39 @@ impl Invocation {
     pub fn conclude(&self, inventory: &Inventory, out: &mut dyn Write) -> Outcome {
         out.flush()?;
         let mut exit = Exit::Done;
-        let missing =
-            inventory.objects.iter().filter(|object| !object.is_code() && object.status() == Status::Unsupported);
+        let missing = inventory
+            .objects
+            .iter()
+            .filter(|object| !object.is_code() && object.status() == Status::Unsupported);
         for object in missing {
-            say(format_args!("{}: {}", object.file().label, object.problems().collect::<Vec<_>>().join("; ")))
+            say(format_args!(
+                "{}: {}",
+                object.file().label,
+                object.problems().collect::<Vec<_>>().join("; ")
+            ))
         }
 
         if self.options().decode.is_some() {
             crate::inventory::code::doubts(&inventory.objects).inspect(|doubts| say(doubts));
         }
 
-        let mut complaints: Vec<_> = inventory.malformed().map(|object| complaint(object)).collect();
+        let mut complaints: Vec<_> = inventory
+            .malformed()
+            .map(|object| complaint(object))
+            .collect();
         complaints.dedup();
         complaints.iter().take(MOST_COMPLAINTS).for_each(say);
         if let Some(more @ 1..) = complaints.len().checked_sub(MOST_COMPLAINTS) {
-            say(format_args!("and {more} more; `objects -f status=malformed --columns id,file,problems` lists them"));
+            say(format_args!(
+                "and {more} more; `objects -f status=malformed --columns id,file,problems` lists them"
+            ));
         }
         let changed: Vec<_> = inventory.changed().collect();
         for file in changed.iter() {
-            say(format_args!("{} changed while it was being read", file.path));
+            say(format_args!(
+                "{} changed while it was being read",
+                file.path
+            ));
         }
         if !complaints.is_empty() || !changed.is_empty() {
             exit = Exit::Malformed;
@@ -243,9 +324,23 @@ impl Invocation {
 /// A container's damage reads the same for all its entries, so that it is said once.
 fn complaint(object: &CodeObject) -> String {
     let is_own = object.container.damage.get().is_none();
-    let target = object.target().filter(|_| is_own).map(|target| target.as_str());
-    let place = [Some(object.file().label.as_str()), object.container.label.as_deref(), target];
-    let problems: Vec<_> =
-        object.problems().take(if is_own { 3 } else { 1 }).map(|problem| text::shorten(problem, 400)).collect();
-    format!("{}: malformed: {}", place.into_iter().flatten().collect::<Vec<_>>().join(": "), problems.join("; "))
+    let target = object
+        .target()
+        .filter(|_| is_own)
+        .map(|target| target.as_str());
+    let place = [
+        Some(object.file().label.as_str()),
+        object.container.label.as_deref(),
+        target,
+    ];
+    let problems: Vec<_> = object
+        .problems()
+        .take(if is_own { 3 } else { 1 })
+        .map(|problem| text::shorten(problem, 400))
+        .collect();
+    format!(
+        "{}: malformed: {}",
+        place.into_iter().flatten().collect::<Vec<_>>().join(": "),
+        problems.join("; ")
+    )
 }

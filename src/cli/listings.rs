@@ -25,18 +25,28 @@ const NO_MACHINE_CODE: &str =
     "the selected kernels are PTX or IR, not machine code; `gpubrowse source` prints the text";
 
 /// The kernels that have machine code, without a linked library's relocatable copies.
-pub(super) fn select(invocation: &Invocation, paths: &[PathBuf]) -> (ManuallyDrop<Inventory>, Vec<Row>) {
+pub(super) fn select(
+    invocation: &Invocation,
+    paths: &[PathBuf],
+) -> (ManuallyDrop<Inventory>, Vec<Row>) {
     let options = invocation.frugal(invocation.selective_options());
     let inventory = invocation.load(inputs(paths), options);
-    let all = inventory.files().flat_map(|file| invocation.filter.select_distinct_in(file, invocation.launch));
-    let (mut rows, others): (Vec<_>, Vec<_>) = all.partition(|row| row.object.kind.is_machine_code());
+    let all = inventory.files().flat_map(|file| {
+        invocation
+            .filter
+            .select_distinct_in(file, invocation.launch)
+    });
+    let (mut rows, others): (Vec<_>, Vec<_>) =
+        all.partition(|row| row.object.kind.is_machine_code());
     match (rows.is_empty(), others.is_empty()) {
         (true, true) => invocation.explain_emptiness(&inventory, Subject::Kernels),
         (true, false) => say(others[0]
             .object
             .kind
             .viewer()
-            .map_or(NO_MACHINE_CODE.to_owned(), |how| format!("no machine code: {how}"))),
+            .map_or(NO_MACHINE_CODE.to_owned(), |how| {
+                format!("no machine code: {how}")
+            })),
         (false, _) => {}
     }
     invocation.arrange_rows(&mut rows);
@@ -56,11 +66,15 @@ impl<'a> Batch<'a> {
         finish: impl Fn(&Program, &Row, Listing) -> T + Sync,
         mut take: impl FnMut(&'a Row, T) -> io::Result<bool>,
     ) -> io::Result<Exit> {
-        let (mut said, mut exit, mut ready, mut next) = (HashSet::default(), Exit::Done, HashMap::default(), 0);
+        let (mut said, mut exit, mut ready, mut next) =
+            (HashSet::default(), Exit::Done, HashMap::default(), 0);
         for jobs in self.jobs().chunks(4 * rayon::current_num_threads()) {
             let work = |job: &Vec<usize>| {
-                self.work(job, &finish)
-                    .unwrap_or_else(|error| job.iter().map(|&index| (index, Err(error.to_string()))).collect())
+                self.work(job, &finish).unwrap_or_else(|error| {
+                    job.iter()
+                        .map(|&index| (index, Err(error.to_string())))
+                        .collect()
+                })
             };
             ready.extend(jobs.par_iter().flat_map_iter(work).collect::<Vec<_>>());
             while let Some(outcome) = ready.remove(&next) {
@@ -75,7 +89,10 @@ impl<'a> Batch<'a> {
                     }
                     Err(reason) if said.insert(reason.clone()) => {
                         let name = row.name().map_or("", |name| name.demangled());
-                        say(format_args!("cannot disassemble {}: {reason}", text::shorten(name, 80)));
+                        say(format_args!(
+                            "cannot disassemble {}: {reason}",
+                            text::shorten(name, 80)
+                        ));
                         exit = Exit::Trouble;
                     }
                     Err(_) => {}
@@ -101,8 +118,16 @@ impl<'a> Batch<'a> {
                 Err(error) => outcomes.push((index, Err(error.to_string()))),
             }
         }
-        let listings = indices.into_iter().zip(self.tools.list(&program, &functions, self.with_live, &|| false)?);
-        outcomes.extend(listings.map(|(index, listing)| (index, Ok(finish(&program, &self.rows[index], listing)))));
+        let listings = indices.into_iter().zip(self.tools.list(
+            &program,
+            &functions,
+            self.with_live,
+            &|| false,
+        )?);
+        outcomes.extend(
+            listings
+                .map(|(index, listing)| (index, Ok(finish(&program, &self.rows[index], listing)))),
+        );
         Ok(outcomes)
     }
 
@@ -112,11 +137,17 @@ impl<'a> Batch<'a> {
         for (index, row) in self.rows.iter().enumerate() {
             let dialect = row.kernel().and_then(|kernel| Dialect::of(kernel).ok());
             let is_whole = dialect.is_some_and(|dialect| self.tools.reads_whole_objects(dialect));
-            let (job, bytes) = open.entry(Arc::as_ptr(&row.object)).or_insert((jobs.len(), 0u32));
+            let (job, bytes) = open
+                .entry(Arc::as_ptr(&row.object))
+                .or_insert((jobs.len(), 0u32));
             if !is_whole && (*bytes > JOB_BYTES || *job + 1 < jobs.len()) {
                 (*job, *bytes) = (jobs.len(), 0);
             }
-            *bytes = bytes.saturating_add(row.kernel().and_then(|kernel| kernel.code_bytes).unwrap_or(0));
+            *bytes = bytes.saturating_add(
+                row.kernel()
+                    .and_then(|kernel| kernel.code_bytes)
+                    .unwrap_or(0),
+            );
             jobs.resize_with(jobs.len().max(*job + 1), Vec::new);
             jobs[*job].push(index);
         }

@@ -71,7 +71,12 @@ type Outcome = Result<Exit, Failure>;
 
 /// Says something on stderr. It may quote a file, so it is made harmless.
 fn say(message: impl std::fmt::Display) {
-    writeln!(io::stderr(), "gpubrowse: {}", text::printable(&message.to_string())).ok();
+    writeln!(
+        io::stderr(),
+        "gpubrowse: {}",
+        text::printable(&message.to_string())
+    )
+    .ok();
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -92,29 +97,47 @@ fn remove_scratch_files_on_interrupt() -> io::Result<()> {
         let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
         std::thread::spawn(move || {
             for signal in &mut signals {
-                crate::blob::scratch::remove_all_then(|| signal_hook::low_level::emulate_default_handler(signal).ok());
+                crate::blob::scratch::remove_all_then(|| {
+                    signal_hook::low_level::emulate_default_handler(signal).ok()
+                });
             }
         });
     }
     Ok(())
 }
 
-fn run(Cli { command, browse, common }: Cli) -> Outcome {
+fn run(
+    Cli {
+        command,
+        browse,
+        common,
+    }: Cli,
+) -> Outcome {
     let invocation = &Invocation::new(common)?;
     let out = &mut output::Output::new();
-    let Some(command) = command else { return browse::run(invocation, browse, out) };
+    let Some(command) = command else {
+        return browse::run(invocation, browse, out);
+    };
     if browse.demo || browse.against.is_some() || !browse.paths.is_empty() {
         return Err(Failure::Usage(
-            "a command comes before its paths, and --demo and --against are for the browser".to_owned(),
+            "a command comes before its paths, and --demo and --against are for the browser"
+                .to_owned(),
         ));
     }
-    unused::flags(&command, &invocation.flags).iter().for_each(|warning| say(format_args!("warning: {warning}")));
-    if matches!(command, Command::Disasm(_) | Command::Explain(_) | Command::Extract { .. }) {
+    unused::flags(&command, &invocation.flags)
+        .iter()
+        .for_each(|warning| say(format_args!("warning: {warning}")));
+    if matches!(
+        command,
+        Command::Disasm(_) | Command::Explain(_) | Command::Extract { .. }
+    ) {
         remove_scratch_files_on_interrupt()?;
     }
     let exit = match command {
         Command::Doctor(args) => doctor::run(invocation, &args, out),
-        Command::Targets { paths, all } => targets::run(invocation, invocation::inputs(&paths.paths), all, out),
+        Command::Targets { paths, all } => {
+            targets::run(invocation, invocation::inputs(&paths.paths), all, out)
+        }
         Command::Objects { paths, hash } => list::objects(invocation, &paths.paths, hash, out),
         Command::Kernels { paths, group } => list::kernels(invocation, &paths.paths, group, out),
         Command::Show(paths) => list::show(invocation, &paths.paths, out),
@@ -122,7 +145,11 @@ fn run(Cli { command, browse, common }: Cli) -> Outcome {
         Command::Descriptor(paths) => texts::descriptor(invocation, &paths.paths, out),
         Command::Disasm(paths) => disasm::run(invocation, &paths.paths, out),
         Command::Explain(paths) => explain::run(invocation, &paths.paths, out),
-        Command::Extract { paths, output, force } => extract::run(invocation, &paths.paths, &output, force, out),
+        Command::Extract {
+            paths,
+            output,
+            force,
+        } => extract::run(invocation, &paths.paths, &output, force, out),
         Command::Check(args) => check::run(invocation, &args, out),
         Command::RunsOn(args) => runs_on::run(invocation, &args, out),
         Command::Size(args) => size::run(invocation, &args, out),

@@ -9,7 +9,9 @@ pub(super) struct Output {
 
 impl Output {
     pub fn new() -> Self {
-        Self { open: Some(BufWriter::with_capacity(64 << 10, io::stdout())) }
+        Self {
+            open: Some(BufWriter::with_capacity(64 << 10, io::stdout())),
+        }
     }
 
     /// A command that is no gate may then stop early.
@@ -17,7 +19,10 @@ impl Output {
         self.open.is_none()
     }
 
-    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) -> io::Result<()> {
+    fn attempt(
+        &mut self,
+        write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>,
+    ) -> io::Result<()> {
         match self.open.as_mut().map_or(Ok(()), write) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 self.open = None;
@@ -30,7 +35,8 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.attempt(|out| out.write_all(bytes)).map(|()| bytes.len())
+        self.attempt(|out| out.write_all(bytes))
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

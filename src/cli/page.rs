@@ -29,14 +29,24 @@ pub(super) fn write_summary(
     out: &mut dyn Write,
     write: impl Fn(&mut Page, usize) -> io::Result<()>,
 ) -> io::Result<()> {
-    let screen = Screen { width: invocation.screen.width.or(Some(SUMMARY_WIDTH)), ..invocation.screen };
+    let screen = Screen {
+        width: invocation.screen.width.or(Some(SUMMARY_WIDTH)),
+        ..invocation.screen
+    };
     let mut bytes = Vec::new();
     for room in [40, 24, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1, 0] {
         bytes.clear();
-        write(&mut Page { screen, ..Page::new(invocation, &mut bytes) }, room)?;
+        write(
+            &mut Page {
+                screen,
+                ..Page::new(invocation, &mut bytes)
+            },
+            room,
+        )?;
         // Markdown has an empty line after each block, and no screen to fill.
-        let lines =
-            bytes.split(|&byte| byte == b'\n').filter(|line| invocation.format == Format::Table || !line.is_empty());
+        let lines = bytes
+            .split(|&byte| byte == b'\n')
+            .filter(|line| invocation.format == Format::Table || !line.is_empty());
         if lines.count() <= most_lines + 1 {
             break;
         }
@@ -46,11 +56,20 @@ pub(super) fn write_summary(
 
 impl<'a> Page<'a> {
     pub fn new(invocation: &Invocation, out: &'a mut dyn Write) -> Self {
-        Self { format: invocation.format, screen: invocation.screen, out, is_blank: true, wants_gap: false }
+        Self {
+            format: invocation.format,
+            screen: invocation.screen,
+            out,
+            is_blank: true,
+            wants_gap: false,
+        }
     }
 
     pub fn width(&self) -> usize {
-        self.screen.width.filter(|_| !self.is_markdown()).unwrap_or(usize::MAX)
+        self.screen
+            .width
+            .filter(|_| !self.is_markdown())
+            .unwrap_or(usize::MAX)
     }
 
     fn is_markdown(&self) -> bool {
@@ -63,20 +82,40 @@ impl<'a> Page<'a> {
     }
 
     fn begin(&mut self) -> io::Result<()> {
-        let (wants_gap, is_blank) = (std::mem::take(&mut self.wants_gap), std::mem::take(&mut self.is_blank));
-        if wants_gap && !is_blank { writeln!(self.out) } else { Ok(()) }
+        let (wants_gap, is_blank) = (
+            std::mem::take(&mut self.wants_gap),
+            std::mem::take(&mut self.is_blank),
+        );
+        if wants_gap && !is_blank {
+            writeln!(self.out)
+        } else {
+            Ok(())
+        }
     }
 
     /// A pipe gets whole lines.
     fn wrapped(&self, raw: &str, indent: usize) -> Vec<String> {
         let (screen, text) = (self.screen, text::printable(raw));
-        let text = if screen.ascii { text::to_ascii(&text).into() } else { text };
-        let room = screen.width.map_or(usize::MAX, |width| width.saturating_sub(indent));
-        text::wrap(&text, room).into_iter().map(str::to_owned).collect()
+        let text = if screen.ascii {
+            text::to_ascii(&text).into()
+        } else {
+            text
+        };
+        let room = screen
+            .width
+            .map_or(usize::MAX, |width| width.saturating_sub(indent));
+        text::wrap(&text, room)
+            .into_iter()
+            .map(str::to_owned)
+            .collect()
     }
 
     fn styled(&self, style: &str, text: &str) -> String {
-        if self.screen.colour && !style.is_empty() { format!("{style}{text}\x1b[0m") } else { text.to_owned() }
+        if self.screen.colour && !style.is_empty() {
+            format!("{style}{text}\x1b[0m")
+        } else {
+            text.to_owned()
+        }
     }
 
     fn markdown_block(&mut self, block: &str) -> io::Result<()> {
@@ -92,7 +131,9 @@ impl<'a> Page<'a> {
         }
         self.gap();
         self.begin()?;
-        self.wrapped(text, 0).iter().try_for_each(|line| writeln!(self.out, "{}", self.styled("\x1b[1m", line)))
+        self.wrapped(text, 0)
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "{}", self.styled("\x1b[1m", line)))
     }
 
     pub fn line(&mut self, text: &str) -> io::Result<()> {
@@ -100,7 +141,9 @@ impl<'a> Page<'a> {
             return self.markdown_block(&markdown_cell(text));
         }
         self.begin()?;
-        self.wrapped(text, 0).iter().try_for_each(|line| writeln!(self.out, "{line}"))
+        self.wrapped(text, 0)
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "{line}"))
     }
 
     /// A line that is indented where it wraps.
@@ -117,13 +160,27 @@ impl<'a> Page<'a> {
     pub fn entry(&mut self, tag: &str, paragraphs: &[String]) -> io::Result<()> {
         self.begin()?;
         if self.is_markdown() {
-            let paragraphs: Vec<_> = paragraphs.iter().map(|paragraph| markdown_cell(paragraph)).collect();
+            let paragraphs: Vec<_> = paragraphs
+                .iter()
+                .map(|paragraph| markdown_cell(paragraph))
+                .collect();
             return writeln!(self.out, "- **{tag}** {}", paragraphs.join("<br>"));
         }
         let indent = TAG_WIDTH.max(tag.len() + 1);
-        let mut margin = self.styled(table::style("verdict", &Value::from(tag)), &format!("{tag:indent$}"));
-        for line in paragraphs.iter().flat_map(|paragraph| self.wrapped(paragraph, indent)).collect::<Vec<_>>() {
-            writeln!(self.out, "{}{line}", std::mem::replace(&mut margin, " ".repeat(indent)))?;
+        let mut margin = self.styled(
+            table::style("verdict", &Value::from(tag)),
+            &format!("{tag:indent$}"),
+        );
+        for line in paragraphs
+            .iter()
+            .flat_map(|paragraph| self.wrapped(paragraph, indent))
+            .collect::<Vec<_>>()
+        {
+            writeln!(
+                self.out,
+                "{}{line}",
+                std::mem::replace(&mut margin, " ".repeat(indent))
+            )?;
         }
         Ok(())
     }

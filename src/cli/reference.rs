@@ -14,7 +14,9 @@ use crate::report::{Column, Listing, Screen};
 pub(super) fn fields(invocation: &Invocation, out: &mut dyn Write) -> Outcome {
     let rows = Field::all().map(|field| {
         let listings = [(Subject::Objects, "objects"), (Subject::Kernels, "kernels")];
-        let listed = listings.into_iter().filter(|&(subject, _)| Field::listed(subject).any(|listed| listed == field));
+        let listed = listings
+            .into_iter()
+            .filter(|&(subject, _)| Field::listed(subject).any(|listed| listed == field));
         vec![
             field.name.into(),
             field.aliases.to_vec().into(),
@@ -22,12 +24,16 @@ pub(super) fn fields(invocation: &Invocation, out: &mut dyn Write) -> Outcome {
             field.help.into(),
         ]
     });
-    let columns = ["field", "aliases", "listed_in", "meaning"].map(|key| Column::new(key, Unit::Text));
+    let columns =
+        ["field", "aliases", "listed_in", "meaning"].map(|key| Column::new(key, Unit::Text));
     // A meaning that is cut short is of no use, so a terminal may wrap it.
     Listing::of_values("fields", columns.into(), rows.collect()).write(
         out,
         invocation.format,
-        Screen { width: None, ..invocation.screen },
+        Screen {
+            width: None,
+            ..invocation.screen
+        },
     )?;
     Ok(Exit::Done)
 }
@@ -35,7 +41,12 @@ pub(super) fn fields(invocation: &Invocation, out: &mut dyn Write) -> Outcome {
 pub(super) fn completions(shell: clap_complete::Shell, out: &mut dyn Write) -> Outcome {
     // Through a buffer, since the generator panics when it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    clap_complete::generate(
+        shell,
+        &mut Cli::command(),
+        env!("CARGO_PKG_NAME"),
+        &mut script,
+    );
     out.write_all(&script)?;
     Ok(Exit::Done)
 }

@@ -7,7 +7,9 @@ use super::invocation::{Invocation, inputs};
 use super::page::Page;
 use super::{Failure, Outcome};
 use crate::analysis::size::data::{for_programs, sort_key, write_json};
-use crate::analysis::size::{Advice, By, Bytes, Copies, Dropping, Saving, Sizes, advice, dropping, size};
+use crate::analysis::size::{
+    Advice, By, Bytes, Copies, Dropping, Saving, Sizes, advice, dropping, size,
+};
 use crate::query::Value;
 use crate::query::field::{Subject, Unit};
 use crate::report::{Column, Format, Listing};
@@ -18,23 +20,46 @@ const MOST_GROUPS: usize = 15;
 pub(super) fn run(invocation: &Invocation, args: &Size, out: &mut dyn Write) -> Outcome {
     let (flags, by) = (&invocation.flags, args.by);
     if !flags.columns.is_empty() {
-        return Err(Failure::Usage("size has fixed columns; --by chooses its rows".to_owned()));
+        return Err(Failure::Usage(
+            "size has fixed columns; --by chooses its rows".to_owned(),
+        ));
     }
-    if flags.sort.is_some_and(|field| sort_key(field, "", Bytes::default()) == Value::Null) {
-        return Err(Failure::Usage("size sorts by `stored`, `size` (unpacked) or `name`".to_owned()));
+    if flags
+        .sort
+        .is_some_and(|field| sort_key(field, "", Bytes::default()) == Value::Null)
+    {
+        return Err(Failure::Usage(
+            "size sorts by `stored`, `size` (unpacked) or `name`".to_owned(),
+        ));
     }
     let mut options = invocation.options();
-    options.demangle = matches!(by, By::Template | By::Kernel) || invocation.filter.is_about_kernels();
+    options.demangle =
+        matches!(by, By::Template | By::Kernel) || invocation.filter.is_about_kernels();
     let inventory = invocation.load(inputs(&args.paths.paths), options);
-    if invocation.filter.select(&inventory, Subject::Objects, invocation.launch).is_empty() {
+    if invocation
+        .filter
+        .select(&inventory, Subject::Objects, invocation.launch)
+        .is_empty()
+    {
         invocation.explain_emptiness(&inventory, Subject::Objects);
     }
 
     let mut sizes = size(&inventory, &invocation.filter, invocation.launch, by);
-    let dropping = dropping(&inventory, &invocation.filter, invocation.launch, &sizes, &args.drop);
+    let dropping = dropping(
+        &inventory,
+        &invocation.filter,
+        invocation.launch,
+        &sizes,
+        &args.drop,
+    );
     // Advice is about the whole, which a filter or a table for programs is not.
-    let wants_advice = invocation.filter.is_empty() && !matches!(invocation.format, Format::Jsonl | Format::Csv);
-    let advice = if wants_advice { advice(&inventory, &sizes, invocation.launch) } else { Vec::new() };
+    let wants_advice =
+        invocation.filter.is_empty() && !matches!(invocation.format, Format::Jsonl | Format::Csv);
+    let advice = if wants_advice {
+        advice(&inventory, &sizes, invocation.launch)
+    } else {
+        Vec::new()
+    };
     let groups = sizes.rows.partition_point(|row| row.is_group);
     match invocation.sort() {
         Some(sort) => sizes.rows[..groups].sort_by(|a, b| {
@@ -45,7 +70,11 @@ pub(super) fn run(invocation: &Invocation, args: &Size, out: &mut dyn Write) -> 
         None => {}
     }
     let is_short = !args.all && !invocation.format.is_for_programs() && groups > MOST_GROUPS;
-    sizes.fold(flags.top.unwrap_or(if is_short { MOST_GROUPS - 1 } else { groups }));
+    sizes.fold(
+        flags
+            .top
+            .unwrap_or(if is_short { MOST_GROUPS - 1 } else { groups }),
+    );
 
     match invocation.format {
         Format::Json => write_json(&sizes, dropping, &advice, out)?,
@@ -68,27 +97,57 @@ fn write_answer(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let total = sizes.total;
-    let labels =
-        if invocation.shortens() { sizes.labels() } else { sizes.rows.iter().map(|row| row.key.clone()).collect() };
-    let cells = |label: String, bytes: Bytes, estimated: bool| {
-        let share = format!("{}{}", if estimated { "~" } else { "" }, share(bytes.stored, total.stored));
-        vec![bytes.stored.into(), share.into(), bytes.unpacked.into(), label.into()]
+    let labels = if invocation.shortens() {
+        sizes.labels()
+    } else {
+        sizes.rows.iter().map(|row| row.key.clone()).collect()
     };
-    let rows = sizes.rows.iter().zip(labels).map(|(row, label)| cells(label, row.bytes(), row.estimated));
-    let columns =
-        [("stored", Unit::Bytes), ("share", Unit::Count), ("unpacked", Unit::Bytes), (sizes.by.name(), Unit::Text)];
+    let cells = |label: String, bytes: Bytes, estimated: bool| {
+        let share = format!(
+            "{}{}",
+            if estimated { "~" } else { "" },
+            share(bytes.stored, total.stored)
+        );
+        vec![
+            bytes.stored.into(),
+            share.into(),
+            bytes.unpacked.into(),
+            label.into(),
+        ]
+    };
+    let rows = sizes
+        .rows
+        .iter()
+        .zip(labels)
+        .map(|(row, label)| cells(label, row.bytes(), row.estimated));
+    let columns = [
+        ("stored", Unit::Bytes),
+        ("share", Unit::Count),
+        ("unpacked", Unit::Bytes),
+        (sizes.by.name(), Unit::Text),
+    ];
     let page = &mut Page::new(invocation, out);
-    let rows = rows.chain([cells("total".to_owned(), total, false)]).collect();
+    let rows = rows
+        .chain([cells("total".to_owned(), total, false)])
+        .collect();
     page.table(&Listing::of_values("rows", Column::several(&columns), rows))?;
 
     if sizes.rows.iter().any(|row| row.estimated) {
         page.line("~ is an estimate: a share of a compressed stream. In a bundle, --drop measures what would go.")?;
     }
-    if let Some(Dropping { processors, saving: Saving { bytes, estimated }, losses, takes_all_ptx }) = dropping {
+    if let Some(Dropping {
+        processors,
+        saving: Saving { bytes, estimated },
+        losses,
+        takes_all_ptx,
+    }) = dropping
+    {
         let (processors, about) = (processors.join(", "), if estimated { "about " } else { "" });
         let (amount, share) = (text::bytes(bytes.stored), share(bytes.stored, total.stored));
         let unit = if bytes.stored < 1024 { " bytes" } else { "" };
-        page.line(&format!("Dropping {processors} would save {about}{amount}{unit} ({share})."))?;
+        page.line(&format!(
+            "Dropping {processors} would save {about}{amount}{unit} ({share})."
+        ))?;
         for loss in losses.iter().take(4) {
             page.line(&format!("  {}.", loss.text))?;
         }
@@ -100,11 +159,20 @@ fn write_answer(
             page.line("  GPUs yet to come would have no PTX to compile.")?;
         }
     }
-    let Copies { same_kernel, same_code, same_object } = sizes.copies;
-    let copies =
-        [(same_object, "in whole code objects"), (same_kernel, "of the same kernel"), (same_code, "under other names")];
-    let copies =
-        copies.iter().filter(|(bytes, _)| *bytes > 0).map(|(bytes, what)| format!("{} {what}", text::bytes(*bytes)));
+    let Copies {
+        same_kernel,
+        same_code,
+        same_object,
+    } = sizes.copies;
+    let copies = [
+        (same_object, "in whole code objects"),
+        (same_kernel, "of the same kernel"),
+        (same_code, "under other names"),
+    ];
+    let copies = copies
+        .iter()
+        .filter(|(bytes, _)| *bytes > 0)
+        .map(|(bytes, what)| format!("{} {what}", text::bytes(*bytes)));
     let copies: Vec<_> = copies.collect();
     if !copies.is_empty() {
         page.line(&format!("Copied machine code: {}.", copies.join(", ")))?;
@@ -112,11 +180,18 @@ fn write_answer(
     if !advice.is_empty() {
         page.heading("What would make it smaller")?;
     }
-    advice.iter().try_for_each(|Advice { stored, estimated, text, .. }| {
-        let about = if *estimated { "~" } else { "" };
-        page.entry(
-            &format!("{about}{}", text::bytes(*stored)),
-            &[format!("{about}{}: {text}", share(*stored, total.stored))],
-        )
-    })
+    advice.iter().try_for_each(
+        |Advice {
+             stored,
+             estimated,
+             text,
+             ..
+         }| {
+            let about = if *estimated { "~" } else { "" };
+            page.entry(
+                &format!("{about}{}", text::bytes(*stored)),
+                &[format!("{about}{}: {text}", share(*stored, total.stored))],
+            )
+        },
+    )
 }

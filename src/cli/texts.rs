@@ -29,30 +29,64 @@ pub(super) fn listing<'a>(
         .map(|&field| field.into())
         .chain(texts.iter().map(|&(key, unit)| Column::new(key, unit)))
         .collect();
-    let rows =
-        rows.map(|(row, cells)| fields.iter().map(|field| field.get(row, Default::default())).chain(cells).collect());
+    let rows = rows.map(|(row, cells)| {
+        fields
+            .iter()
+            .map(|field| field.get(row, Default::default()))
+            .chain(cells)
+            .collect()
+    });
     Listing::of_values(key, columns, rows.collect())
 }
 
 pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
     let (filter, options) = (invocation.filter.clone(), invocation.selective_options());
     let wanted = move |object: &Arc<CodeObject>| {
-        (object.kind.is_text() || object.kind == Kind::Cubin || !object.is_code()) && filter.may_select(object)
+        (object.kind.is_text() || object.kind == Kind::Cubin || !object.is_code())
+            && filter.may_select(object)
     };
-    let mut inventory = invocation.load(inputs(paths), Options { wanted: Some(Arc::new(wanted)), ..options });
+    let mut inventory = invocation.load(
+        inputs(paths),
+        Options {
+            wanted: Some(Arc::new(wanted)),
+            ..options
+        },
+    );
     // A cubin is only looked into for PTX, so its other damage is not this command's.
-    inventory
-        .objects
-        .retain(|object| object.kind != Kind::Cubin || object.has_text() || object.status() != Status::Malformed);
-    let subject = if invocation.filter.is_about_kernels() { Subject::Kernels } else { Subject::Objects };
-    let mut rows = invocation.filter.select(&inventory, subject, invocation.launch);
+    inventory.objects.retain(|object| {
+        object.kind != Kind::Cubin || object.has_text() || object.status() != Status::Malformed
+    });
+    let subject = if invocation.filter.is_about_kernels() {
+        Subject::Kernels
+    } else {
+        Subject::Objects
+    };
+    let mut rows = invocation
+        .filter
+        .select(&inventory, subject, invocation.launch);
     // The PTX that a cubin keeps stands in where its fatbin has none.
     let container = |row: &Row| Arc::as_ptr(&row.object.container);
-    let with_text: HashSet<_> = rows.iter().filter(|row| row.object.kind.is_text()).map(container).collect();
-    rows.retain(|row| row.object.kind.is_text() || (row.object.has_text() && !with_text.contains(&container(row))));
-    if rows.is_empty() && !inventory.objects.is_empty() && !inventory.objects.iter().any(|object| object.has_text()) {
-        let kinds: std::collections::BTreeSet<_> = inventory.objects.iter().map(|object| object.kind.name()).collect();
-        say(format_args!("there is no PTX or IR text, only {} code", Vec::from_iter(kinds).join(" and ")));
+    let with_text: HashSet<_> = rows
+        .iter()
+        .filter(|row| row.object.kind.is_text())
+        .map(container)
+        .collect();
+    rows.retain(|row| {
+        row.object.kind.is_text() || (row.object.has_text() && !with_text.contains(&container(row)))
+    });
+    if rows.is_empty()
+        && !inventory.objects.is_empty()
+        && !inventory.objects.iter().any(|object| object.has_text())
+    {
+        let kinds: std::collections::BTreeSet<_> = inventory
+            .objects
+            .iter()
+            .map(|object| object.kind.name())
+            .collect();
+        say(format_args!(
+            "there is no PTX or IR text, only {} code",
+            Vec::from_iter(kinds).join(" and ")
+        ));
     } else if rows.is_empty() {
         invocation.explain_emptiness(&inventory, subject);
     }
@@ -62,7 +96,9 @@ pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn W
     for module in rows.chunk_by(|a, b| Arc::ptr_eq(&a.object, &b.object)) {
         // Unreadable modules are malformed, and are reported below.
         let object = &module[0].object;
-        let (Ok(bytes), Ok(ModuleText { text: whole, spans })) = (object.bytes(), ModuleText::of(object)) else {
+        let (Ok(bytes), Ok(ModuleText { text: whole, spans })) =
+            (object.bytes(), ModuleText::of(object))
+        else {
             continue;
         };
         for row in module {
@@ -70,26 +106,42 @@ pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn W
             let (text, end) = kernel.map_or((&*whole, ""), |kernel| (kernel, "\n"));
             match (invocation.format, invocation.screen.width) {
                 (Format::Table, Some(_)) => write!(out, "{}{end}", text::printable_lines(text))?,
-                (Format::Table, None) if kernel.is_none() && object.kind.is_text() => out.write_all(&bytes)?,
+                (Format::Table, None) if kernel.is_none() && object.kind.is_text() => {
+                    out.write_all(&bytes)?
+                }
                 (Format::Table, None) => write!(out, "{text}{end}")?,
                 _ => texts.push((row, vec![text.to_owned().into()])),
             }
         }
     }
-    invocation.print(&listing("sources", &[("text", Unit::Text)], texts.into_iter()), out)?;
+    invocation.print(
+        &listing("sources", &[("text", Unit::Text)], texts.into_iter()),
+        out,
+    )?;
     invocation.conclude(&inventory, out)
 }
 
-pub(super) fn descriptor(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
+pub(super) fn descriptor(
+    invocation: &Invocation,
+    paths: &[PathBuf],
+    out: &mut dyn Write,
+) -> Outcome {
     let inventory = invocation.load(inputs(paths), invocation.selective_options());
     let rows = list::select(invocation, &inventory, Subject::Kernels);
-    let mut blocks = rows.iter().filter_map(|row| Some((row, row.descriptor().ok()?))).peekable();
+    let mut blocks = rows
+        .iter()
+        .filter_map(|row| Some((row, row.descriptor().ok()?)))
+        .peekable();
     if let (None, Some(Err(reason))) = (blocks.peek(), rows.first().map(Row::descriptor)) {
-        say(format_args!("no selected kernel has a descriptor: {reason}"));
+        say(format_args!(
+            "no selected kernel has a descriptor: {reason}"
+        ));
     }
     match invocation.format {
         Format::Table => {
-            let has_several_objects = rows.iter().any(|row| !Arc::ptr_eq(&row.object, &rows[0].object));
+            let has_several_objects = rows
+                .iter()
+                .any(|row| !Arc::ptr_eq(&row.object, &rows[0].object));
             for (index, (row, block)) in blocks.enumerate() {
                 let target = row.object.target_name();
                 let origin = if has_several_objects {
@@ -102,19 +154,36 @@ pub(super) fn descriptor(invocation: &Invocation, paths: &[PathBuf], out: &mut d
         }
         Format::Json | Format::Jsonl => {
             invocation.print(
-                &listing("descriptors", &[("text", Unit::Text)], blocks.map(|(row, block)| (row, vec![block.into()]))),
+                &listing(
+                    "descriptors",
+                    &[("text", Unit::Text)],
+                    blocks.map(|(row, block)| (row, vec![block.into()])),
+                ),
                 out,
             )?;
         }
         Format::Csv | Format::Markdown => {
             let cells = blocks.flat_map(|(row, block)| {
-                let directives = block.lines().filter_map(|line| line.strip_prefix("\t.amdhsa_")?.split_once(' '));
+                let directives = block
+                    .lines()
+                    .filter_map(|line| line.strip_prefix("\t.amdhsa_")?.split_once(' '));
                 directives
-                    .map(|(name, value)| (row, vec![name.to_owned().into(), value.parse::<u64>().ok().into()]))
+                    .map(|(name, value)| {
+                        (
+                            row,
+                            vec![name.to_owned().into(), value.parse::<u64>().ok().into()],
+                        )
+                    })
                     .collect::<Vec<_>>()
             });
-            invocation
-                .print(&listing("descriptors", &[("directive", Unit::Text), ("value", Unit::Count)], cells), out)?;
+            invocation.print(
+                &listing(
+                    "descriptors",
+                    &[("directive", Unit::Text), ("value", Unit::Count)],
+                    cells,
+                ),
+                out,
+            )?;
         }
     }
     invocation.conclude(&inventory, out)

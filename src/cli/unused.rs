@@ -11,7 +11,11 @@ pub(super) fn flags(command: &Command, flags: &Common) -> Vec<String> {
         ("--kernel", !flags.kernel.is_empty()),
         ("--filter", !flags.filter.is_empty()),
     ];
-    let order = [("--sort", flags.sort.is_some()), ("--reverse", flags.reverse), ("--top", flags.top.is_some())];
+    let order = [
+        ("--sort", flags.sort.is_some()),
+        ("--reverse", flags.reverse),
+        ("--top", flags.top.is_some()),
+    ];
     let columns = [("--columns", !flags.columns.is_empty())];
     let programs = [
         ("--llvm-objdump", flags.llvm_objdump.is_some()),
@@ -21,22 +25,32 @@ pub(super) fn flags(command: &Command, flags: &Common) -> Vec<String> {
     let ignored = match command {
         Command::Disasm(_) | Command::Explain(_) => columns.to_vec(),
         Command::Doctor(_) => [&order[..], &columns, &programs[..2]].concat(),
-        Command::Source(_) | Command::Descriptor(_) | Command::Extract { .. } => [&columns[..], &programs].concat(),
+        Command::Source(_) | Command::Descriptor(_) | Command::Extract { .. } => {
+            [&columns[..], &programs].concat()
+        }
         Command::Fields | Command::Completions { .. } | Command::Man => {
             [&selection[..], &order, &columns, &programs].concat()
         }
         _ => programs.to_vec(),
     };
-    let source_map = [("--source-map", !flags.source_map.is_empty() && !matches!(command, Command::Explain(_)))];
+    let source_map = [(
+        "--source-map",
+        !flags.source_map.is_empty() && !matches!(command, Command::Explain(_)),
+    )];
     let ignored = ignored
         .into_iter()
         .chain(source_map)
         .filter(|(_, is_given)| *is_given)
         .map(|(flag, _)| format!("this command ignores {flag}"));
-    let sort = flags.sort.filter(|field| matches!(command, Command::RunsOn(_)) && !SORTED_BY.contains(field));
+    let sort = flags
+        .sort
+        .filter(|field| matches!(command, Command::RunsOn(_)) && !SORTED_BY.contains(field));
     let sort = sort.map(|field: Field| {
         let known = crate::text::alternatives(&SORTED_BY.map(|field| field.name));
-        format!("runs-on ignores --sort {}: its files sort by {known}", field.name)
+        format!(
+            "runs-on ignores --sort {}: its files sort by {known}",
+            field.name
+        )
     });
     ignored.chain(sort).collect()
 }

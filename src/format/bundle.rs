@@ -19,7 +19,12 @@ const LONGEST_ID: u64 = 4096;
 
 /// The entry that an ID names, or `None` for the host's placeholder.
 pub(crate) fn entry(id: &str, stored: Range<usize>) -> Option<Entry> {
-    let entry = Entry { id: Some(id.to_owned()), target: Target::within(id), stored, ..Entry::default() };
+    let entry = Entry {
+        id: Some(id.to_owned()),
+        target: Target::within(id),
+        stored,
+        ..Entry::default()
+    };
     (id.split('-').next() != Some("host")).then_some(entry)
 }
 
@@ -27,7 +32,9 @@ pub(crate) fn list(data: &[u8]) -> Listing {
     Listing::of(|listing| {
         let mut table = Reader::new(data);
         if table.take(MAGIC.len() as u64, "bundle magic")? != MAGIC {
-            return Err(Error::Other("the data does not begin with a bundle's magic".to_owned()));
+            return Err(Error::Other(
+                "the data does not begin with a bundle's magic".to_owned(),
+            ));
         }
         let count = table.u64("bundle entry count")?;
         let room = table.left() / ENTRY_HEADER;
@@ -42,19 +49,35 @@ pub(crate) fn list(data: &[u8]) -> Listing {
 }
 
 fn next_entry(table: &mut Reader, listing: &mut Listing) -> Result<()> {
-    let (offset, size) = (table.u64("bundle entry offset")?, table.u64("bundle entry size")?);
+    let (offset, size) = (
+        table.u64("bundle entry offset")?,
+        table.u64("bundle entry size")?,
+    );
     let id_len_at = table.position();
     let id_len = table.u64("bundle entry ID length")?;
     if !(1..=LONGEST_ID).contains(&id_len) {
-        return Err(Error::Invalid { field: "bundle entry ID length", offset: id_len_at, value: id_len });
+        return Err(Error::Invalid {
+            field: "bundle entry ID length",
+            offset: id_len_at,
+            value: id_len,
+        });
     }
     let id = lossy(until_nul(table.take(id_len, "bundle entry ID")?));
-    let payload = if size == 0 { Ok(0..0) } else { table.at(offset).span(size, "bundle entry payload") };
-    listing.len = listing.len.max(table.position() as usize).max(payload.as_ref().map_or(0, |span| span.end));
+    let payload = if size == 0 {
+        Ok(0..0)
+    } else {
+        table.at(offset).span(size, "bundle entry payload")
+    };
+    listing.len = listing
+        .len
+        .max(table.position() as usize)
+        .max(payload.as_ref().map_or(0, |span| span.end));
     listing.entries.extend(match payload {
         Ok(span) => entry(&id, span),
-        Err(error) => entry(&id, table.at(offset).rest())
-            .map(|entry| Entry { fault: Some((Status::Malformed, error.to_string())), ..entry }),
+        Err(error) => entry(&id, table.at(offset).rest()).map(|entry| Entry {
+            fault: Some((Status::Malformed, error.to_string())),
+            ..entry
+        }),
     });
     Ok(())
 }
@@ -76,28 +99,58 @@ impl Compressed {
         let method = match header.u16("compression method")? {
             0 => Method::Zlib,
             1 => Method::Zstd,
-            other => return Err(Error::Invalid { field: "compression method", offset: 6, value: other.into() }),
+            other => {
+                return Err(Error::Invalid {
+                    field: "compression method",
+                    offset: 6,
+                    value: other.into(),
+                });
+            }
         };
         let (total, size) = match version {
             1 => (None, header.u32("unpacked size")?.into()),
-            2 => (Some(header.u32("total size")?.into()), header.u32("unpacked size")?.into()),
-            3 => (Some(header.u64("total size")?), header.u64("unpacked size")?),
+            2 => (
+                Some(header.u32("total size")?.into()),
+                header.u32("unpacked size")?.into(),
+            ),
+            3 => (
+                Some(header.u64("total size")?),
+                header.u64("unpacked size")?,
+            ),
             _ => return Err(Error::unknown_version("compressed bundle", version)),
         };
         let hash = header.array("bundle hash")?;
         let rest = header.rest();
-        let measured =
-            || compression::stream_len(method, &data[rest.clone()], size).map(|len| rest.start..rest.start + len);
+        let measured = || {
+            compression::stream_len(method, &data[rest.clone()], size)
+                .map(|len| rest.start..rest.start + len)
+        };
         let stated = total.map(|total| match total.checked_sub(header.position()) {
             Some(length) => header.span(length, "compressed bundle stream"),
-            None => Err(Error::Invalid { field: "total size", offset: 8, value: total }),
+            None => Err(Error::Invalid {
+                field: "total size",
+                offset: 8,
+                value: total,
+            }),
         });
         let (stream, damage) = match stated {
             Some(Ok(stream)) => (stream, None),
-            other => (measured().unwrap_or(rest.clone()), other.and_then(Result::err)),
+            other => (
+                measured().unwrap_or(rest.clone()),
+                other.and_then(Result::err),
+            ),
         };
-        let packing = Packing { method, stream_len: stream.len(), claimed_size: Some(size) };
-        Ok(Self { stream, packing, hash, damage })
+        let packing = Packing {
+            method,
+            stream_len: stream.len(),
+            claimed_size: Some(size),
+        };
+        Ok(Self {
+            stream,
+            packing,
+            hash,
+            damage,
+        })
     }
 
     pub fn verify(&self, plain: &[u8]) -> Result<()> {
@@ -106,6 +159,8 @@ impl Compressed {
             return Ok(());
         }
         let (stored, actual) = (crate::text::hex(&self.hash), crate::text::hex(&digest[..8]));
-        Err(Error::Other(format!("the bundle's stored hash is {stored}, but its contents hash to {actual}")))
+        Err(Error::Other(format!(
+            "the bundle's stored hash is {stored}, but its contents hash to {actual}"
+        )))
     }
 }

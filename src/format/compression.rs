@@ -44,20 +44,26 @@ type Fitted = bool;
 pub(crate) fn unpack(packing: Packing, stored: &[u8], limit: u64, out: &mut Vec<u8>) -> Result<()> {
     let stream = &stored[..packing.stream_len.min(stored.len())];
     let method = packing.method.name();
-    let most = usize::try_from(packing.claimed_size.unwrap_or(limit).min(limit)).unwrap_or(usize::MAX);
+    let most =
+        usize::try_from(packing.claimed_size.unwrap_or(limit).min(limit)).unwrap_or(usize::MAX);
     let fitted = match packing.method {
         Method::Zlib => read_up_to(flate2::bufread::ZlibDecoder::new(stream), most, out),
         Method::Zstd => with_growing_room(stream.len(), most, out, |_, out| zstd(stream, out)),
-        Method::Lz4 => with_growing_room(stream.len(), most, out, |room, out| lz4(stream, room, out)),
+        Method::Lz4 => {
+            with_growing_room(stream.len(), most, out, |room, out| lz4(stream, room, out))
+        }
     };
-    let fitted = fitted.map_err(|cause| Error::Other(format!("the {method} stream cannot be unpacked: {cause}")))?;
+    let fitted = fitted.map_err(|cause| {
+        Error::Other(format!("the {method} stream cannot be unpacked: {cause}"))
+    })?;
     match packing.claimed_size {
-        Some(claimed) if !fitted => {
-            Err(Error::Other(format!("the {method} stream holds more than the {claimed} bytes that it claims")))
-        }
-        Some(claimed) if claimed != out.len() as u64 => {
-            Err(Error::Other(format!("the {method} stream holds {} bytes, but claims {claimed}", out.len())))
-        }
+        Some(claimed) if !fitted => Err(Error::Other(format!(
+            "the {method} stream holds more than the {claimed} bytes that it claims"
+        ))),
+        Some(claimed) if claimed != out.len() as u64 => Err(Error::Other(format!(
+            "the {method} stream holds {} bytes, but claims {claimed}",
+            out.len()
+        ))),
         None if !fitted => Err(Error::TooLarge { method, limit }),
         _ => Ok(()),
     }
@@ -65,7 +71,9 @@ pub(crate) fn unpack(packing: Packing, stored: &[u8], limit: u64, out: &mut Vec<
 
 fn read_up_to(decoder: impl Read, most: usize, out: &mut Vec<u8>) -> io::Result<Fitted> {
     out.clear();
-    decoder.take((most as u64).saturating_add(1)).read_to_end(out)?;
+    decoder
+        .take((most as u64).saturating_add(1))
+        .read_to_end(out)?;
     Ok(out.len() <= most)
 }
 
@@ -76,7 +84,11 @@ fn with_growing_room(
     out: &mut Vec<u8>,
     decode: impl Fn(usize, &mut Vec<u8>) -> io::Result<Fitted>,
 ) -> io::Result<Fitted> {
-    let mut room = stored.saturating_mul(USUAL_RATIO).clamp(1 << 20, 256 << 20).max(out.capacity()).min(most);
+    let mut room = stored
+        .saturating_mul(USUAL_RATIO)
+        .clamp(1 << 20, 256 << 20)
+        .max(out.capacity())
+        .min(most);
     loop {
         if room > out.capacity() {
             *out = Vec::new();
@@ -97,17 +109,26 @@ fn zstd(stream: &[u8], out: &mut Vec<u8>) -> io::Result<Fitted> {
     out.clear();
     match DECODER.with_borrow_mut(|decoder| decoder.decompress(out, stream)) {
         Ok(_) => Ok(true),
-        Err(code) if code.wrapping_neg() == ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall as usize => {
+        Err(code)
+            if code.wrapping_neg() == ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall as usize =>
+        {
             // Some damage gives this error whatever the room.
-            let is_believable = out.capacity() / DOUBTFUL_RATIO < stream.len() || zstd_fills(stream, out.capacity());
-            if is_believable { Ok(false) } else { Err(io::Error::other("data corruption detected")) }
+            let is_believable = out.capacity() / DOUBTFUL_RATIO < stream.len()
+                || zstd_fills(stream, out.capacity());
+            if is_believable {
+                Ok(false)
+            } else {
+                Err(io::Error::other("data corruption detected"))
+            }
         }
         Err(code) => {
             // The streaming decoder hands over the blocks before the damage.
             if let Ok(decoder) = zstd::Decoder::with_buffer(stream) {
                 read_up_to(decoder, out.capacity(), out).ok();
             }
-            Err(io::Error::other(zstd_safe::get_error_name(code).to_lowercase()))
+            Err(io::Error::other(
+                zstd_safe::get_error_name(code).to_lowercase(),
+            ))
         }
     }
 }
@@ -137,7 +158,11 @@ pub(crate) fn stream_len(method: Method, bytes: &[u8], claimed_size: u64) -> Opt
         Method::Zstd => zstd_safe::find_frame_compressed_size(bytes).ok(),
         Method::Zlib => {
             let mut decoder = flate2::bufread::ZlibDecoder::new(bytes);
-            let size = io::copy(&mut decoder.by_ref().take(claimed_size.saturating_add(1)), &mut io::sink()).ok()?;
+            let size = io::copy(
+                &mut decoder.by_ref().take(claimed_size.saturating_add(1)),
+                &mut io::sink(),
+            )
+            .ok()?;
             (size <= claimed_size).then(|| decoder.total_in() as usize)
         }
         Method::Lz4 => None,
@@ -150,14 +175,23 @@ mod tests {
 
     fn unpacked(stream: &[u8], claimed_size: Option<u64>) -> (Result<()>, Vec<u8>) {
         let mut out = Vec::new();
-        let packing = Packing { method: Method::Zstd, stream_len: stream.len(), claimed_size };
+        let packing = Packing {
+            method: Method::Zstd,
+            stream_len: stream.len(),
+            claimed_size,
+        };
         (unpack(packing, stream, 1 << 40, &mut out), out)
     }
 
     #[test]
     fn a_claim_alone_allocates_nothing() {
         let (outcome, out) = unpacked(&zstd::bulk::compress(b"small", 1).unwrap(), Some(1 << 39));
-        assert!(outcome.unwrap_err().to_string().contains("holds 5 bytes, but claims 549755813888"));
+        assert!(
+            outcome
+                .unwrap_err()
+                .to_string()
+                .contains("holds 5 bytes, but claims 549755813888")
+        );
         assert!(out == b"small" && out.capacity() <= 1 << 20);
     }
 
@@ -170,7 +204,9 @@ mod tests {
 
     #[test]
     fn a_cut_stream_keeps_its_first_blocks() {
-        let plain: Vec<u8> = (0..100_000u32).flat_map(|n| n.wrapping_mul(n).to_le_bytes()).collect();
+        let plain: Vec<u8> = (0..100_000u32)
+            .flat_map(|n| n.wrapping_mul(n).to_le_bytes())
+            .collect();
         let stream = zstd::bulk::compress(&plain, 1).unwrap();
         let (outcome, out) = unpacked(&stream[..stream.len() - 100], Some(plain.len() as u64));
         assert!(outcome.is_err() && out.len() >= 128 << 10 && plain.starts_with(&out));

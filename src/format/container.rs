@@ -41,7 +41,9 @@ impl Format {
     /// Whose code it can hold.
     pub fn vendors(self) -> &'static [Vendor] {
         match self {
-            Self::Bundle | Self::CompressedBundle | Self::TextBundle | Self::Kpack => &[Vendor::Amd],
+            Self::Bundle | Self::CompressedBundle | Self::TextBundle | Self::Kpack => {
+                &[Vendor::Amd]
+            }
             Self::Fatbin | Self::PtxDump => &[Vendor::Nvidia],
             Self::FatBinary | Self::SyclImage => &[Vendor::Intel],
             Self::OffloadBinary => &[Vendor::Amd, Vendor::Nvidia, Vendor::Intel],
@@ -75,7 +77,11 @@ impl Entry {
 
     /// A row that stands for no code, and says why.
     pub fn unread(status: Status, reason: impl ToString) -> Self {
-        Self { kind: Some(Kind::Unknown), fault: Some((status, reason.to_string())), ..Self::default() }
+        Self {
+            kind: Some(Kind::Unknown),
+            fault: Some((status, reason.to_string())),
+            ..Self::default()
+        }
     }
 
     pub fn stopped_by(error: Error) -> Self {
@@ -107,7 +113,10 @@ impl Listing {
 
     /// Whether it was read to its end.
     pub fn is_sound(&self) -> bool {
-        !self.entries.iter().any(|entry| entry.is_malformed() || (entry.fault.is_some() && self.len == 0))
+        !self
+            .entries
+            .iter()
+            .any(|entry| entry.is_malformed() || (entry.fault.is_some() && self.len == 0))
     }
 
     /// Entries with equal bytes are read once. Entries that overlap in part could make us read
@@ -115,9 +124,16 @@ impl Listing {
     fn refuse_overlaps(&mut self) {
         let place = |entry: &Entry| {
             let member = entry.member.clone().unwrap_or(0..usize::MAX);
-            ((entry.stored.start, entry.stored.end), (member.start, member.end))
+            (
+                (entry.stored.start, entry.stored.end),
+                (member.start, member.end),
+            )
         };
-        let mut order: Vec<_> = self.entries.iter_mut().filter(|entry| !entry.stored.is_empty()).collect();
+        let mut order: Vec<_> = self
+            .entries
+            .iter_mut()
+            .filter(|entry| !entry.stored.is_empty())
+            .collect();
         // One entry that runs past the end is a cut file, and is read as far as it goes.
         if let Some(cut) = order.iter().position(|entry| entry.is_malformed()) {
             order.remove(cut);

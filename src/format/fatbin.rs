@@ -48,13 +48,20 @@ mod flag {
 pub(crate) fn list(data: &[u8]) -> Listing {
     Listing::of(|listing| {
         let mut header = Reader::new(data).at(MAGIC.len() as u64);
-        let (version, header_size) = (header.u16("fatbin version")?, header.u16("fatbin header size")?);
+        let (version, header_size) = (
+            header.u16("fatbin version")?,
+            header.u16("fatbin header size")?,
+        );
         let size = header.u64("fatbin size")?;
         if version != 1 {
             return Err(Error::unknown_version("fatbin", version));
         }
         if u64::from(header_size) < header.position() {
-            return Err(Error::Invalid { field: "fatbin header size", offset: 6, value: header_size.into() });
+            return Err(Error::Invalid {
+                field: "fatbin header size",
+                offset: 6,
+                value: header_size.into(),
+            });
         }
         let body = header.at(header_size.into()).span(size, "fatbin body");
         let end = body.as_ref().map_or(data.len(), |body| body.end);
@@ -68,7 +75,11 @@ pub(crate) fn list(data: &[u8]) -> Listing {
             listing.len = entries.position() as usize;
         }
         if entries.left() > 0 {
-            Err(Error::Invalid { field: "fatbin size", offset: 8, value: size })
+            Err(Error::Invalid {
+                field: "fatbin size",
+                offset: 8,
+                value: size,
+            })
         } else {
             body.map(drop)
         }
@@ -78,9 +89,16 @@ pub(crate) fn list(data: &[u8]) -> Listing {
 /// Returns false when the payload is cut, so that no next entry can be found.
 fn next_entry(entries: &mut Reader, listing: &mut Listing) -> Result<bool> {
     let start = entries.position();
-    let header_size = entries.at(start + 4).u32("fatbin entry header size")?.into();
+    let header_size = entries
+        .at(start + 4)
+        .u32("fatbin entry header size")?
+        .into();
     if header_size < SHORTEST_ENTRY_HEADER {
-        return Err(Error::Invalid { field: "fatbin entry header size", offset: start + 4, value: header_size });
+        return Err(Error::Invalid {
+            field: "fatbin entry header size",
+            offset: start + 4,
+            value: header_size,
+        });
     }
     let header = Header::parse(entries.take(header_size, "fatbin entry header")?)?;
     let mut entry = header.entry();
@@ -92,7 +110,9 @@ fn next_entry(entries: &mut Reader, listing: &mut Listing) -> Result<bool> {
     }
     if header.kind == EntryKind::GROUP && entry.fault.is_none() {
         if let Err(error) = header.add_members(&entry, listing) {
-            listing.entries.push(Entry::damage(format_args!("fatbin group at {start:#x}: {error}")));
+            listing.entries.push(Entry::damage(format_args!(
+                "fatbin group at {start:#x}: {error}"
+            )));
         }
     } else {
         listing.entries.push(entry);
@@ -125,9 +145,15 @@ impl<'a> Header<'a> {
             stream_size: bytes.at(0x10).u32("fatbin entry compressed size")?,
             extra_at: bytes.at(0x14).u32("fatbin entry options")?,
             number: bytes.at(0x1c).u32("fatbin entry SM")?,
-            identifier: (bytes.at(0x20).u32("identifier offset")?, bytes.at(0x24).u32("identifier length")?),
+            identifier: (
+                bytes.at(0x20).u32("identifier offset")?,
+                bytes.at(0x24).u32("identifier length")?,
+            ),
             flags: bytes.at(0x28).u64("fatbin entry flags")?,
-            unpacked_size: bytes.at(0x38).u64("fatbin entry unpacked size").unwrap_or(0),
+            unpacked_size: bytes
+                .at(0x38)
+                .u64("fatbin entry unpacked size")
+                .unwrap_or(0),
         })
     }
 
@@ -138,7 +164,13 @@ impl<'a> Header<'a> {
     }
 
     fn text(&self, (offset, length): (u32, u32)) -> Option<String> {
-        let text = until_nul(self.bytes.at(offset.into()).take(length.min(LONGEST_TEXT).into(), "").ok()?).trim_ascii();
+        let text = until_nul(
+            self.bytes
+                .at(offset.into())
+                .take(length.min(LONGEST_TEXT).into(), "")
+                .ok()?,
+        )
+        .trim_ascii();
         (offset != 0 && !text.is_empty()).then(|| lossy(text))
     }
 
@@ -147,8 +179,16 @@ impl<'a> Header<'a> {
             .into_iter()
             .find(|(bit, _)| self.flags & bit != 0)?
             .1;
-        let stream_len = if self.stream_size == 0 { stored } else { self.stream_size as usize };
-        Some(Packing { method, stream_len, claimed_size: Some(self.unpacked_size) })
+        let stream_len = if self.stream_size == 0 {
+            stored
+        } else {
+            self.stream_size as usize
+        };
+        Some(Packing {
+            method,
+            stream_len,
+            claimed_size: Some(self.unpacked_size),
+        })
     }
 
     fn entry(&self) -> Entry {
@@ -174,7 +214,13 @@ impl<'a> Header<'a> {
             _ => Suffix::Plain,
         };
         Entry {
-            target: (self.number != 0).then(|| Sm { number: self.number, suffix }.target()),
+            target: (self.number != 0).then(|| {
+                Sm {
+                    number: self.number,
+                    suffix,
+                }
+                .target()
+            }),
             kind: Some(kind),
             fault: unsupported.map(|reason| (Status::Unsupported, reason)),
             source_name: self.text(self.identifier),
@@ -189,7 +235,10 @@ impl<'a> Header<'a> {
 
     fn add_members(&self, group: &Entry, listing: &mut Listing) -> Result<()> {
         let mut table = self.bytes.at(self.extra_at.into());
-        let (count, table_size) = (table.u32("group member count")?, table.u32("group table size")?);
+        let (count, table_size) = (
+            table.u32("group member count")?,
+            table.u32("group table size")?,
+        );
         let mut table = table.take(u64::from(table_size).min(table.left()), "group table")?;
         for _ in 0..count {
             let member = Header::parse(table)?;
@@ -201,7 +250,9 @@ impl<'a> Header<'a> {
                 ..member.entry()
             });
             let end = |(offset, length): (u32, u32)| u64::from(offset) + u64::from(length) + 1;
-            let length = ENTRY_HEADER.max(end(member.identifier)).max(member.extra().map_or(0, end));
+            let length = ENTRY_HEADER
+                .max(end(member.identifier))
+                .max(member.extra().map_or(0, end));
             table = &table[member.bytes.at(length.next_multiple_of(8)).rest()];
         }
         Ok(())

@@ -59,22 +59,31 @@ pub(crate) fn cpu(data: &[u8]) -> Option<Cpu> {
 
 /// The sections that have bytes, in file order and without overlaps.
 pub(crate) fn sections(data: &[u8]) -> Result<Vec<Section>> {
-    let file =
-        object::File::parse(data).map_err(Error::about("the file's headers cannot be read (is it cut short?)"))?;
+    let file = object::File::parse(data).map_err(Error::about(
+        "the file's headers cannot be read (is it cut short?)",
+    ))?;
     let is_linked = file.kind() != ObjectKind::Relocatable;
     let (mut sections, budget) = (Vec::new(), Budget::for_input(data.len()));
     let (mut reads_names, is_apple) = (true, file.format() == object::BinaryFormat::MachO);
     for section in file.sections() {
-        let Some((offset, size)) = section.file_range().filter(|&(_, size)| size > 0) else { continue };
+        let Some((offset, size)) = section.file_range().filter(|&(_, size)| size > 0) else {
+            continue;
+        };
         // A name is searched for its end, which may be far off or missing. Nameless sections are still scanned.
         let name = reads_names.then(|| section.name_bytes().ok()).flatten();
-        reads_names &= budget.spend(name.map_or(data.len(), <[u8]>::len), "").is_ok();
+        reads_names &= budget
+            .spend(name.map_or(data.len(), <[u8]>::len), "")
+            .is_ok();
         let name = lossy(Reader::new(name.unwrap_or_default()).text(512));
         let containers = holds_containers(&name, is_linked);
         let holds = match name.as_str() {
-            _ if containers.is_some() => Holds::Containers { relocatable: containers == Some(true) },
-            _ if let Some(len) =
-                data.get(offset as usize..).filter(|_| is_apple).and_then(super::metallib::stated_len) =>
+            _ if containers.is_some() => Holds::Containers {
+                relocatable: containers == Some(true),
+            },
+            _ if let Some(len) = data
+                .get(offset as usize..)
+                .filter(|_| is_apple)
+                .and_then(super::metallib::stated_len) =>
             {
                 Holds::Metallib(len)
             }
@@ -83,14 +92,21 @@ pub(crate) fn sections(data: &[u8]) -> Result<Vec<Section>> {
             _ if name.as_bytes().starts_with(bundle::MAGIC) => {
                 Holds::BundleEntry(name[bundle::MAGIC.len()..].to_owned())
             }
-            _ if name.starts_with(".debug") || matches!(section.kind(), SectionKind::Text | SectionKind::Metadata) => {
+            _ if name.starts_with(".debug")
+                || matches!(section.kind(), SectionKind::Text | SectionKind::Metadata) =>
+            {
                 Holds::Nothing
             }
             _ => Holds::Data,
         };
         let mut bytes = Reader::new(data).at(offset);
         let place = bytes.span(size, "section");
-        sections.push(Section { name, holds, place: place.clone().unwrap_or(bytes.rest()), damage: place.err() });
+        sections.push(Section {
+            name,
+            holds,
+            place: place.clone().unwrap_or(bytes.rest()),
+            damage: place.err(),
+        });
     }
     sections.sort_by_key(|section| section.place.start);
     let mut next = data.len();

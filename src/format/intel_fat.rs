@@ -12,8 +12,14 @@ const SPIRV_SECTION: u32 = 0xff00_0009;
 
 /// A static library's first member is its symbol table or an object, and never named like these.
 pub(super) fn is_one(bytes: &[u8]) -> bool {
-    let first = bytes.strip_prefix(b"!<arch>\n").and_then(|rest| rest.get(..16)).unwrap_or_default();
-    let name = first.split(|&byte| byte == b'/' || byte == b' ').next().unwrap_or_default();
+    let first = bytes
+        .strip_prefix(b"!<arch>\n")
+        .and_then(|rest| rest.get(..16))
+        .unwrap_or_default();
+    let name = first
+        .split(|&byte| byte == b'/' || byte == b' ')
+        .next()
+        .unwrap_or_default();
     let is_number = |digits: &[u8]| digits.iter().all(u8::is_ascii_digit);
     let is_target = |name: &[u8]| intel::target(&lossy(name)).vendor().is_some();
     name == b"generic_ir"
@@ -23,9 +29,15 @@ pub(super) fn is_one(bytes: &[u8]) -> bool {
 
 pub(crate) fn list(data: &[u8]) -> Listing {
     Listing::of(|listing| {
-        for member in ArchiveFile::parse(data).map_err(Error::about("fat binary"))?.members() {
+        for member in ArchiveFile::parse(data)
+            .map_err(Error::about("fat binary"))?
+            .members()
+        {
             let member = member.map_err(Error::about("fat binary member"))?;
-            let (name, (offset, size)) = (lossy(Reader::new(member.name()).text(256)), member.file_range());
+            let (name, (offset, size)) = (
+                lossy(Reader::new(member.name()).text(256)),
+                member.file_range(),
+            );
             let mut bytes = Reader::new(data).at(offset);
             let whole = bytes.span(size, "fat binary member");
             let stored = whole.clone().unwrap_or(bytes.rest());
@@ -33,17 +45,32 @@ pub(crate) fn list(data: &[u8]) -> Listing {
             if name.starts_with("pad_") && whole.is_ok() {
                 continue;
             }
-            let fault = whole.err().map(|error| (Status::Malformed, error.to_string()));
-            let mut entry =
-                Entry { target: name.strip_prefix("64.").map(intel::target), stored, fault, ..Entry::default() };
+            let fault = whole
+                .err()
+                .map(|error| (Status::Malformed, error.to_string()));
+            let mut entry = Entry {
+                target: name.strip_prefix("64.").map(intel::target),
+                stored,
+                fault,
+                ..Entry::default()
+            };
             if name == "generic_ir" {
-                let inner = Elf::parse(&data[entry.stored.clone()]).ok().and_then(|elf| {
-                    elf.sections().find(|section| section.kind() == SPIRV_SECTION).and_then(|section| elf.span(section))
-                });
+                let inner = Elf::parse(&data[entry.stored.clone()])
+                    .ok()
+                    .and_then(|elf| {
+                        elf.sections()
+                            .find(|section| section.kind() == SPIRV_SECTION)
+                            .and_then(|section| elf.span(section))
+                    });
                 entry.kind = inner.is_some().then_some(Kind::Spirv);
-                entry.stored = inner.map_or(entry.stored.clone(), |inner| crate::blob::within(&entry.stored, inner));
+                entry.stored = inner.map_or(entry.stored.clone(), |inner| {
+                    crate::blob::within(&entry.stored, inner)
+                });
             }
-            listing.entries.push(Entry { id: Some(name), ..entry });
+            listing.entries.push(Entry {
+                id: Some(name),
+                ..entry
+            });
         }
         Ok(())
     })

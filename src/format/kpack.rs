@@ -33,7 +33,8 @@ impl Reference {
 
     /// Whether a key of an archive's contents is one of this library's bundles.
     pub fn owns(&self, key: &str) -> bool {
-        key.strip_prefix(&self.kernel_name).is_some_and(|index| index.is_empty() || index.starts_with('#'))
+        key.strip_prefix(&self.kernel_name)
+            .is_some_and(|index| index.is_empty() || index.starts_with('#'))
     }
 }
 
@@ -65,27 +66,52 @@ pub(crate) fn list(data: &[u8]) -> Listing {
         let mut header = Reader::new(data).at(MAGIC.len() as u64);
         let mut contents = Reader::new(data).at(header.u64("kpack contents offset")?);
         let contents: Contents =
-            MessagePack::new(contents.take(contents.left().max(1), "kpack contents")?).parse("kpack contents")?;
+            MessagePack::new(contents.take(contents.left().max(1), "kpack contents")?)
+                .parse("kpack contents")?;
         let (places, is_zstd) = match contents.compression_scheme.as_deref().unwrap_or("none") {
             "none" => (
-                contents.blobs.iter().map(|blob| header.at(blob.offset).span(blob.size, "kpack blob")).collect(),
+                contents
+                    .blobs
+                    .iter()
+                    .map(|blob| header.at(blob.offset).span(blob.size, "kpack blob"))
+                    .collect(),
                 false,
             ),
-            "zstd-per-kernel" => (frames(header.at(contents.zstd_offset.unwrap_or(u64::MAX)))?, true),
-            other => return Err(Error::Other(format!("unknown kpack compression scheme `{other}`"))),
+            "zstd-per-kernel" => (
+                frames(header.at(contents.zstd_offset.unwrap_or(u64::MAX)))?,
+                true,
+            ),
+            other => {
+                return Err(Error::Other(format!(
+                    "unknown kpack compression scheme `{other}`"
+                )));
+            }
         };
-        let items = contents
-            .toc
-            .iter()
-            .flat_map(|(key, targets)| targets.iter().map(move |(target, item)| (key, target, item)));
+        let items = contents.toc.iter().flat_map(|(key, targets)| {
+            targets
+                .iter()
+                .map(move |(target, item)| (key, target, item))
+        });
         for (key, target, item) in items {
             let key = key[..key.floor_char_boundary(LONGEST_KEY)].to_owned();
-            let mut entry = Entry { target: Target::within(target), source_name: Some(key), ..Entry::default() };
-            let missing = || Err(Error::Other(format!("the kpack archive has no blob {}", item.ordinal)));
+            let mut entry = Entry {
+                target: Target::within(target),
+                source_name: Some(key),
+                ..Entry::default()
+            };
+            let missing = || {
+                Err(Error::Other(format!(
+                    "the kpack archive has no blob {}",
+                    item.ordinal
+                )))
+            };
             match places.get(item.ordinal).cloned().unwrap_or_else(missing) {
                 Ok(place) => {
-                    let packing =
-                        Packing { method: Method::Zstd, stream_len: place.len(), claimed_size: item.original_size };
+                    let packing = Packing {
+                        method: Method::Zstd,
+                        stream_len: place.len(),
+                        claimed_size: item.original_size,
+                    };
                     entry.stored = place;
                     entry.packing = is_zstd.then_some(packing);
                 }
@@ -100,7 +126,11 @@ pub(crate) fn list(data: &[u8]) -> Listing {
 fn frames(mut table: Reader) -> Result<Vec<Result<Range<usize>>>> {
     let mut frames = Vec::new();
     for _ in 0..table.u32("kpack frame count")? {
-        frames.push(table.u32("kpack frame size").and_then(|size| table.span(size.into(), "kpack frame")));
+        frames.push(
+            table
+                .u32("kpack frame size")
+                .and_then(|size| table.span(size.into(), "kpack frame")),
+        );
         if frames.last().is_some_and(Result::is_err) {
             break;
         }

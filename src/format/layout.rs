@@ -7,11 +7,19 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub const POINTER: Self = Self { size: 8, alignment: 8 };
+    pub const POINTER: Self = Self {
+        size: 8,
+        alignment: 8,
+    };
 
     pub fn scalar(bits: u64) -> Option<Self> {
-        let size = u32::try_from(bits.div_ceil(8)).ok()?.checked_next_power_of_two()?;
-        Some(Self { size, alignment: size })
+        let size = u32::try_from(bits.div_ceil(8))
+            .ok()?
+            .checked_next_power_of_two()?;
+        Some(Self {
+            size,
+            alignment: size,
+        })
     }
 
     /// Three elements take the room of four.
@@ -20,16 +28,24 @@ impl Layout {
     }
 
     pub fn array(self, count: u64) -> Option<Self> {
-        Some(Self { size: self.size.checked_mul(count.try_into().ok()?)?, ..self })
+        Some(Self {
+            size: self.size.checked_mul(count.try_into().ok()?)?,
+            ..self
+        })
     }
 
     pub fn structure(members: impl Iterator<Item = Option<Self>>, is_packed: bool) -> Option<Self> {
         let (mut size, mut alignment) = (0u32, 1);
         for member in members {
             let own = if is_packed { 1 } else { member?.alignment };
-            size = size.checked_next_multiple_of(own)?.checked_add(member?.size)?;
+            size = size
+                .checked_next_multiple_of(own)?
+                .checked_add(member?.size)?;
             alignment = alignment.max(own);
         }
-        Some(Self { size: size.checked_next_multiple_of(alignment)?, alignment })
+        Some(Self {
+            size: size.checked_next_multiple_of(alignment)?,
+            alignment,
+        })
     }
 }

@@ -16,9 +16,13 @@ pub(crate) struct Section {
 /// Clang's containers are constants, and nvcc's are assembly at the module's level.
 pub(crate) fn in_bitcode(bitcode: &[u8]) -> Result<Vec<Section>> {
     let data = llvm::module_data(bitcode, |constant| sniff::container(constant).is_some())?;
-    let has_relocatable_fatbin = data.section_names.iter().any(|name| name == "__nv_relfatbin");
+    let has_relocatable_fatbin = data
+        .section_names
+        .iter()
+        .any(|name| name == "__nv_relfatbin");
     let constants = data.constants.into_iter().map(|bytes| Section {
-        is_relocatable: has_relocatable_fatbin || sniff::container(&bytes) == Some(Format::OffloadBinary),
+        is_relocatable: has_relocatable_fatbin
+            || sniff::container(&bytes) == Some(Format::OffloadBinary),
         bytes,
     });
     Ok(constants.chain(in_assembly(&data.assembly)).collect())
@@ -26,8 +30,24 @@ pub(crate) fn in_bitcode(bitcode: &[u8]) -> Result<Vec<Section>> {
 
 /// GCC keeps a file's assembly in one compressed section, of which `limit` bytes are unpacked.
 pub(crate) fn in_gcc_assembly(section: &[u8], limit: u64) -> Result<Vec<Section>> {
-    let (method, mut text) = (if section.starts_with(ZSTD_MAGIC) { Method::Zstd } else { Method::Zlib }, Vec::new());
-    compression::unpack(Packing { method, stream_len: section.len(), claimed_size: None }, section, limit, &mut text)?;
+    let (method, mut text) = (
+        if section.starts_with(ZSTD_MAGIC) {
+            Method::Zstd
+        } else {
+            Method::Zlib
+        },
+        Vec::new(),
+    );
+    compression::unpack(
+        Packing {
+            method,
+            stream_len: section.len(),
+            claimed_size: None,
+        },
+        section,
+        limit,
+        &mut text,
+    )?;
     Ok(in_assembly(&text))
 }
 
@@ -35,11 +55,18 @@ pub(crate) fn in_gcc_assembly(section: &[u8], limit: u64) -> Result<Vec<Section>
 fn in_assembly(text: &[u8]) -> Vec<Section> {
     let text = String::from_utf8_lossy(text);
     let sections = text.split(".section ").skip(1).filter_map(|section| {
-        let is_relocatable = host::holds_containers(section.split([',', '\n']).next()?.trim(), false)?;
+        let is_relocatable =
+            host::holds_containers(section.split([',', '\n']).next()?.trim(), false)?;
         let lines = section.lines().skip(1).take_while(|line| *line != ".text");
-        let words = lines.filter_map(|line| line.strip_prefix(".quad ")).flat_map(|line| line.split(','));
-        let words = words.map_while(|word| u64::from_str_radix(word.trim().strip_prefix("0x")?, 16).ok());
-        Some(Section { bytes: words.flat_map(u64::to_le_bytes).collect(), is_relocatable })
+        let words = lines
+            .filter_map(|line| line.strip_prefix(".quad "))
+            .flat_map(|line| line.split(','));
+        let words =
+            words.map_while(|word| u64::from_str_radix(word.trim().strip_prefix("0x")?, 16).ok());
+        Some(Section {
+            bytes: words.flat_map(u64::to_le_bytes).collect(),
+            is_relocatable,
+        })
     });
     sections.collect()
 }

@@ -47,9 +47,15 @@ struct Function<'a> {
 impl<'a> Function<'a> {
     fn parse(list: &mut Reader<'a>) -> Result<Self> {
         let (offset, size) = (list.position(), list.u32("function's size")?);
-        let size =
-            size.checked_sub(4).ok_or(Error::Invalid { field: "function's size", offset, value: size.into() })?;
-        let (mut tags, mut function) = (Reader::new(list.take(size.into(), "function's tags")?), Self::default());
+        let size = size.checked_sub(4).ok_or(Error::Invalid {
+            field: "function's size",
+            offset,
+            value: size.into(),
+        })?;
+        let (mut tags, mut function) = (
+            Reader::new(list.take(size.into(), "function's tags")?),
+            Self::default(),
+        );
         loop {
             let tag: [u8; 4] = tags.array("function's tag")?;
             if &tag == b"ENDT" {
@@ -72,13 +78,19 @@ impl<'a> Function<'a> {
 
     /// With what is wrong with its bitcode, if anything.
     fn kernel(&self, bitcode: &Result<&[u8]>, context: &Context) -> (Kernel, Result<()>) {
-        let hash = self.hash.and_then(|hash| hash.first_chunk().copied()).map(u64::from_be_bytes);
+        let hash = self
+            .hash
+            .and_then(|hash| hash.first_chunk().copied())
+            .map(u64::from_be_bytes);
         let bytes = self.size.and_then(|size| size.try_into().ok()).unwrap_or(0);
-        let mut kernel = Kernel::new(context.names.intern(self.name), Detail::Portable(PortableKernel { hash, bytes }));
+        let mut kernel = Kernel::new(
+            context.names.intern(self.name),
+            Detail::Portable(PortableKernel { hash, bytes }),
+        );
         let outcome = bitcode.clone().and_then(|bitcode| match self.hash {
-            Some(hash) if Sha256::digest(bitcode)[..] != hash => {
-                Err(Error::Other("its bitcode does not have the stored hash".to_owned()))
-            }
+            Some(hash) if Sha256::digest(bitcode)[..] != hash => Err(Error::Other(
+                "its bitcode does not have the stored hash".to_owned(),
+            )),
             _ if context.reads_bitcode => llvm::describe_air(bitcode, context, &mut kernel),
             _ => Ok(()),
         });
@@ -87,7 +99,10 @@ impl<'a> Function<'a> {
 }
 
 fn version(reader: &mut Reader) -> Result<Version> {
-    Ok(Version(reader.u16("major version")?.into(), reader.u16("minor version")?.into()))
+    Ok(Version(
+        reader.u16("major version")?.into(),
+        reader.u16("minor version")?.into(),
+    ))
 }
 
 pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
@@ -102,33 +117,56 @@ pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Resu
         [0x87..=0x89] => Some("simulator"),
         _ => None,
     };
-    module.min_os = system.zip(Some(version(&mut file.at(12))?)).map(|(name, version)| System(name, version));
-    if let Err(cut) = file.at(0).take(file.at(16).u64("metallib's size")?, "metallib") {
+    module.min_os = system
+        .zip(Some(version(&mut file.at(12))?))
+        .map(|(name, version)| System(name, version));
+    if let Err(cut) = file
+        .at(0)
+        .take(file.at(16).u64("metallib's size")?, "metallib")
+    {
         module.report(Status::Malformed, cut);
     }
-    let (mut list, bitcode_at) =
-        (file.at(file.at(24).u64("function list's offset")?), file.at(72).u64("bitcode's offset")?);
+    let (mut list, bitcode_at) = (
+        file.at(file.at(24).u64("function list's offset")?),
+        file.at(72).u64("bitcode's offset")?,
+    );
     let mut functions = Vec::new();
-    let outcome =
-        (0..list.u32("function count")?).try_for_each(|_| Function::parse(&mut list).map(|each| functions.push(each)));
+    let outcome = (0..list.u32("function count")?)
+        .try_for_each(|_| Function::parse(&mut list).map(|each| functions.push(each)));
     let versions = || functions.iter().filter_map(|function| function.versions);
-    module.format_version = versions().map(|(air, _)| air).max().map(|version| version.to_string());
+    module.format_version = versions()
+        .map(|(air, _)| air)
+        .max()
+        .map(|version| version.to_string());
     module.language_version = versions().map(|(_, language)| language).max();
 
     let budget = Budget::for_input(bytes.len());
     let bitcode = |function: &Function| {
-        let size = function
-            .size
-            .ok_or_else(|| Error::Unsupported("the library does not state its bitcode's size".to_owned()))?;
-        let bitcode = file.at(bitcode_at.saturating_add(function.offset)).take(size, "bitcode")?;
-        budget.spend(bitcode.len(), "the metallib's functions").map(|()| bitcode)
+        let size = function.size.ok_or_else(|| {
+            Error::Unsupported("the library does not state its bitcode's size".to_owned())
+        })?;
+        let bitcode = file
+            .at(bitcode_at.saturating_add(function.offset))
+            .take(size, "bitcode")?;
+        budget
+            .spend(bitcode.len(), "the metallib's functions")
+            .map(|()| bitcode)
     };
-    let work: Vec<_> =
-        functions.iter().filter(|function| function.is_kernel).map(|each| (each, bitcode(each))).collect();
-    for (mut kernel, outcome) in in_parallel(&work, |(function, bitcode)| function.kernel(bitcode, context)) {
+    let work: Vec<_> = functions
+        .iter()
+        .filter(|function| function.is_kernel)
+        .map(|each| (each, bitcode(each)))
+        .collect();
+    for (mut kernel, outcome) in in_parallel(&work, |(function, bitcode)| {
+        function.kernel(bitcode, context)
+    }) {
         if let Err(error) = outcome {
             kernel.lacks(error.to_string());
-            let status = if error.status() == Status::Malformed { Status::Malformed } else { Status::Partial };
+            let status = if error.status() == Status::Malformed {
+                Status::Malformed
+            } else {
+                Status::Partial
+            };
             module.report(status, format_args!("{}: {error}", kernel.name.stored()));
         }
         module.add(kernel);
@@ -142,10 +180,18 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
     let mut shares = items.chunks(items.len().div_ceil(threads).max(SHARE));
     let all = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
     std::thread::scope(|scope| {
-        let (own, others): (_, Vec<_>) = (shares.next(), shares.map(|share| scope.spawn(|| all(share))).collect());
-        let others = others
+        let (own, others): (_, Vec<_>) = (
+            shares.next(),
+            shares.map(|share| scope.spawn(|| all(share))).collect(),
+        );
+        let others = others.into_iter().flat_map(|thread| {
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        all(own.unwrap_or_default())
             .into_iter()
-            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        all(own.unwrap_or_default()).into_iter().chain(others).collect()
+            .chain(others)
+            .collect()
     })
 }

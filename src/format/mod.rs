@@ -49,15 +49,24 @@ pub(crate) struct Context {
 
 impl Context {
     pub fn new(hash_code: bool, reads_bitcode: bool) -> Self {
-        Self { hash_code, reads_bitcode, ..Self::default() }
+        Self {
+            hash_code,
+            reads_bitcode,
+            ..Self::default()
+        }
     }
 
     /// Gives equal parameter lists one allocation: a kernel has the same on every processor.
     fn intern_params(&self, params: &[Param]) -> Arc<[Param<'static>]> {
         let fresh = || params.iter().map(Param::to_static).collect::<Arc<[_]>>();
         let hash = foldhash::fast::FixedState::default().hash_one(params);
-        let known =
-            self.layouts.lock().unwrap_or_else(PoisonError::into_inner).entry(hash).or_insert_with(fresh).clone();
+        let known = self
+            .layouts
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(hash)
+            .or_insert_with(fresh)
+            .clone();
         if *known == *params { known } else { fresh() }
     }
 

@@ -75,7 +75,9 @@ impl Kind {
     pub fn vendor(self) -> Option<Vendor> {
         match self {
             Self::Amdgpu => Some(Vendor::Amd),
-            Self::Cubin | Self::Ptx | Self::LtoIr | Self::OptixIr | Self::TileIr => Some(Vendor::Nvidia),
+            Self::Cubin | Self::Ptx | Self::LtoIr | Self::OptixIr | Self::TileIr => {
+                Some(Vendor::Nvidia)
+            }
             Self::Zebin => Some(Vendor::Intel),
             Self::Metallib => Some(Vendor::Apple),
             Self::LlvmBitcode | Self::LlvmIr | Self::Spirv | Self::Assembly | Self::Unknown => None,
@@ -87,7 +89,12 @@ impl Kind {
         match self {
             Self::Amdgpu | Self::Cubin | Self::Zebin => Some(Form::Machine),
             Self::Ptx | Self::TileIr | Self::Spirv | Self::Metallib => Some(Form::Portable),
-            Self::LlvmBitcode | Self::LlvmIr | Self::LtoIr | Self::OptixIr | Self::Assembly | Self::Unknown => None,
+            Self::LlvmBitcode
+            | Self::LlvmIr
+            | Self::LtoIr
+            | Self::OptixIr
+            | Self::Assembly
+            | Self::Unknown => None,
         }
     }
 
@@ -102,13 +109,15 @@ impl Kind {
     /// For code whose instructions we do not show: how to see them.
     pub fn viewer(self) -> Option<&'static str> {
         match self {
-            Self::Zebin => {
-                Some("Intel's instructions are not decoded. Extract the object, and run `ocloc disasm -file FILE`")
+            Self::Zebin => Some(
+                "Intel's instructions are not decoded. Extract the object, and run `ocloc disasm -file FILE`",
+            ),
+            Self::Spirv => {
+                Some("SPIR-V is compiled when it is loaded. Extract it, and run `spirv-dis FILE`")
             }
-            Self::Spirv => Some("SPIR-V is compiled when it is loaded. Extract it, and run `spirv-dis FILE`"),
-            Self::Metallib => {
-                Some("Metal's bitcode is compiled when it is loaded. Extract it, and run `xcrun metal-objdump -d FILE`")
-            }
+            Self::Metallib => Some(
+                "Metal's bitcode is compiled when it is loaded. Extract it, and run `xcrun metal-objdump -d FILE`",
+            ),
             _ => None,
         }
     }
@@ -126,8 +135,12 @@ impl Kind {
 
     pub(super) fn why_unsupported(self) -> &'static str {
         match self {
-            Self::LtoIr => "LTO-IR is NVIDIA's undocumented input to nvlink; its kernels cannot be listed",
-            Self::OptixIr => "OptiX-IR is NVIDIA's undocumented input to OptiX; its programs cannot be listed",
+            Self::LtoIr => {
+                "LTO-IR is NVIDIA's undocumented input to nvlink; its kernels cannot be listed"
+            }
+            Self::OptixIr => {
+                "OptiX-IR is NVIDIA's undocumented input to OptiX; its programs cannot be listed"
+            }
             Self::TileIr => "Tile IR is compiled when it is loaded; its kernels are not read",
 
             Self::Assembly => "assembly text is not read; assemble it to list its kernels",
@@ -213,7 +226,11 @@ impl Module {
     }
 
     pub(super) fn claim(&mut self, source: &'static str, target: Target, exact: bool) {
-        let claim = Claim { source, target, exact };
+        let claim = Claim {
+            source,
+            target,
+            exact,
+        };
         if self.claims.len() < MOST_PROBLEMS && !self.claims.contains(&claim) {
             self.claims.push(claim);
         }
@@ -227,7 +244,10 @@ impl Module {
 
     pub(super) fn report_gaps(&mut self, kernel: &Kernel) {
         for note in kernel.notes.iter().filter(|note| note.partial) {
-            self.report(Status::Partial, format_args!("{}: {}", kernel.name.stored(), note.text));
+            self.report(
+                Status::Partial,
+                format_args!("{}: {}", kernel.name.stored(), note.text),
+            );
         }
     }
 }
@@ -287,22 +307,39 @@ pub(crate) struct PortableKernel {
 
 impl Kernel {
     pub fn zebin(&self) -> Option<&super::zebin::ZebinKernel> {
-        if let Detail::Zebin(zebin) = &self.detail { Some(zebin) } else { None }
+        if let Detail::Zebin(zebin) = &self.detail {
+            Some(zebin)
+        } else {
+            None
+        }
     }
 
     pub fn barriers(&self) -> Option<u32> {
-        self.cubin().map(|cubin| cubin.barriers).or_else(|| Some(self.zebin()?.barriers))
+        self.cubin()
+            .map(|cubin| cubin.barriers)
+            .or_else(|| Some(self.zebin()?.barriers))
     }
 
     /// Of code that is not compiled yet.
     pub fn text_hash(&self) -> Option<u64> {
-        if let Detail::Portable(portable) = &self.detail { portable.hash } else { self.ptx()?.text_hash }
+        if let Detail::Portable(portable) = &self.detail {
+            portable.hash
+        } else {
+            self.ptx()?.text_hash
+        }
     }
 
     /// What it takes of its code object, in whatever form.
     pub fn stored_bytes(&self) -> Option<u64> {
-        let portable = if let Detail::Portable(portable) = &self.detail { Some(portable.bytes) } else { None };
-        self.code_bytes.or(portable).map(u64::from).or_else(|| Some(self.source_span()?.len() as u64))
+        let portable = if let Detail::Portable(portable) = &self.detail {
+            Some(portable.bytes)
+        } else {
+            None
+        };
+        self.code_bytes
+            .or(portable)
+            .map(u64::from)
+            .or_else(|| Some(self.source_span()?.len() as u64))
     }
 
     pub(super) fn new(name: Name, detail: Detail) -> Self {
@@ -325,28 +362,49 @@ impl Kernel {
     }
 
     pub(super) fn lacks(&mut self, text: impl Into<Cow<'static, str>>) {
-        self.notes.push(Note { text: text.into(), partial: true });
+        self.notes.push(Note {
+            text: text.into(),
+            partial: true,
+        });
     }
 
     pub fn status(&self) -> Status {
-        if self.notes.iter().any(|note| note.partial) { Status::Partial } else { Status::Complete }
+        if self.notes.iter().any(|note| note.partial) {
+            Status::Partial
+        } else {
+            Status::Complete
+        }
     }
 
     pub fn amd(&self) -> Option<&AmdKernel> {
-        if let Detail::Amd(amd) = &self.detail { Some(amd) } else { None }
+        if let Detail::Amd(amd) = &self.detail {
+            Some(amd)
+        } else {
+            None
+        }
     }
 
     pub fn cubin(&self) -> Option<&CubinKernel> {
-        if let Detail::Cubin(cubin) = &self.detail { Some(cubin) } else { None }
+        if let Detail::Cubin(cubin) = &self.detail {
+            Some(cubin)
+        } else {
+            None
+        }
     }
 
     pub fn ptx(&self) -> Option<&PtxKernel> {
-        if let Detail::Ptx(ptx) = &self.detail { Some(ptx) } else { None }
+        if let Detail::Ptx(ptx) = &self.detail {
+            Some(ptx)
+        } else {
+            None
+        }
     }
 
     /// NVIDIA launch attributes, which PTX and cubins both state.
     pub fn tuning(&self) -> Option<&Tuning> {
-        self.cubin().and_then(|cubin| cubin.tuning.as_deref()).or_else(|| self.ptx()?.tuning.as_deref())
+        self.cubin()
+            .and_then(|cubin| cubin.tuning.as_deref())
+            .or_else(|| self.ptx()?.tuning.as_deref())
     }
 
     /// Where the kernel's definition lies in its module's decoded text.
@@ -396,6 +454,11 @@ pub(crate) struct Param<'a> {
 impl Param<'_> {
     pub(super) fn to_static(&self) -> Param<'static> {
         let own = |text: &Option<Cow<str>>| text.as_deref().map(|text| Cow::Owned(text.to_owned()));
-        Param { name: own(&self.name), stated_type: own(&self.stated_type), kind: own(&self.kind), ..*self }
+        Param {
+            name: own(&self.name),
+            stated_type: own(&self.stated_type),
+            kind: own(&self.kind),
+            ..*self
+        }
     }
 }

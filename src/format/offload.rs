@@ -13,7 +13,10 @@ const LONGEST_TEXT: usize = 256;
 
 /// Whether `data` is as long as its header says.
 pub(super) fn is_whole(data: &[u8]) -> bool {
-    Reader::new(data).at(8).u64("").is_ok_and(|size| size <= data.len() as u64)
+    Reader::new(data)
+        .at(8)
+        .u64("")
+        .is_ok_and(|size| size <= data.len() as u64)
 }
 
 pub(crate) fn list(data: &[u8]) -> Listing {
@@ -21,39 +24,67 @@ pub(crate) fn list(data: &[u8]) -> Listing {
         let mut header = Reader::new(data).at(MAGIC.len() as u64);
         let version = header.u32("offload binary version")?;
         let size = header.u64("offload binary size")?;
-        let (first_entry, size_or_count) = (header.u64("offload entry offset")?, header.u64("offload entry count")?);
+        let (first_entry, size_or_count) = (
+            header.u64("offload entry offset")?,
+            header.u64("offload entry count")?,
+        );
         let count = match version {
             1 => 1,
             2 => size_or_count,
             _ => return Err(Error::unknown_version("offload binary", version)),
         };
         if size < HEADER {
-            return Err(Error::Invalid { field: "offload binary size", offset: 8, value: size });
+            return Err(Error::Invalid {
+                field: "offload binary size",
+                offset: 8,
+                value: size,
+            });
         }
         let whole = header.at(0).take(size, "offload binary");
         listing.len = whole.as_ref().map_or(HEADER as usize, |whole| whole.len());
         let body = whole.clone().unwrap_or(data);
-        let (mut table, budget) = (Reader::new(body).at(first_entry), Budget::for_input(body.len()));
+        let (mut table, budget) = (
+            Reader::new(body).at(first_entry),
+            Budget::for_input(body.len()),
+        );
         for _ in 0..count {
-            listing.entries.extend(next_entry(&mut table, version, &budget)?);
+            listing
+                .entries
+                .extend(next_entry(&mut table, version, &budget)?);
         }
-        if listing.is_sound() { whole.map(drop) } else { Ok(()) }
+        if listing.is_sound() {
+            whole.map(drop)
+        } else {
+            Ok(())
+        }
     })
 }
 
 fn next_entry(table: &mut Reader, version: u32, budget: &Budget) -> Result<Option<Entry>> {
     table.take(4, "offload image kind and producer")?;
     let flags = table.u32("offload entry flags")?;
-    let (map_at, map_count) = (table.u64("offload map offset")?, table.u64("offload map count")?);
-    let (image_at, image_size) = (table.u64("offload image offset")?, table.u64("offload image size")?);
+    let (map_at, map_count) = (
+        table.u64("offload map offset")?,
+        table.u64("offload map count")?,
+    );
+    let (image_at, image_size) = (
+        table.u64("offload image offset")?,
+        table.u64("offload image size")?,
+    );
 
     let mut entry = Entry::default();
     let mut map = table.at(map_at);
     for _ in 0..map_count {
         budget.spend(LONGEST_TEXT, "offload entries")?;
         let (key_at, value_at) = (map.u64("offload map key")?, map.u64("offload map value")?);
-        let value_len = if version >= 2 { map.u64("offload map value size")? } else { u64::MAX };
-        let value = table.at(value_at).text(value_len.min(LONGEST_TEXT as u64) as usize);
+        let value_len = if version >= 2 {
+            map.u64("offload map value size")?
+        } else {
+            u64::MAX
+        };
+        let value = table
+            .at(value_at)
+            .text(value_len.min(LONGEST_TEXT as u64) as usize);
         if table.at(key_at).text(LONGEST_TEXT) == b"arch" && !matches!(value, b"" | b"generic") {
             entry.target = Some(Target::parse(&lossy(value)));
         }
@@ -61,9 +92,12 @@ fn next_entry(table: &mut Reader, version: u32, budget: &Budget) -> Result<Optio
     if version >= 2 && flags & NO_IMAGE != 0 {
         return Ok(None);
     }
-    entry.stored = table.at(image_at).span(image_size, "offload image").unwrap_or_else(|error| {
-        entry.fault = Some((Status::Malformed, error.to_string()));
-        table.at(image_at).rest()
-    });
+    entry.stored = table
+        .at(image_at)
+        .span(image_size, "offload image")
+        .unwrap_or_else(|error| {
+            entry.fault = Some((Status::Malformed, error.to_string()));
+            table.at(image_at).rest()
+        });
     Ok(Some(entry))
 }

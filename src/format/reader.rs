@@ -8,9 +8,18 @@ use super::model::Status;
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{field} at {offset:#x} needs {needed} bytes, but {left} remain")]
-    Truncated { field: &'static str, offset: u64, needed: u64, left: u64 },
+    Truncated {
+        field: &'static str,
+        offset: u64,
+        needed: u64,
+        left: u64,
+    },
     #[error("{field} at {offset:#x} cannot be {value}")]
-    Invalid { field: &'static str, offset: u64, value: u64 },
+    Invalid {
+        field: &'static str,
+        offset: u64,
+        value: u64,
+    },
     #[error("the {method} stream holds more than {limit} bytes")]
     TooLarge { method: &'static str, limit: u64 },
     /// Valid, as far as we can tell.
@@ -24,11 +33,17 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     pub fn unknown_version(format: &str, version: impl std::fmt::Display) -> Self {
-        Self::Unsupported(format!("{format} version {version} is not one that we know"))
+        Self::Unsupported(format!(
+            "{format} version {version} is not one that we know"
+        ))
     }
 
     pub fn status(&self) -> Status {
-        if let Self::Unsupported(_) = self { Status::Unsupported } else { Status::Malformed }
+        if let Self::Unsupported(_) = self {
+            Status::Unsupported
+        } else {
+            Status::Malformed
+        }
     }
     /// Names the structure that another crate's error is about.
     pub fn about<E: std::fmt::Display>(what: &'static str) -> impl Fn(E) -> Self {
@@ -50,7 +65,10 @@ impl<'a> Reader<'a> {
 
     /// Another cursor over the same data.
     pub fn at(&self, position: u64) -> Self {
-        Self { data: self.data, position }
+        Self {
+            data: self.data,
+            position,
+        }
     }
 
     pub fn position(&self) -> u64 {
@@ -64,7 +82,12 @@ impl<'a> Reader<'a> {
     /// The place of the next `length` bytes.
     pub fn span(&mut self, length: u64, field: &'static str) -> Result<Range<usize>> {
         if length > self.left() || self.position > self.data.len() as u64 {
-            return Err(Error::Truncated { field, offset: self.position, needed: length, left: self.left() });
+            return Err(Error::Truncated {
+                field,
+                offset: self.position,
+                needed: length,
+                left: self.left(),
+            });
         }
         self.position += length;
         Ok((self.position - length) as usize..self.position as usize)
@@ -110,7 +133,8 @@ pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
 
 /// The bytes may be in a mapping that changes, so they are copied before they are validated.
 pub(crate) fn lossy(bytes: &[u8]) -> String {
-    String::from_utf8(bytes.to_vec()).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    String::from_utf8(bytes.to_vec())
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 /// Keeps work in proportion to the input where its tables can point at the same bytes over and over.
@@ -119,12 +143,15 @@ pub(crate) struct Budget(Cell<u64>);
 
 impl Budget {
     pub fn for_input(length: usize) -> Self {
-        Self(Cell::new((length as u64).saturating_mul(16).saturating_add(1 << 20)))
+        Self(Cell::new(
+            (length as u64).saturating_mul(16).saturating_add(1 << 20),
+        ))
     }
 
     pub fn spend(&self, amount: usize, what: &'static str) -> Result<()> {
         let left = self.0.get().checked_sub(amount as u64);
         self.0.set(left.unwrap_or(0));
-        left.map(drop).ok_or_else(|| Error::Other(format!("{what} refer to the same bytes over and over")))
+        left.map(drop)
+            .ok_or_else(|| Error::Other(format!("{what} refer to the same bytes over and over")))
     }
 }

@@ -33,7 +33,10 @@ static MAGICS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         spirv::MAGIC,
         metallib::MAGIC,
     ];
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(magics).expect("a few short patterns")
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(magics)
+        .expect("a few short patterns")
 });
 
 #[derive(Debug)]
@@ -54,7 +57,12 @@ pub(crate) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(data: &'a [u8]) -> Self {
-        Self { data, position: 0, last_hit_end: 0, budget: Budget::for_input(data.len()) }
+        Self {
+            data,
+            position: 0,
+            last_hit_end: 0,
+            budget: Budget::for_input(data.len()),
+        }
     }
 
     pub fn position(&self) -> usize {
@@ -74,7 +82,13 @@ impl<'a> Scanner<'a> {
             let (hit, cost) = probe(&self.data[start..]);
             if let Some((length, mut hit)) = hit {
                 let mut place = start..start + length;
-                if let Hit::Bare(entry @ Entry { kind: Some(Kind::Ptx), .. }) = &mut hit {
+                if let Hit::Bare(
+                    entry @ Entry {
+                        kind: Some(Kind::Ptx),
+                        ..
+                    },
+                ) = &mut hit
+                {
                     place.start -= in_data::banner_len(&self.data[self.last_hit_end..start]);
                     entry.stored = 0..place.len();
                 }
@@ -82,7 +96,9 @@ impl<'a> Scanner<'a> {
                 return Ok(Some((place, hit)));
             }
             self.position = start + 1;
-            self.budget.spend(cost, "false hits").inspect_err(|_| self.position = self.data.len())?;
+            self.budget
+                .spend(cost, "false hits")
+                .inspect_err(|_| self.position = self.data.len())?;
         }
         self.position = self.position.max(stop);
         Ok(None)
@@ -95,10 +111,18 @@ fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
         let cost = listing.len + listing.entries.len() * 64;
         let is_named = |entry: &Entry| {
             !entry.stored.is_empty()
-                && entry.id.as_ref().is_none_or(|id| id.bytes().all(|byte| byte.is_ascii_graphic()))
+                && entry
+                    .id
+                    .as_ref()
+                    .is_none_or(|id| id.bytes().all(|byte| byte.is_ascii_graphic()))
         };
-        let is_real = listing.is_sound() && !listing.entries.is_empty() && listing.entries.iter().all(is_named);
-        (is_real.then_some((listing.len, Hit::Container(format, listing))), cost)
+        let is_real = listing.is_sound()
+            && !listing.entries.is_empty()
+            && listing.entries.iter().all(is_named);
+        (
+            is_real.then_some((listing.len, Hit::Container(format, listing))),
+            cost,
+        )
     };
     match sniff::container(data) {
         Some(Format::Fatbin) => listed(Format::Fatbin, fatbin::list(data)),
@@ -109,7 +133,18 @@ fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
         None if data.starts_with(ZSTD_MAGIC) => zstd_frame(data),
         None if data.starts_with(in_data::MARK) => {
             let (length, cost) = in_data::module_len(data);
-            (length.map(|length| (length, Hit::Bare(Entry { kind: Some(Kind::Ptx), ..Entry::default() }))), cost)
+            (
+                length.map(|length| {
+                    (
+                        length,
+                        Hit::Bare(Entry {
+                            kind: Some(Kind::Ptx),
+                            ..Entry::default()
+                        }),
+                    )
+                }),
+                cost,
+            )
         }
         None if data.starts_with(spirv::MAGIC) => {
             let (length, cost) = spirv::len_in_data(data);
@@ -117,41 +152,82 @@ fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
         }
         None if data.starts_with(metallib::MAGIC) => {
             let length = metallib::stated_len(data).filter(|&length| length <= data.len() as u64);
-            (length.map(|length| bare(Kind::Metallib, length as usize)), 0)
+            (
+                length.map(|length| bare(Kind::Metallib, length as usize)),
+                0,
+            )
         }
         None => plain_elf(data),
     }
 }
 
 fn compressed_bundle(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
-    let Ok(header) = bundle::Compressed::parse(data) else { return (None, 0) };
+    let Ok(header) = bundle::Compressed::parse(data) else {
+        return (None, 0);
+    };
     // The entries are inside the stream, so the loader has the last word on this hit.
     let is_whole = header.damage.is_none()
-        && first_bytes(header.packing.method, &data[header.stream.clone()]).0.starts_with(bundle::MAGIC);
+        && first_bytes(header.packing.method, &data[header.stream.clone()])
+            .0
+            .starts_with(bundle::MAGIC);
     // Where the header states no length, the whole stream was read to find it.
     let cost = header.stream.len();
-    (is_whole.then_some((header.stream.end, Hit::CompressedBundle(header))), cost)
+    (
+        is_whole.then_some((header.stream.end, Hit::CompressedBundle(header))),
+        cost,
+    )
 }
 
 fn plain_elf(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
-    let Some((kind, Ok(elf))) = elf::gpu_kind(data).map(|kind| (kind, Elf::parse(data))) else { return (None, 0) };
-    (elf.extent().map(|length| bare(kind, length)), elf.sections().count() * 64)
+    let Some((kind, Ok(elf))) = elf::gpu_kind(data).map(|kind| (kind, Elf::parse(data))) else {
+        return (None, 0);
+    };
+    (
+        elf.extent().map(|length| bare(kind, length)),
+        elf.sections().count() * 64,
+    )
 }
 
 fn bare(kind: Kind, length: usize) -> (usize, Hit) {
-    (length, Hit::Bare(Entry { kind: Some(kind), stored: 0..length, ..Entry::default() }))
+    (
+        length,
+        Hit::Bare(Entry {
+            kind: Some(kind),
+            stored: 0..length,
+            ..Entry::default()
+        }),
+    )
 }
 
 fn zstd_frame(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
-    let Ok(claimed_size) = zstd_safe::get_frame_content_size(data) else { return (None, 0) };
+    let Ok(claimed_size) = zstd_safe::get_frame_content_size(data) else {
+        return (None, 0);
+    };
     let (head, cost) = first_bytes(Method::Zstd, data);
-    let Some(kind) = elf::gpu_kind(&head) else { return (None, cost) };
+    let Some(kind) = elf::gpu_kind(&head) else {
+        return (None, cost);
+    };
     let hit = |stream_len| {
-        let packing = Some(Packing { method: Method::Zstd, stream_len, claimed_size });
-        (stream_len, Hit::Bare(Entry { kind: Some(kind), stored: 0..stream_len, packing, ..Entry::default() }))
+        let packing = Some(Packing {
+            method: Method::Zstd,
+            stream_len,
+            claimed_size,
+        });
+        (
+            stream_len,
+            Hit::Bare(Entry {
+                kind: Some(kind),
+                stored: 0..stream_len,
+                packing,
+                ..Entry::default()
+            }),
+        )
     };
     // A frame without an end may have been followed to the last byte.
-    (compression::stream_len(Method::Zstd, data, 0).map(hit), data.len())
+    (
+        compression::stream_len(Method::Zstd, data, 0).map(hit),
+        data.len(),
+    )
 }
 
 /// The first bytes that a stream unpacks to, and how much of the stream that took.
@@ -160,10 +236,16 @@ fn first_bytes(method: Method, stream: &[u8]) -> (Vec<u8>, usize) {
     let mut rest = &stream[..stream.len().min(2 * ZSTD_BLOCK)];
     let before = rest.len();
     if method == Method::Zlib {
-        flate2::bufread::ZlibDecoder::new(&mut rest).take(32).read_to_end(&mut head).ok();
+        flate2::bufread::ZlibDecoder::new(&mut rest)
+            .take(32)
+            .read_to_end(&mut head)
+            .ok();
     } else if let Ok(mut decoder) = zstd::Decoder::with_buffer(&mut rest) {
         // The window is as large as the content. Only its first block is ever touched.
-        decoder.window_log_max(31).and_then(|()| decoder.single_frame().take(32).read_to_end(&mut head)).ok();
+        decoder
+            .window_log_max(31)
+            .and_then(|()| decoder.single_frame().take(32).read_to_end(&mut head))
+            .ok();
     }
     (head, before - rest.len() + 256)
 }

@@ -67,15 +67,25 @@ pub(crate) fn content(bytes: &[u8]) -> Content {
         return Content::Container(format);
     }
     match bytes {
-        [0x7f, b'E', b'L', b'F', ..] if elf::is_early_amd_code(bytes) => Content::Code(Kind::Amdgpu),
+        [0x7f, b'E', b'L', b'F', ..] if elf::is_early_amd_code(bytes) => {
+            Content::Code(Kind::Amdgpu)
+        }
         [0x7f, b'E', b'L', b'F', ..] => elf::gpu_kind(bytes).map_or(Content::Host, Content::Code),
         [0x7f, b'T', b'i', b'l', b'e', b'I', b'R', 0, ..] => Content::Code(Kind::TileIr),
-        [0xed, 0x43, 0x4e, 0x7f, ..] if bytes.get(14..16) == Some(&[2, 0]) => Content::Code(Kind::OptixIr),
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Content::Code(Kind::LlvmBitcode),
+        [0xed, 0x43, 0x4e, 0x7f, ..] if bytes.get(14..16) == Some(&[2, 0]) => {
+            Content::Code(Kind::OptixIr)
+        }
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
+            Content::Code(Kind::LlvmBitcode)
+        }
         [0x03, 0x02, 0x23, 0x07, ..] => Content::Code(Kind::Spirv),
         [0xed, 0x43, 0x4e, 0x7f, ..] => Content::Code(Kind::LtoIr),
-        [b'M', b'T', b'L', b'B', ..] if metallib::stated_len(bytes).is_some() => Content::Code(Kind::Metallib),
-        [0xcf, 0xfa, 0xed, 0xfe, 0x13..=0x15, 0, 0, 1, ..] => Content::Skipped("Metal's machine code is not read"),
+        [b'M', b'T', b'L', b'B', ..] if metallib::stated_len(bytes).is_some() => {
+            Content::Code(Kind::Metallib)
+        }
+        [0xcf, 0xfa, 0xed, 0xfe, 0x13..=0x15, 0, 0, 1, ..] => {
+            Content::Skipped("Metal's machine code is not read")
+        }
         [0xcf, 0xfa, 0xed, 0xfe, ..] => Content::Host,
         // A Java class has the same magic, and a version from 45 on in place of the count.
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 1..45, ..] => Content::Archive(Archive::Universal),
@@ -83,16 +93,22 @@ pub(crate) fn content(bytes: &[u8]) -> Content {
         [0xed, 0xab, 0xee, 0xdb, ..] => Content::Archive(Archive::Rpm),
         [0x1f, 0x8b, 8, ..] => Content::Compressed(Codec::Gzip),
         // pzstd begins with a skippable frame.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Content::Compressed(Codec::Zstd),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Content::Compressed(Codec::Zstd)
+        }
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Content::Compressed(Codec::Xz),
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, ..] => Content::Compressed(Codec::Bzip2),
         _ if bytes.starts_with(kpack::MAGIC) => Content::Container(Format::Kpack),
-        _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => Content::Archive(Archive::Ar),
+        _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => {
+            Content::Archive(Archive::Ar)
+        }
         _ if bytes.get(257..262) == Some(b"ustar") => Content::Archive(Archive::Tar),
         _ if is_cpio(bytes) => Content::Archive(Archive::Cpio),
         _ if is_windows_code(bytes) => Content::Host,
         _ if is_in_cupy_cache(bytes) => Content::Data,
-        [b'K', b'P', b'A', b'K', _, 0, 0, 0, ..] => Content::Skipped("this version of kpack archives is not read"),
+        [b'K', b'P', b'A', b'K', _, 0, 0, 0, ..] => {
+            Content::Skipped("this version of kpack archives is not read")
+        }
         _ => SKIPPED
             .iter()
             .find(|(magic, _)| bytes.starts_with(magic))
@@ -101,36 +117,71 @@ pub(crate) fn content(bytes: &[u8]) -> Content {
 }
 
 const SKIPPED: [(&[u8], &str); 9] = [
-    (b"version https://git-lfs.github.com/spec/", "it is a Git LFS pointer, not the file itself: run `git lfs pull`"),
-    (b"7z\xbc\xaf\x27\x1c", "7-Zip archives are not read: unpack it first"),
-    (b"Rar!\x1a\x07", "RAR archives are not read: unpack it first"),
-    (b"MSCF\0\0\0\0", "cabinet archives are not read: unpack it first"),
-    (b"hsqs", "SquashFS images are not read: mount or unpack it first"),
-    (b"#!/usr/bin/env run-singularity", "Apptainer images are not read: build a sandbox folder from it first"),
-    (b"\x04\x22\x4d\x18", "LZ4 files are not read: unpack it first"),
+    (
+        b"version https://git-lfs.github.com/spec/",
+        "it is a Git LFS pointer, not the file itself: run `git lfs pull`",
+    ),
+    (
+        b"7z\xbc\xaf\x27\x1c",
+        "7-Zip archives are not read: unpack it first",
+    ),
+    (
+        b"Rar!\x1a\x07",
+        "RAR archives are not read: unpack it first",
+    ),
+    (
+        b"MSCF\0\0\0\0",
+        "cabinet archives are not read: unpack it first",
+    ),
+    (
+        b"hsqs",
+        "SquashFS images are not read: mount or unpack it first",
+    ),
+    (
+        b"#!/usr/bin/env run-singularity",
+        "Apptainer images are not read: build a sandbox folder from it first",
+    ),
+    (
+        b"\x04\x22\x4d\x18",
+        "LZ4 files are not read: unpack it first",
+    ),
     (b"LZIP\x01", "lzip files are not read: unpack it first"),
-    (b"\x5d\0\0\x80\0", "LZMA files are not read: unpack it first"),
+    (
+        b"\x5d\0\0\x80\0",
+        "LZMA files are not read: unpack it first",
+    ),
 ];
 
 fn is_cpio(bytes: &[u8]) -> bool {
     (bytes.starts_with(b"070701") || bytes.starts_with(b"070702"))
-        && bytes.get(..110).is_some_and(|header| header.iter().all(u8::is_ascii_hexdigit))
+        && bytes
+            .get(..110)
+            .is_some_and(|header| header.iter().all(u8::is_ascii_hexdigit))
 }
 
 /// The SHA-1 of some code in hexadecimal digits, and then that code.
 fn is_in_cupy_cache(bytes: &[u8]) -> bool {
     bytes.split_at_checked(40).is_some_and(|(hash, code)| {
         hash.iter().all(u8::is_ascii_hexdigit)
-            && (container(code).is_some() || elf::gpu_kind(code).is_some() || text(code) == Content::Code(Kind::Ptx))
+            && (container(code).is_some()
+                || elf::gpu_kind(code).is_some()
+                || text(code) == Content::Code(Kind::Ptx))
     })
 }
 
 /// COFF objects have no magic number, so more than the machine field has to fit.
 fn is_windows_code(bytes: &[u8]) -> bool {
-    let u32_at = |at: usize| bytes.get(at..)?.first_chunk().copied().map(u32::from_le_bytes);
+    let u32_at = |at: usize| {
+        bytes
+            .get(at..)?
+            .first_chunk()
+            .copied()
+            .map(u32::from_le_bytes)
+    };
     match bytes {
         [b'M', b'Z', ..] => {
-            u32_at(0x3c).and_then(|header| u32_at(header as usize)) == Some(u32::from_le_bytes(*b"PE\0\0"))
+            u32_at(0x3c).and_then(|header| u32_at(header as usize))
+                == Some(u32::from_le_bytes(*b"PE\0\0"))
         }
         [0x64, 0x86 | 0xaa, ..] | [0x4c, 0x01, ..] => {
             let names_a_section = matches!(bytes.get(20), Some(b'.' | b'/' | b'_'));
@@ -147,7 +198,9 @@ fn text(bytes: &[u8]) -> Content {
         return Content::Container(format);
     }
     let is_ptx = match ptx::begins_module(&head) {
-        None if bytes.len() > HEAD => ptx::begins_module(&decode(bytes[..bytes.len().min(LONGEST_BANNER)].to_vec())),
+        None if bytes.len() > HEAD => {
+            ptx::begins_module(&decode(bytes[..bytes.len().min(LONGEST_BANNER)].to_vec()))
+        }
         verdict => verdict,
     };
     if is_ptx == Some(true) {
@@ -161,7 +214,8 @@ fn text(bytes: &[u8]) -> Content {
 
 /// Whether a file that begins with `head` could hold GPU code.
 pub(crate) fn is_of_interest(head: &[u8]) -> bool {
-    content(head) != Content::Unknown || (head.len() >= HEAD && ptx::begins_module(&decode(head.to_vec())).is_none())
+    content(head) != Content::Unknown
+        || (head.len() >= HEAD && ptx::begins_module(&decode(head.to_vec())).is_none())
 }
 
 pub(crate) fn kind(bytes: &[u8]) -> Kind {

@@ -2,7 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 use spirv::{
-    BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op, StorageClass,
+    BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op,
+    StorageClass,
 };
 
 use super::Context;
@@ -30,7 +31,11 @@ impl<'a> Instruction<'a> {
     }
 
     fn words(&self, from: usize) -> impl Iterator<Item = u32> + use<'a> {
-        self.operands.iter().skip(from).copied().map(u32::from_le_bytes)
+        self.operands
+            .iter()
+            .skip(from)
+            .copied()
+            .map(u32::from_le_bytes)
     }
 
     fn text(&self, from: usize) -> &'a [u8] {
@@ -45,9 +50,15 @@ fn instructions(bytes: &[u8]) -> impl Iterator<Item = Result<Instruction<'_>>> {
         let offset = reader.position();
         let next = (reader.left() > 0).then(|| {
             let head = reader.u32("SPIR-V instruction")?;
-            let count =
-                (head >> 16).checked_sub(1).ok_or(Error::Invalid { field: "SPIR-V word count", offset, value: 0 })?;
-            let operands = reader.take(4 * u64::from(count), "SPIR-V instruction")?.as_chunks().0;
+            let count = (head >> 16).checked_sub(1).ok_or(Error::Invalid {
+                field: "SPIR-V word count",
+                offset,
+                value: 0,
+            })?;
+            let operands = reader
+                .take(4 * u64::from(count), "SPIR-V instruction")?
+                .as_chunks()
+                .0;
             Ok(Instruction {
                 op: Op::from_u32(head & 0xffff),
                 place: (offset as usize, reader.position() as usize),
@@ -60,9 +71,15 @@ fn instructions(bytes: &[u8]) -> impl Iterator<Item = Result<Instruction<'_>>> {
 
 /// The length of a module that lies in data, where nothing states it, and how many bytes were read to tell.
 pub(super) fn len_in_data(bytes: &[u8]) -> (Option<usize>, usize) {
-    let is_header = matches!(bytes.get(4..HEADER + 4), Some([0, 0..=6, 1, 0, .., 0, 0, 0, 0, 17, 0, 2, 0]));
+    let is_header = matches!(
+        bytes.get(4..HEADER + 4),
+        Some([0, 0..=6, 1, 0, .., 0, 0, 0, 0, 17, 0, 2, 0])
+    );
     let (mut end, mut read) = (None, 0);
-    for instruction in instructions(bytes).map_while(Result::ok).take_while(|_| is_header) {
+    for instruction in instructions(bytes)
+        .map_while(Result::ok)
+        .take_while(|_| is_header)
+    {
         // It ends with the last of a run of functions.
         if end.is_some() && instruction.op != Some(Op::Function) {
             break;
@@ -118,14 +135,25 @@ impl<'a> Tables<'a> {
             Op::TypeVector => layout(second)?.vector(each.word(2)?.into()),
             Op::TypeMatrix => layout(second)?.array(each.word(2)?.into()),
             Op::TypeArray => layout(second)?.array((*self.constants.get(&each.word(2)?)?).into()),
-            Op::TypeStruct => Layout::structure(each.words(1).map(Some).map(layout), self.packed.contains(&first?)),
-            Op::TypePointer | Op::TypeForwardPointer | Op::TypeUntypedPointerKHR => Some(Layout::POINTER),
+            Op::TypeStruct => Layout::structure(
+                each.words(1).map(Some).map(layout),
+                self.packed.contains(&first?),
+            ),
+            Op::TypePointer | Op::TypeForwardPointer | Op::TypeUntypedPointerKHR => {
+                Some(Layout::POINTER)
+            }
             _ => None,
         };
         self.layouts.extend(first.zip(layout));
         match op {
             Op::Capability => self.capabilities.push(first?),
-            Op::EntryPoint if [ExecutionModel::Kernel as u32, ExecutionModel::GLCompute as u32].contains(&first?) => {
+            Op::EntryPoint
+                if [
+                    ExecutionModel::Kernel as u32,
+                    ExecutionModel::GLCompute as u32,
+                ]
+                .contains(&first?) =>
+            {
                 self.entries.push(each);
             }
             Op::ExecutionMode | Op::ExecutionModeId => {
@@ -141,7 +169,9 @@ impl<'a> Tables<'a> {
             Op::Name => drop(self.names.insert(first?, each.text(1))),
             Op::Decorate => match (Decoration::from_u32(second?)?, each.word(2)) {
                 (Decoration::CPacked, _) => drop(self.packed.insert(first?)),
-                (Decoration::FuncParamAttr, Some(kind)) if kind == FunctionParameterAttribute::ByVal as u32 => {
+                (Decoration::FuncParamAttr, Some(kind))
+                    if kind == FunctionParameterAttribute::ByVal as u32 =>
+                {
                     self.by_value.insert(first?);
                 }
                 (Decoration::BuiltIn, Some(kind)) if kind == BuiltIn::WorkgroupSize as u32 => {
@@ -153,12 +183,20 @@ impl<'a> Tables<'a> {
             Op::Constant if each.word(3).is_none_or(|high| high == 0) => {
                 self.constants.insert(second?, each.word(2)?);
             }
-            Op::ConstantComposite if second == self.block_override => drop(self.triples.insert(second?, triple(2)?)),
-            Op::Variable | Op::UntypedVariableKHR if each.word(2)? == StorageClass::Workgroup as u32 => {
+            Op::ConstantComposite if second == self.block_override => {
+                drop(self.triples.insert(second?, triple(2)?))
+            }
+            Op::Variable | Op::UntypedVariableKHR
+                if each.word(2)? == StorageClass::Workgroup as u32 =>
+            {
                 self.shared.insert(second?, first?);
             }
             Op::Function => self.open = Some((second?, each.place.0)),
-            Op::FunctionParameter => self.functions.get_mut(&self.open?.0)?.parameters.push((first?, second?)),
+            Op::FunctionParameter => self
+                .functions
+                .get_mut(&self.open?.0)?
+                .parameters
+                .push((first?, second?)),
             Op::FunctionEnd => {
                 let (id, start) = self.open.take()?;
                 self.functions.get_mut(&id)?.bytes = each.place.1 - start;
@@ -176,7 +214,11 @@ impl<'a> Tables<'a> {
     }
 
     /// From version 1.4 on, an entry point lists every variable that it uses.
-    fn shared_bytes(&self, entry: &Instruction, lists_all: bool) -> std::result::Result<u32, &'static str> {
+    fn shared_bytes(
+        &self,
+        entry: &Instruction,
+        lists_all: bool,
+    ) -> std::result::Result<u32, &'static str> {
         let interface = entry.words(2 + entry.text(2).len() / 4 + 1);
         let pointers: Vec<_> = match lists_all {
             true => interface.filter_map(|id| self.shared.get(&id)).collect(),
@@ -185,7 +227,9 @@ impl<'a> Tables<'a> {
             }
             false => self.shared.values().collect(),
         };
-        let sum = pointers.into_iter().try_fold(0u32, |sum, &pointer| sum.checked_add(self.pointee_size(pointer)?));
+        let sum = pointers.into_iter().try_fold(0u32, |sum, &pointer| {
+            sum.checked_add(self.pointee_size(pointer)?)
+        });
         sum.ok_or("the size of its local memory is not fixed in the module")
     }
 
@@ -197,23 +241,43 @@ impl<'a> Tables<'a> {
         hash: Option<u64>,
         context: &Context,
     ) -> Kernel {
-        let detail = Detail::Portable(PortableKernel { hash, bytes: function.bytes.try_into().unwrap_or(u32::MAX) });
+        let detail = Detail::Portable(PortableKernel {
+            hash,
+            bytes: function.bytes.try_into().unwrap_or(u32::MAX),
+        });
         let mut kernel = Kernel::new(context.names.intern(entry.text(2)), detail);
         let constants = |ids: [u32; 3]| {
             let [x, y, z] = ids.map(|id| self.constants.get(&id).copied());
             Some([x?, y?, z?])
         };
-        let overridden = self.block_override.filter(|_| entry.word(0) == Some(ExecutionModel::GLCompute as u32));
+        let overridden = self
+            .block_override
+            .filter(|_| entry.word(0) == Some(ExecutionModel::GLCompute as u32));
         kernel.required_block = match overridden {
             Some(id) => self.triples.get(&id).copied().and_then(constants),
-            None => function.required_block.or(function.block_constants.and_then(constants)),
+            None => function
+                .required_block
+                .or(function.block_constants.and_then(constants)),
         };
-        if kernel.required_block.is_none() && (overridden.is_some() || function.block_constants.is_some()) {
-            kernel.notes.push(Note { text: "its block size is a specialisation constant".into(), partial: false });
+        if kernel.required_block.is_none()
+            && (overridden.is_some() || function.block_constants.is_some())
+        {
+            kernel.notes.push(Note {
+                text: "its block size is a specialisation constant".into(),
+                partial: false,
+            });
         }
-        kernel.max_threads = kernel.required_block.or(function.largest_block).and_then(threads);
+        kernel.max_threads = kernel
+            .required_block
+            .or(function.largest_block)
+            .and_then(threads);
         kernel.wavefront_size = function.subgroup;
-        let note = |why: &'static str| kernel.notes.push(Note { text: why.into(), partial: false });
+        let note = |why: &'static str| {
+            kernel.notes.push(Note {
+                text: why.into(),
+                partial: false,
+            })
+        };
         kernel.shared_bytes = self.shared_bytes(entry, lists_all).map_err(note).ok();
         let param = |&(kind, id): &(u32, u32)| Param {
             name: self.names.get(&id).map(|name| lossy(name).into()),
@@ -224,7 +288,8 @@ impl<'a> Tables<'a> {
             },
             ..Param::default()
         };
-        kernel.params = Some(context.intern_params(&function.parameters.iter().map(param).collect::<Vec<_>>()));
+        kernel.params =
+            Some(context.intern_params(&function.parameters.iter().map(param).collect::<Vec<_>>()));
         if function.bytes == 0 {
             kernel.params = None;
             kernel.lacks("its function is missing");
@@ -235,25 +300,37 @@ impl<'a> Tables<'a> {
 
 pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
     let mut header = Reader::new(bytes);
-    let ([_, minor, major, _], generator) =
-        (header.at(4).array("SPIR-V version")?, header.at(8).u32("SPIR-V generator")?);
+    let ([_, minor, major, _], generator) = (
+        header.at(4).array("SPIR-V version")?,
+        header.at(8).u32("SPIR-V generator")?,
+    );
     header.take(HEADER as u64, "SPIR-V header")?;
     module.format_version = Some(format!("{major}.{minor}"));
     let mut tables = Tables::default();
-    let outcome = instructions(bytes).try_for_each(|instruction| instruction.map(|each| tables.add(each)).map(drop));
+    let outcome = instructions(bytes)
+        .try_for_each(|instruction| instruction.map(|each| tables.add(each)).map(drop));
 
-    let name = |&number: &u32| Capability::from_u32(number).map_or(number.to_string(), |known| format!("{known:?}"));
+    let name = |&number: &u32| {
+        Capability::from_u32(number).map_or(number.to_string(), |known| format!("{known:?}"))
+    };
     module.capabilities = Some(tables.capabilities.iter().map(name).collect());
-    module.implied_target = Some(Target::plain(match tables.capabilities.contains(&(Capability::Kernel as u32)) {
-        true if generator & 0xffff == AMD_GENERATOR => amd::SPIRV,
-        true => intel::SPIRV,
-        false => "vulkan",
-    }));
+    module.implied_target = Some(Target::plain(
+        match tables.capabilities.contains(&(Capability::Kernel as u32)) {
+            true if generator & 0xffff == AMD_GENERATOR => amd::SPIRV,
+            true => intel::SPIRV,
+            false => "vulkan",
+        },
+    ));
     // A kernel's own words name the module's types and functions by number, so only the whole tells a change.
     let (hash, budget) = (context.code_hash(bytes), Budget::for_input(bytes.len()));
     for entry in &tables.entries {
-        let Some(function) = entry.word(1).and_then(|id| tables.functions.get(&id)) else { continue };
-        let names = function.parameters.iter().map(|(_, id)| tables.names.get(id).map_or(0, |name| name.len()) + 64);
+        let Some(function) = entry.word(1).and_then(|id| tables.functions.get(&id)) else {
+            continue;
+        };
+        let names = function
+            .parameters
+            .iter()
+            .map(|(_, id)| tables.names.get(id).map_or(0, |name| name.len()) + 64);
         budget.spend(names.sum(), "the SPIR-V entry points")?;
         module.add(tables.kernel(entry, function, (major, minor) >= (1, 4), hash, context));
     }

@@ -37,8 +37,16 @@ struct Memory<'a> {
 impl<'a> Memory<'a> {
     /// From an address to the end of its section.
     fn place(&self, address: u64) -> Option<Range<usize>> {
-        let (first, bytes) = self.sections[..self.sections.partition_point(|(first, _)| *first <= address)].last()?;
-        Some(bytes.start.checked_add((address - first).try_into().ok()?)?..bytes.end).filter(|place| !place.is_empty())
+        let (first, bytes) = self.sections[..self
+            .sections
+            .partition_point(|(first, _)| *first <= address)]
+            .last()?;
+        Some(
+            bytes
+                .start
+                .checked_add((address - first).try_into().ok()?)?..bytes.end,
+        )
+        .filter(|place| !place.is_empty())
     }
 
     fn at(&self, address: u64) -> Reader<'a> {
@@ -47,7 +55,11 @@ impl<'a> Memory<'a> {
 
     fn pointer(&self, base: u64, index: u64) -> u64 {
         let address = base.wrapping_add(8 * index);
-        self.relocated.get(&address).copied().or_else(|| self.at(address).u64("").ok()).unwrap_or(0)
+        self.relocated
+            .get(&address)
+            .copied()
+            .or_else(|| self.at(address).u64("").ok())
+            .unwrap_or(0)
     }
 
     /// The addresses of the records of `size` pointers between two pointers.
@@ -62,62 +74,101 @@ impl<'a> Memory<'a> {
     }
 
     /// Adds what the descriptor at `address` says, if it is one of these images'.
-    fn describe(&self, address: u64, version: u8, images: &mut HashMap<u64, &mut Image>) -> Option<()> {
+    fn describe(
+        &self,
+        address: u64,
+        version: u8,
+        images: &mut HashMap<u64, &mut Image>,
+    ) -> Option<()> {
         // Before version 3, a manifest comes first.
         let image_at = if version < 3 { 6 } else { 4 };
         let image = images.remove(&self.pointer(address, image_at))?;
-        let options = [2, 3].map(|index| lossy(self.at(self.pointer(address, index)).text(LONGEST_OPTIONS)));
-        image.options = Some(options.join(" ").trim().to_owned()).filter(|options| !options.is_empty());
-        let set = self.records(address, image_at + 4, 3).find(|&set| self.is_named(set, "SYCL/device requirements"))?;
-        image.is_exclusive = self.records(set, 1, 4).any(|property| self.is_named(property, "compile_target"));
+        let options =
+            [2, 3].map(|index| lossy(self.at(self.pointer(address, index)).text(LONGEST_OPTIONS)));
+        image.options =
+            Some(options.join(" ").trim().to_owned()).filter(|options| !options.is_empty());
+        let set = self
+            .records(address, image_at + 4, 3)
+            .find(|&set| self.is_named(set, "SYCL/device requirements"))?;
+        image.is_exclusive = self
+            .records(set, 1, 4)
+            .any(|property| self.is_named(property, "compile_target"));
         Some(())
     }
 }
 
 /// In file order, with the error for each entry of the table that leads nowhere.
 pub(crate) fn images(data: &[u8]) -> Vec<Result<Image>> {
-    let Some(file) = object::File::parse(data).ok().filter(|file| file.kind() != ObjectKind::Relocatable) else {
+    let Some(file) = object::File::parse(data)
+        .ok()
+        .filter(|file| file.kind() != ObjectKind::Relocatable)
+    else {
         return Vec::new();
     };
-    let Some(table) = file.section_by_name(TABLE) else { return Vec::new() };
-    let bytes_of = |section: &object::Section| {
-        let (offset, size) = section.file_range().filter(|&(_, size)| size > 0 && section.address() > 0)?;
-        let mut bytes = Reader::new(data).at(offset);
-        Some((section.address(), bytes.span(size, "").unwrap_or(bytes.rest())))
+    let Some(table) = file.section_by_name(TABLE) else {
+        return Vec::new();
     };
-    let mut sections: Vec<_> = file.sections().filter_map(|section| bytes_of(&section)).collect();
+    let bytes_of = |section: &object::Section| {
+        let (offset, size) = section
+            .file_range()
+            .filter(|&(_, size)| size > 0 && section.address() > 0)?;
+        let mut bytes = Reader::new(data).at(offset);
+        Some((
+            section.address(),
+            bytes.span(size, "").unwrap_or(bytes.rest()),
+        ))
+    };
+    let mut sections: Vec<_> = file
+        .sections()
+        .filter_map(|section| bytes_of(&section))
+        .collect();
     sections.sort_by_key(|(address, _)| *address);
     let relative = file
         .dynamic_relocations()
         .into_iter()
         .flatten()
         .filter(|(_, each)| each.target() == RelocationTarget::Absolute);
-    let relocated =
-        relative.filter(|(_, each)| each.addend() != 0).map(|(address, each)| (address, each.addend().cast_unsigned()));
-    let memory = Memory { data, sections, relocated: relocated.collect() };
+    let relocated = relative
+        .filter(|(_, each)| each.addend() != 0)
+        .map(|(address, each)| (address, each.addend().cast_unsigned()));
+    let memory = Memory {
+        data,
+        sections,
+        relocated: relocated.collect(),
+    };
 
     let count = table.size().min(memory.at(table.address()).left()) / 16;
-    let mut entries: Vec<_> =
-        (0..count).map(|index| [0, 1].map(|part| memory.pointer(table.address(), 2 * index + part))).collect();
+    let mut entries: Vec<_> = (0..count)
+        .map(|index| [0, 1].map(|part| memory.pointer(table.address(), 2 * index + part)))
+        .collect();
     entries.retain(|&[_, size]| size > 0);
     entries.sort_unstable();
     entries.dedup_by_key(|[address, _]| *address);
-    let mut images: Vec<_> =
-        (0..entries.len()).map(|index| image(&memory, entries[index], entries.get(index + 1))).collect();
+    let mut images: Vec<_> = (0..entries.len())
+        .map(|index| image(&memory, entries[index], entries.get(index + 1)))
+        .collect();
 
     let addresses = entries.iter().map(|[address, _]| *address);
-    let mut undescribed =
-        addresses.zip(&mut images).filter_map(|(address, image)| Some((address, image.as_mut().ok()?))).collect();
+    let mut undescribed = addresses
+        .zip(&mut images)
+        .filter_map(|(address, image)| Some((address, image.as_mut().ok()?)))
+        .collect();
     let (holders, budget) = (
-        file.sections().filter(|each| matches!(each.name(), Ok(".data.rel.ro" | ".rdata" | ".data"))),
+        file.sections()
+            .filter(|each| matches!(each.name(), Ok(".data.rel.ro" | ".rdata" | ".data"))),
         Budget::for_input(data.len()),
     );
-    for (start, place) in
-        holders.filter_map(|section| bytes_of(&section)).take_while(|(_, place)| budget.spend(place.len(), "").is_ok())
+    for (start, place) in holders
+        .filter_map(|section| bytes_of(&section))
+        .take_while(|(_, place)| budget.spend(place.len(), "").is_ok())
     {
         for (index, word) in data[place].as_chunks::<8>().0.iter().enumerate() {
             if let [version @ 1..=255, 0, 4, _, 0, 0, 0, 0] = *word {
-                memory.describe(start.wrapping_add(8 * index as u64), version, &mut undescribed);
+                memory.describe(
+                    start.wrapping_add(8 * index as u64),
+                    version,
+                    &mut undescribed,
+                );
             }
         }
     }
@@ -125,19 +176,30 @@ pub(crate) fn images(data: &[u8]) -> Vec<Result<Image>> {
 }
 
 fn image(memory: &Memory, [address, size]: [u64; 2], next: Option<&[u64; 2]>) -> Result<Image> {
-    let room = memory
-        .place(address)
-        .ok_or_else(|| Error::Other(format!("{TABLE} names an image at {address:#x}, outside the file")))?;
+    let room = memory.place(address).ok_or_else(|| {
+        Error::Other(format!(
+            "{TABLE} names an image at {address:#x}, outside the file"
+        ))
+    })?;
     let bytes = &memory.data[room.clone()];
-    let bytes = &bytes[..next.map_or(u64::MAX, |[next, _]| next - address).min(bytes.len() as u64) as usize];
+    let bytes = &bytes[..next
+        .map_or(u64::MAX, |[next, _]| next - address)
+        .min(bytes.len() as u64) as usize];
     // The table has a compressed image's plain size.
     let packing = bytes.starts_with(ZSTD_MAGIC).then(|| Packing {
         method: Method::Zstd,
         stream_len: compression::stream_len(Method::Zstd, bytes, 0).unwrap_or(bytes.len()),
         claimed_size: Some(size),
     });
-    let len = packing.map_or(size.min(bytes.len() as u64) as usize, |packing| packing.stream_len);
-    Ok(Image { stored: room.start..room.start + len, packing, options: None, is_exclusive: false })
+    let len = packing.map_or(size.min(bytes.len() as u64) as usize, |packing| {
+        packing.stream_len
+    });
+    Ok(Image {
+        stored: room.start..room.start + len,
+        packing,
+        options: None,
+        is_exclusive: false,
+    })
 }
 
 /// The code objects of an image that is unpacked.
@@ -147,13 +209,21 @@ pub(crate) fn entries(image: &[u8]) -> Listing {
         Some(Format::Bundle) => bundle::list(image),
         Some(Format::Fatbin) => fatbin::list(image),
         _ => {
-            let is_old = image
-                .starts_with(b"CTNI")
-                .then(|| (Status::Unsupported, "Intel's patch-token binaries are not read".to_owned()));
+            let is_old = image.starts_with(b"CTNI").then(|| {
+                (
+                    Status::Unsupported,
+                    "Intel's patch-token binaries are not read".to_owned(),
+                )
+            });
             let kind = is_old.is_some().then_some(Kind::Unknown);
             Listing {
                 len: image.len(),
-                entries: vec![Entry { stored: 0..image.len(), kind, fault: is_old, ..Entry::default() }],
+                entries: vec![Entry {
+                    stored: 0..image.len(),
+                    kind,
+                    fault: is_old,
+                    ..Entry::default()
+                }],
             }
         }
     }

@@ -12,12 +12,19 @@ const PTX_BANNER: &str = "Fatbin ptx code:";
 /// Lines with their ends, and where each starts.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let line_end = super::ptx::line_end(text.as_bytes()) as char;
-    text.split_inclusive(line_end).scan(0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)))
+    text.split_inclusive(line_end).scan(0, |at, line| {
+        Some((std::mem::replace(at, *at + line.len()), line))
+    })
 }
 
 /// The entry ID on a comment line that begins with `mark`.
 fn marked<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
-    Some(line.strip_prefix(['#', ';', '/'])?.trim_start_matches(['/', ' ']).strip_prefix(mark)?.trim())
+    Some(
+        line.strip_prefix(['#', ';', '/'])?
+            .trim_start_matches(['/', ' '])
+            .strip_prefix(mark)?
+            .trim(),
+    )
 }
 
 fn is_banner(line: &str) -> bool {
@@ -25,24 +32,33 @@ fn is_banner(line: &str) -> bool {
 }
 
 pub(super) fn format_of(head: &str) -> Option<Format> {
-    let mut written = lines(head).map(|(_, line)| line).filter(|line| !line.trim().is_empty()).peekable();
+    let mut written = lines(head)
+        .map(|(_, line)| line)
+        .filter(|line| !line.trim().is_empty())
+        .peekable();
     if marked(written.peek()?, START).is_some() {
         return Some(Format::TextBundle);
     }
     // A prompt or archive members' names may come first.
     let mut from_banner = written.take(32).skip_while(|line| !is_banner(line));
-    from_banner.nth(1)?.starts_with("====").then_some(Format::PtxDump)
+    from_banner
+        .nth(1)?
+        .starts_with("====")
+        .then_some(Format::PtxDump)
 }
 
 pub(crate) fn list_bundle(text: &str) -> Listing {
     let mut entries = Vec::new();
     let mut add = |open: Option<(&str, usize)>, end: usize, fault: Option<&str>| {
         let Some((id, start)) = open else { return };
-        entries.extend(bundle::entry(id, start..end).map(|entry| Entry {
-            kind:
-                Some(sniff::kind(&text.as_bytes()[start..end])).filter(|kind| kind.is_text()).or(Some(Kind::Assembly)),
-            fault: fault.map(|fault| (Status::Malformed, fault.to_owned())),
-            ..entry
+        entries.extend(bundle::entry(id, start..end).map(|entry| {
+            Entry {
+                kind: Some(sniff::kind(&text.as_bytes()[start..end]))
+                    .filter(|kind| kind.is_text())
+                    .or(Some(Kind::Assembly)),
+                fault: fault.map(|fault| (Status::Malformed, fault.to_owned())),
+                ..entry
+            }
         }));
     };
     let unended = Some("the text bundle's entry has no END line");
@@ -55,7 +71,10 @@ pub(crate) fn list_bundle(text: &str) -> Listing {
         }
     }
     add(open, text.len(), unended);
-    Listing { len: text.len(), entries }
+    Listing {
+        len: text.len(),
+        entries,
+    }
 }
 
 pub(crate) fn list_dump(text: &str) -> Listing {
@@ -69,17 +88,25 @@ pub(crate) fn list_dump(text: &str) -> Listing {
     for (at, line) in lines(text) {
         let end = at + line.len();
         if line.starts_with(PTX_BANNER) {
-            entries.push(Entry { kind: Some(Kind::Ptx), stored: end..end, ..Entry::default() });
+            entries.push(Entry {
+                kind: Some(Kind::Ptx),
+                stored: end..end,
+                ..Entry::default()
+            });
             within = Within::Settings;
             continue;
         }
         if is_banner(line) || (line.starts_with("member ") && line.trim_end().ends_with(':')) {
             within = Within::Nothing;
         }
-        let Some(entry) = entries.last_mut() else { continue };
+        let Some(entry) = entries.last_mut() else {
+            continue;
+        };
         match (&within, line.trim()) {
             (Within::Nothing, _) => {}
-            (Within::Settings, setting) if !setting.is_empty() && !setting.starts_with(['.', '/']) => {
+            (Within::Settings, setting)
+                if !setting.is_empty() && !setting.starts_with(['.', '/']) =>
+            {
                 entry.stored = end..end;
                 match setting.split_once(" = ") {
                     Some(("arch", processor)) => entry.target = Some(Target::parse(processor)),
@@ -96,5 +123,8 @@ pub(crate) fn list_dump(text: &str) -> Listing {
             }
         }
     }
-    Listing { len: text.len(), entries }
+    Listing {
+        len: text.len(),
+        entries,
+    }
 }

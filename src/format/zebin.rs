@@ -96,39 +96,69 @@ pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Resu
         return Err(damage);
     }
     let section = |name| elf.sections().find(|section| section.is_named(name));
-    module.options =
-        section(".misc.buildOptions").and_then(|options| elf.data(options).ok()).map(|text| lossy(until_nul(text)));
+    module.options = section(".misc.buildOptions")
+        .and_then(|options| elf.data(options).ok())
+        .map(|text| lossy(until_nul(text)));
     module.fallback = section(".spv").map(|_| Target::plain(intel::SPIRV));
-    if let Err(error) = section(".note.intelgt.compat").map_or(Ok(()), |notes| add_target(elf.data(notes)?, module)) {
+    if let Err(error) =
+        section(".note.intelgt.compat").map_or(Ok(()), |notes| add_target(elf.data(notes)?, module))
+    {
         module.report(Status::Malformed, error);
     }
     let mut code = HashMap::default();
-    let symbols = elf.symbols().map_err(|error| module.report(Status::Malformed, error)).unwrap_or_default();
-    for symbol in symbols.into_iter().filter(|symbol| symbol.kind == Symbol::FUNCTION) {
+    let symbols = elf
+        .symbols()
+        .map_err(|error| module.report(Status::Malformed, error))
+        .unwrap_or_default();
+    for symbol in symbols
+        .into_iter()
+        .filter(|symbol| symbol.kind == Symbol::FUNCTION)
+    {
         code.insert(elf.symbol_name(&symbol)?, symbol);
     }
-    let Some(text) = section(".ze_info") else { return Ok(()) };
+    let Some(text) = section(".ze_info") else {
+        return Ok(());
+    };
     let info = elf.data(text).and_then(parse).inspect_err(|_| {
         // The sections still name the kernels.
-        let names = elf.sections().filter_map(|section| elf.charge(until_nul(section.after_prefix(".text.")?)).ok());
+        let names = elf
+            .sections()
+            .filter_map(|section| elf.charge(until_nul(section.after_prefix(".text.")?)).ok());
         for name in names.filter(|name| *name != NO_KERNEL.as_bytes()) {
-            let mut kernel = Kernel::new(context.names.intern(name), Detail::Zebin(ZebinKernel::default()));
-            kernel.code_bytes = code.get(name).and_then(|symbol| symbol.size.try_into().ok());
+            let mut kernel = Kernel::new(
+                context.names.intern(name),
+                Detail::Zebin(ZebinKernel::default()),
+            );
+            kernel.code_bytes = code
+                .get(name)
+                .and_then(|symbol| symbol.size.try_into().ok());
             kernel.lacks("its .ze_info cannot be read");
             module.kernels.push(kernel);
         }
     })?;
 
     let states_spills = Version::parse(&info.version) >= Some(STATES_SPILLS);
-    let mut signatures: HashMap<_, _> =
-        info.kernels_misc_info.iter().map(|each| (&each.name, &each.args_info)).collect();
-    for described in info.kernels.iter().filter(|kernel| kernel.name != NO_KERNEL) {
+    let mut signatures: HashMap<_, _> = info
+        .kernels_misc_info
+        .iter()
+        .map(|each| (&each.name, &each.args_info))
+        .collect();
+    for described in info
+        .kernels
+        .iter()
+        .filter(|kernel| kernel.name != NO_KERNEL)
+    {
         let mut kernel = described.kernel(states_spills, context);
-        kernel.params =
-            signatures.remove(&described.name).map(|arguments| context.intern_params(&described.params(arguments)));
-        match code.get(described.name.as_bytes()).map(|symbol| elf.symbol_data(symbol, symbol.size, "code")) {
+        kernel.params = signatures
+            .remove(&described.name)
+            .map(|arguments| context.intern_params(&described.params(arguments)));
+        match code
+            .get(described.name.as_bytes())
+            .map(|symbol| elf.symbol_data(symbol, symbol.size, "code"))
+        {
             Some(Ok(code)) => {
-                (kernel.code_bytes, kernel.code_hash) = (code.len().try_into().ok(), context.code_hash(code))
+                (kernel.code_bytes, kernel.code_hash) =
+                    (code.len().try_into().ok(), context.code_hash(code))
             }
             Some(Err(error)) => module.report(Status::Malformed, error),
             None => kernel.lacks("its code is missing"),
@@ -146,19 +176,33 @@ fn parse(text: &[u8]) -> Result<Info> {
         with_snippet: false,
         budget: serde_saphyr::budget! { max_nodes: most, max_events: 2 * most, max_total_scalar_bytes: most, max_aliases: 0 },
     };
-    serde_saphyr::from_str_with_options(&lossy(until_nul(text)), options).map_err(Error::about(".ze_info"))
+    serde_saphyr::from_str_with_options(&lossy(until_nul(text)), options)
+        .map_err(Error::about(".ze_info"))
 }
 
 fn add_target(notes: &[u8], module: &mut Module) -> Result<()> {
     let mut notes = Reader::new(notes);
     while notes.left() >= 12 {
-        let (owner, size, kind) = (notes.u32("note owner")?, notes.u32("note size")?, notes.u32("note type")?);
+        let (owner, size, kind) = (
+            notes.u32("note owner")?,
+            notes.u32("note size")?,
+            notes.u32("note type")?,
+        );
         notes.take(u64::from(owner).next_multiple_of(4), "note owner")?;
-        let value = Reader::new(notes.take(u64::from(size).next_multiple_of(4).min(notes.left()), "note")?).u32("note");
+        let value = Reader::new(notes.take(
+            u64::from(size).next_multiple_of(4).min(notes.left()),
+            "note",
+        )?)
+        .u32("note");
         match (kind, value) {
             (NOTE_FAMILY, Ok(family)) => module.implied_target = intel::family_target(family),
             (NOTE_IP_VERSION, Ok(version @ 1..)) => {
-                let target = intel::target(&format!("{}.{}.{}", version >> 22, version >> 14 & 0xff, version & 0x3f));
+                let target = intel::target(&format!(
+                    "{}.{}.{}",
+                    version >> 22,
+                    version >> 14 & 0xff,
+                    version & 0x3f
+                ));
                 module.claim("compatibility note", target.clone(), true);
                 module.payload_target = Some(target);
             }
@@ -176,29 +220,55 @@ impl KernelInfo {
             spill_bytes: states_spills.then_some(own.spill_size),
             resident_threads: own.eu_thread_count,
         };
-        let mut kernel = Kernel::new(context.names.intern(self.name.as_bytes()), Detail::Zebin(facts));
+        let mut kernel = Kernel::new(
+            context.names.intern(self.name.as_bytes()),
+            Detail::Zebin(facts),
+        );
         kernel.registers = own.grf_count;
         kernel.wavefront_size = own.simd_size.filter(|&lanes| lanes > 0);
         kernel.shared_bytes = Some(own.slm_size);
         kernel.required_block = own.required_work_group_size;
         kernel.max_threads = kernel.required_block.and_then(threads);
         kernel.stack_bytes = kernel.wavefront_size.map(u64::from).and_then(|lanes| {
-            let buffer = |each: &Buffer| u64::from(each.size) * if each.is_simt_thread { lanes } else { 1 };
-            let buffers = self.per_thread_memory_buffers.iter().map(buffer).fold(0, u64::saturating_add);
-            let bytes = if states_spills { u64::from(own.private_size) + u64::from(own.spill_size) } else { buffers };
+            let buffer =
+                |each: &Buffer| u64::from(each.size) * if each.is_simt_thread { lanes } else { 1 };
+            let buffers = self
+                .per_thread_memory_buffers
+                .iter()
+                .map(buffer)
+                .fold(0, u64::saturating_add);
+            let bytes = if states_spills {
+                u64::from(own.private_size) + u64::from(own.spill_size)
+            } else {
+                buffers
+            };
             bytes.div_ceil(lanes).try_into().ok()
         });
-        kernel.param_bytes =
-            Some(self.payload_arguments.iter().map(|each| each.offset.saturating_add(each.size)).max().unwrap_or(0));
+        kernel.param_bytes = Some(
+            self.payload_arguments
+                .iter()
+                .map(|each| each.offset.saturating_add(each.size))
+                .max()
+                .unwrap_or(0),
+        );
         let notes = [
-            (!states_spills, "its .ze_info is older than 1.39, and does not tell spills from private arrays"),
+            (
+                !states_spills,
+                "its .ze_info is older than 1.39, and does not tell spills from private arrays",
+            ),
             (
                 own.has_stack_calls && own.spill_size > 0,
                 "it makes calls, so its spill size is a reserve and no measure",
             ),
         ];
         kernel.notes.extend(
-            notes.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| Note { text: text.into(), partial: false }),
+            notes
+                .into_iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, text)| Note {
+                    text: text.into(),
+                    partial: false,
+                }),
         );
         kernel
     }
@@ -207,17 +277,31 @@ impl KernelInfo {
     fn params<'a>(&self, arguments: &'a [Argument]) -> Vec<Param<'a>> {
         let mut offsets = HashMap::<u32, u32>::default();
         let is_value = |part: &&Payload| {
-            part.size > 0 && ["arg_bypointer", "arg_byvalue", "buffer_address"].contains(&&*part.arg_type)
+            part.size > 0
+                && ["arg_bypointer", "arg_byvalue", "buffer_address"].contains(&&*part.arg_type)
         };
-        for (index, offset) in
-            self.payload_arguments.iter().filter(is_value).filter_map(|part| Some((part.arg_index?, part.offset)))
+        for (index, offset) in self
+            .payload_arguments
+            .iter()
+            .filter(is_value)
+            .filter_map(|part| Some((part.arg_index?, part.offset)))
         {
-            offsets.entry(index).and_modify(|lowest| *lowest = offset.min(*lowest)).or_insert(offset);
+            offsets
+                .entry(index)
+                .and_modify(|lowest| *lowest = offset.min(*lowest))
+                .or_insert(offset);
         }
         let param = |argument: &'a Argument| {
-            let (name, size) = argument.type_name.rsplit_once(';').unwrap_or((&argument.type_name, ""));
+            let (name, size) = argument
+                .type_name
+                .rsplit_once(';')
+                .unwrap_or((&argument.type_name, ""));
             Param {
-                name: argument.name.as_deref().filter(|name| !name.is_empty()).map(Into::into),
+                name: argument
+                    .name
+                    .as_deref()
+                    .filter(|name| !name.is_empty())
+                    .map(Into::into),
                 stated_type: Some(name.into()).filter(|_| !name.is_empty()),
                 offset: offsets.get(&argument.index).copied(),
                 size: size.parse().ok(),

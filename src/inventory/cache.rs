@@ -36,7 +36,8 @@ impl Cache {
             kept.push_front((extent.clone(), blob.clone()));
             // The newest stays whatever its size, or a large bundle would be unpacked again for each entry.
             while kept.len() > Self::ENTRIES
-                || (kept.len() > 1 && kept.iter().map(|(_, blob)| blob.heap_size()).sum::<usize>() > Self::BYTES)
+                || (kept.len() > 1
+                    && kept.iter().map(|(_, blob)| blob.heap_size()).sum::<usize>() > Self::BYTES)
             {
                 kept.pop_back();
             }
@@ -47,7 +48,10 @@ impl Cache {
     /// For when an input has changed, so that nothing is shown from a mapping that is half rewritten. The blobs are
     /// copies, and stay: they are all that is left of the older build to compare with.
     pub fn release_mappings(&self) {
-        self.programs.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.programs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clear();
     }
 
     pub(super) fn program<E>(
@@ -56,7 +60,10 @@ impl Cache {
         open: impl FnOnce() -> Result<Program, E>,
     ) -> Result<Arc<Program>, E> {
         let kept = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, program)) = kept().iter().find(|(known, _)| known.as_ptr() == Arc::as_ptr(key)) {
+        if let Some((_, program)) = kept()
+            .iter()
+            .find(|(known, _)| known.as_ptr() == Arc::as_ptr(key))
+        {
             return Ok(program.clone());
         }
         let (program, mut kept) = (Arc::new(open()?), kept());

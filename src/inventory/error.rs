@@ -50,7 +50,11 @@ impl ReadError {
 
     /// Says what damage is about. Other errors speak for themselves.
     pub fn within(self, what: &str) -> Self {
-        if let Self::Damaged(damage) = &self { Self::damaged(format_args!("{what}: {damage}")) } else { self }
+        if let Self::Damaged(damage) = &self {
+            Self::damaged(format_args!("{what}: {damage}"))
+        } else {
+            self
+        }
     }
 }
 

@@ -20,13 +20,20 @@ pub(crate) struct DiskFile {
 
 impl DiskFile {
     pub fn new(path: &Path, metadata: &fs::Metadata) -> Self {
-        Self { path: path.to_owned(), stamp: (metadata.len(), metadata.modified().ok()) }
+        Self {
+            path: path.to_owned(),
+            stamp: (metadata.len(), metadata.modified().ok()),
+        }
     }
 
     /// A file that another file names. Opening a pipe or a device could block, or do worse.
     pub fn regular(path: &Path) -> Result<Self, ReadError> {
         let metadata = fs::metadata(path)?;
-        if metadata.is_file() { Ok(Self::new(path, &metadata)) } else { Err(ReadError::NotRegular) }
+        if metadata.is_file() {
+            Ok(Self::new(path, &metadata))
+        } else {
+            Err(ReadError::NotRegular)
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -82,7 +89,8 @@ impl Origin for Packed {
     fn produce(&self) -> Result<Blob, ReadError> {
         let (is_first, limit) = (self.damage.get().is_none(), self.allowance.limits.buffer);
         if is_first {
-            self.allowance.admit(self.packing.claimed_size.unwrap_or(0))?;
+            self.allowance
+                .admit(self.packing.claimed_size.unwrap_or(0))?;
         }
         let (stored, mut plain) = (self.stored.open()?, blob::spare_buffer());
         let outcome = compression::unpack(self.packing, &stored, limit.most, &mut plain);
@@ -90,7 +98,10 @@ impl Origin for Packed {
         if is_first {
             self.allowance.spend(plain.len() as u64)?;
             let damage = outcome.err().map(|error| match error {
-                reader::Error::TooLarge { .. } => ReadError::TooLarge { size: limit.most.saturating_add(1), limit },
+                reader::Error::TooLarge { .. } => ReadError::TooLarge {
+                    size: limit.most.saturating_add(1),
+                    limit,
+                },
                 error => error.into(),
             });
             self.damage.set(damage).ok();
@@ -122,17 +133,34 @@ pub(crate) struct Extent {
 
 impl Extent {
     pub fn of(origin: impl Origin + 'static) -> Self {
-        Self { source: Arc::new(Source { origin, open: Mutex::default() }), range: 0..usize::MAX }
+        Self {
+            source: Arc::new(Source {
+                origin,
+                open: Mutex::default(),
+            }),
+            range: 0..usize::MAX,
+        }
     }
 
     /// For an origin whose `bytes` are at hand. They are used for as long as somebody else holds them.
     pub fn already_open(origin: impl Origin + 'static, bytes: &Blob) -> Self {
-        Self { source: Arc::new(Source { origin, open: bytes.downgrade().into() }), range: 0..usize::MAX }
+        Self {
+            source: Arc::new(Source {
+                origin,
+                open: bytes.downgrade().into(),
+            }),
+            range: 0..usize::MAX,
+        }
     }
 
     /// What this extent unpacks to.
     pub fn unpacked(self, packing: Packing, allowance: &Arc<Allowance>) -> Self {
-        Self::of(Packed { stored: self, packing, allowance: allowance.clone(), damage: OnceLock::new() })
+        Self::of(Packed {
+            stored: self,
+            packing,
+            allowance: allowance.clone(),
+            damage: OnceLock::new(),
+        })
     }
 
     /// The entry that this extent is unpacked from.
@@ -141,7 +169,10 @@ impl Extent {
     }
 
     pub fn slice(&self, range: Range<usize>) -> Self {
-        Self { source: self.source.clone(), range: blob::within(&self.range, range) }
+        Self {
+            source: self.source.clone(),
+            range: blob::within(&self.range, range),
+        }
     }
 
     pub fn shares_source(&self, other: &Self) -> bool {
@@ -155,7 +186,11 @@ impl Extent {
 
     /// The bytes, as far as they can be had. While the blob lives, other extents of the source get theirs for free.
     pub fn open(&self) -> Result<Blob, ReadError> {
-        let mut open = self.source.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = self
+            .source
+            .open
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let whole = match open.upgrade() {
             Some(blob) => blob,
             None => self.source.origin.produce()?,

@@ -20,16 +20,31 @@ pub(crate) enum ExtractError {
 
 /// Letters, digits and a few marks, so that nothing from a file can leave the folder or look like an option.
 fn harmless(text: &str) -> String {
-    let kept = text.chars().take(100).map(|c| if c.is_ascii_alphanumeric() || "+-._".contains(c) { c } else { '_' });
-    kept.collect::<String>().trim_start_matches(['.', '-']).replace("..", "_")
+    let kept = text.chars().take(100).map(|c| {
+        if c.is_ascii_alphanumeric() || "+-._".contains(c) {
+            c
+        } else {
+            '_'
+        }
+    });
+    kept.collect::<String>()
+        .trim_start_matches(['.', '-'])
+        .replace("..", "_")
 }
 
 impl CodeObject {
     /// `libx.so.0.1.3.gfx90a_xnack+.hsaco`. The ID makes it unique.
     fn extracted_name(&self) -> String {
-        let (file, target) = (harmless(self.file().base_name()), harmless(self.target_name()));
+        let (file, target) = (
+            harmless(self.file().base_name()),
+            harmless(self.target_name()),
+        );
         let parts = [file.as_str(), &self.id, &target, self.kind.extension()];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".")
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join(".")
     }
 }
 
@@ -45,18 +60,31 @@ impl<'a> Extractor<'a> {
     pub fn new(folder: &'a Path, overwrite: bool, sources: &'a [DiskFile]) -> Self {
         let mut inputs = HashMap::<_, Vec<_>>::new();
         for source in sources.iter().filter(|_| overwrite) {
-            inputs.entry(source.path.file_name().unwrap_or_default()).or_default().push(source.path.as_path());
+            inputs
+                .entry(source.path.file_name().unwrap_or_default())
+                .or_default()
+                .push(source.path.as_path());
         }
-        Self { folder, overwrite, inputs }
+        Self {
+            folder,
+            overwrite,
+            inputs,
+        }
     }
 
     /// The file has all the decompressed bytes, or does not come to be.
     pub fn write(&self, object: &CodeObject) -> Result<PathBuf, ExtractError> {
-        let (bytes, name) = (object.bytes().map_err(ExtractError::Unreadable)?, object.extracted_name());
+        let (bytes, name) = (
+            object.bytes().map_err(ExtractError::Unreadable)?,
+            object.extracted_name(),
+        );
         let path = self.folder.join(&name);
         let write = || {
             if self.folder.is_file() {
-                return Err(io::Error::other(format!("{} is a file, not a folder", self.folder.display())));
+                return Err(io::Error::other(format!(
+                    "{} is a file, not a folder",
+                    self.folder.display()
+                )));
             }
             let mut namesakes = self.inputs.get(OsStr::new(&name)).into_iter().flatten();
             if namesakes.any(|input| same_file::is_same_file(input, &path).unwrap_or(false)) {
@@ -67,7 +95,9 @@ impl<'a> Extractor<'a> {
         };
         match write() {
             Ok(()) => Ok(path),
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(ExtractError::Exists(path)),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                Err(ExtractError::Exists(path))
+            }
             Err(error) => Err(ExtractError::Write(path, error)),
         }
     }

@@ -44,9 +44,10 @@ impl File {
 
     /// Its package's name, or else the path that was named, which stands for one.
     pub fn owner(&self) -> &str {
-        self.package
-            .as_ref()
-            .map_or_else(|| self.label[..self.relative_at].trim_end_matches('/'), |package| &package.name)
+        self.package.as_ref().map_or_else(
+            || self.label[..self.relative_at].trim_end_matches('/'),
+            |package| &package.name,
+        )
     }
 
     pub fn config(&self) -> Option<super::Config> {
@@ -59,7 +60,10 @@ impl File {
 
     /// "torch 2.16.0".
     pub fn owner_label(&self) -> String {
-        self.version().map_or_else(|| self.owner().to_owned(), |version| format!("{} {version}", self.owner()))
+        self.version().map_or_else(
+            || self.owner().to_owned(),
+            |version| format!("{} {version}", self.owner()),
+        )
     }
 
     pub fn base_name(&self) -> &str {

@@ -22,6 +22,8 @@ impl std::fmt::Display for Config {
     /// "4 warps, 3 stages".
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&text::count(self.num_warps as usize, "warp"))?;
-        self.num_stages.map_or(Ok(()), |stages| write!(f, ", {}", text::count(stages as usize, "stage")))
+        self.num_stages.map_or(Ok(()), |stages| {
+            write!(f, ", {}", text::count(stages as usize, "stage"))
+        })
     }
 }

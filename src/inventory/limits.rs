@@ -22,9 +22,18 @@ pub(crate) struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            buffer: Limit { most: 16 << 30, setting: "max_unpacked" },
-            total: Limit { most: 256 << 30, setting: "max_total" },
-            depth: Limit { most: 8, setting: "max_depth" },
+            buffer: Limit {
+                most: 16 << 30,
+                setting: "max_unpacked",
+            },
+            total: Limit {
+                most: 256 << 30,
+                setting: "max_total",
+            },
+            depth: Limit {
+                most: 8,
+                setting: "max_depth",
+            },
         }
     }
 }
@@ -35,12 +44,26 @@ impl Limits {
 
     /// Refuses to open what lies inside `depth` others, if that would pass the limit.
     pub fn admit_depth(&self, depth: usize, what: &'static str) -> Result<(), ReadError> {
-        let limit = Limit { most: self.depth.most.min(Self::DEEPEST), ..self.depth };
-        if (depth as u64) < limit.most { Ok(()) } else { Err(ReadError::TooDeep { what, limit }) }
+        let limit = Limit {
+            most: self.depth.most.min(Self::DEEPEST),
+            ..self.depth
+        };
+        if (depth as u64) < limit.most {
+            Ok(())
+        } else {
+            Err(ReadError::TooDeep { what, limit })
+        }
     }
 
     pub fn admit_buffer(&self, size: u64) -> Result<(), ReadError> {
-        if size <= self.buffer.most { Ok(()) } else { Err(ReadError::TooLarge { size, limit: self.buffer }) }
+        if size <= self.buffer.most {
+            Ok(())
+        } else {
+            Err(ReadError::TooLarge {
+                size,
+                limit: self.buffer,
+            })
+        }
     }
 }
 
@@ -53,7 +76,10 @@ pub(crate) struct Allowance {
 
 impl Allowance {
     pub fn new(limits: Limits) -> Arc<Self> {
-        Arc::new(Self { limits, unpacked: AtomicU64::new(0) })
+        Arc::new(Self {
+            limits,
+            unpacked: AtomicU64::new(0),
+        })
     }
 
     /// Refuses a buffer of this size if it would pass a limit.
@@ -68,6 +94,10 @@ impl Allowance {
     }
 
     fn admit_total(&self, total: u64) -> Result<(), ReadError> {
-        if total <= self.limits.total.most { Ok(()) } else { Err(ReadError::TooMuch(self.limits.total)) }
+        if total <= self.limits.total.most {
+            Ok(())
+        } else {
+            Err(ReadError::TooMuch(self.limits.total))
+        }
     }
 }

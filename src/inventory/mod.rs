@@ -71,7 +71,11 @@ impl Inventory {
     }
 
     pub fn processors(&self) -> Vec<&str> {
-        arch::in_natural_order(self.objects.iter().filter_map(|object| object.processor_name()))
+        arch::in_natural_order(
+            self.objects
+                .iter()
+                .filter_map(|object| object.processor_name()),
+        )
     }
 
     /// The files that are no longer as they were when they were opened.
@@ -85,7 +89,9 @@ impl Inventory {
 
     /// The objects that were read and found damaged.
     pub fn malformed(&self) -> impl Iterator<Item = &Arc<CodeObject>> {
-        self.objects.iter().filter(|object| object.module().is_some() && object.status() == Status::Malformed)
+        self.objects
+            .iter()
+            .filter(|object| object.module().is_some() && object.status() == Status::Malformed)
     }
 }
 
@@ -101,7 +107,8 @@ pub(crate) fn containers(objects: &[Arc<CodeObject>]) -> impl Iterator<Item = &[
 
 /// Whether a file has code besides what it keeps for a linker.
 pub(crate) fn is_linked(file: &[Arc<CodeObject>]) -> bool {
-    file.iter().any(|object| object.role() == Role::Loadable && object.is_code())
+    file.iter()
+        .any(|object| object.role() == Role::Loadable && object.is_code())
 }
 
 /// The entry of one container that a GPU's driver takes.
@@ -109,7 +116,9 @@ pub(crate) fn best_fit<'a>(
     gpu: &Target,
     container: impl IntoIterator<Item = &'a Arc<CodeObject>>,
 ) -> Option<(&'a Arc<CodeObject>, Fit)> {
-    let fitting = container.into_iter().filter_map(|object| Some((object, object.fit(gpu)?)));
+    let fitting = container
+        .into_iter()
+        .filter_map(|object| Some((object, object.fit(gpu)?)));
     fitting.min_by_key(|&(_, fit)| std::cmp::Reverse(fit))
 }
 
@@ -119,28 +128,49 @@ pub(crate) fn passed_over(gpu: &Target, file: &[Arc<CodeObject>]) -> foldhash::H
     let images = containers(file).filter(|all| all[0].container.format == Some(Format::SyclImage));
     let mut twins = foldhash::HashMap::<_, Vec<_>>::default();
     for image in images {
-        let names = image.iter().flat_map(|object| object.kernels()).map(|kernel| kernel.name.stored());
-        let (container, is_compiled) = (&image[0].container, image.iter().any(|object| object.kind.is_machine_code()));
-        let is_offered =
-            !container.is_exclusive || image.iter().any(|object| object.processor_name() == Some(gpu.processor_name()));
+        let names = image
+            .iter()
+            .flat_map(|object| object.kernels())
+            .map(|kernel| kernel.name.stored());
+        let (container, is_compiled) = (
+            &image[0].container,
+            image.iter().any(|object| object.kind.is_machine_code()),
+        );
+        let is_offered = !container.is_exclusive
+            || image
+                .iter()
+                .any(|object| object.processor_name() == Some(gpu.processor_name()));
         let rank = (is_offered, is_compiled, best_fit(gpu, image).is_some());
-        twins.entry(names.collect::<std::collections::BTreeSet<_>>()).or_default().push((rank, container.index));
+        twins
+            .entry(names.collect::<std::collections::BTreeSet<_>>())
+            .or_default()
+            .push((rank, container.index));
     }
     let lesser = |images: Vec<((bool, bool, bool), u32)>| {
         let best = images.iter().map(|(rank, _)| *rank).max();
-        images.into_iter().filter(move |(rank, _)| Some(*rank) < best).map(|(_, index)| index)
+        images
+            .into_iter()
+            .filter(move |(rank, _)| Some(*rank) < best)
+            .map(|(_, index)| index)
     };
     twins.into_values().flat_map(lesser).collect()
 }
 
 /// The PTX from which the driver links a device-linked library again: one module of each
 /// relocatable fatbin of the file. `None` when there is no such fatbin, or one has no PTX that fits.
-pub(crate) fn relinked_from<'a>(gpu: &Target, file: &'a [Arc<CodeObject>]) -> Option<Vec<&'a Arc<CodeObject>>> {
+pub(crate) fn relinked_from<'a>(
+    gpu: &Target,
+    file: &'a [Arc<CodeObject>],
+) -> Option<Vec<&'a Arc<CodeObject>>> {
     let unlinked = containers(file).filter(|container| container[0].role() == Role::Relocatable);
-    let portable =
-        |container: &'a [Arc<CodeObject>]| container.iter().filter(|object| object.kind.form() == Some(Form::Portable));
-    let modules: Vec<_> =
-        unlinked.map(|container| Some(best_fit(gpu, portable(container))?.0)).collect::<Option<_>>()?;
+    let portable = |container: &'a [Arc<CodeObject>]| {
+        container
+            .iter()
+            .filter(|object| object.kind.form() == Some(Form::Portable))
+    };
+    let modules: Vec<_> = unlinked
+        .map(|container| Some(best_fit(gpu, portable(container))?.0))
+        .collect::<Option<_>>()?;
     (!modules.is_empty()).then_some(modules)
 }
 
@@ -149,14 +179,22 @@ pub(crate) fn loaded_by<'a>(gpu: &Target, file: &'a [Arc<CodeObject>]) -> Vec<&'
     let is_linked = is_linked(file);
     let (mut loaded, mut lacks_code) = (Vec::new(), false);
     let passed_over = passed_over(gpu, file);
-    let offered = containers(file).filter(|container| !passed_over.contains(&container[0].container.index));
-    for container in offered.filter(|container| !is_linked || container[0].role() != Role::Relocatable) {
+    let offered =
+        containers(file).filter(|container| !passed_over.contains(&container[0].container.index));
+    for container in
+        offered.filter(|container| !is_linked || container[0].role() != Role::Relocatable)
+    {
         let best = best_fit(gpu, container);
         lacks_code |= best.is_none()
             && container[0].role() == Role::Loadable
             && container.iter().any(|object| !object.kernels().is_empty());
         loaded.extend(best.map(|(object, _)| object));
     }
-    loaded.extend(relinked_from(gpu, file).filter(|_| lacks_code).into_iter().flatten());
+    loaded.extend(
+        relinked_from(gpu, file)
+            .filter(|_| lacks_code)
+            .into_iter()
+            .flatten(),
+    );
     loaded
 }

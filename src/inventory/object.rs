@@ -90,20 +90,31 @@ impl CodeObject {
 
     /// `None` when the payload cannot be read, so that it may have kernels that we do not see.
     pub fn kernel_count(&self) -> Option<usize> {
-        Some(self.module()?.kernels.len()).filter(|&count| count > 0 || self.status() < Status::Unsupported)
+        Some(self.module()?.kernels.len())
+            .filter(|&count| count > 0 || self.status() < Status::Unsupported)
     }
 
     /// The container's target, unless that leaves something for the payload to tell.
     pub fn header_target(&self) -> Option<&Target> {
-        self.declared.as_ref().filter(|declared| !declared.is_family())
+        self.declared
+            .as_ref()
+            .filter(|declared| !declared.is_family())
     }
 
     /// The container's target, else the payload's.
     pub fn target(&self) -> Option<&Target> {
         self.header_target().or_else(|| {
             let module = self.module();
-            let stated = module.and_then(|module| module.payload_target.as_ref()).or(self.declared.as_ref());
-            stated.or_else(|| module?.claims.first().map(|claim| &claim.target).or(module?.implied_target.as_ref()))
+            let stated = module
+                .and_then(|module| module.payload_target.as_ref())
+                .or(self.declared.as_ref());
+            stated.or_else(|| {
+                module?
+                    .claims
+                    .first()
+                    .map(|claim| &claim.target)
+                    .or(module?.implied_target.as_ref())
+            })
         })
     }
 
@@ -111,12 +122,18 @@ impl CodeObject {
     pub fn fit(&self, gpu: &Target) -> Option<Fit> {
         let own = || loader::fit(gpu, self.loads_as()?, self.kind.form()?);
         let fallback = || loader::fit(gpu, self.module()?.fallback.as_ref()?, Form::Portable);
-        self.declared.as_ref().is_none_or(|listed| loader::looks_at(gpu, listed)).then(|| own().or_else(fallback))?
+        self.declared
+            .as_ref()
+            .is_none_or(|listed| loader::looks_at(gpu, listed))
+            .then(|| own().or_else(fallback))?
     }
 
     /// Whether it is SPIR-V with doubles, for a GPU that has none.
     pub fn needs_missing_doubles(&self, gpu: &Target) -> bool {
-        let mut capabilities = self.module().into_iter().flat_map(|module| module.capabilities.iter().flatten());
+        let mut capabilities = self
+            .module()
+            .into_iter()
+            .flat_map(|module| module.capabilities.iter().flatten());
         loader::lacks_doubles(gpu) && capabilities.any(|capability| capability == "Float64")
     }
 
@@ -131,13 +148,20 @@ impl CodeObject {
 
     /// The target that the code itself was built for, which is what its bits must be read by.
     pub fn built_for(&self) -> Option<&Target> {
-        self.module().and_then(|module| module.payload_target.as_ref()).or(self.target())
+        self.module()
+            .and_then(|module| module.payload_target.as_ref())
+            .or(self.target())
     }
 
     /// The target that decides where it runs. nvcc puts a tile kernel's sm_120a cubin into an entry for sm_120.
     pub fn loads_as(&self) -> Option<&Target> {
-        let narrows =
-            |own: &&Target| self.kind == Kind::Cubin && self.declared.as_ref().is_some_and(|outer| own.narrows(outer));
+        let narrows = |own: &&Target| {
+            self.kind == Kind::Cubin
+                && self
+                    .declared
+                    .as_ref()
+                    .is_some_and(|outer| own.narrows(outer))
+        };
         self.built_for().filter(narrows).or(self.target())
     }
 
@@ -152,16 +176,33 @@ impl CodeObject {
 
     /// The oldest driver that loads it, as far as it has been read.
     pub fn needs_driver(&self) -> Driver {
-        let Some(module) = self.module() else { return Driver::Any };
-        let ptx = module.ptx_version.as_deref().and_then(Version::parse).filter(|_| self.kind == Kind::Ptx);
-        let own = ptx.map(Driver::for_ptx).or(module.toolkit.map(Driver::for_cubin)).unwrap_or_default();
-        let is_zstd_entry = self.container.format == Some(Format::Fatbin) && self.compression == Some(Method::Zstd);
-        if is_zstd_entry { own.max(Driver::ZSTD) } else { own }
+        let Some(module) = self.module() else {
+            return Driver::Any;
+        };
+        let ptx = module
+            .ptx_version
+            .as_deref()
+            .and_then(Version::parse)
+            .filter(|_| self.kind == Kind::Ptx);
+        let own = ptx
+            .map(Driver::for_ptx)
+            .or(module.toolkit.map(Driver::for_cubin))
+            .unwrap_or_default();
+        let is_zstd_entry =
+            self.container.format == Some(Format::Fatbin) && self.compression == Some(Method::Zstd);
+        if is_zstd_entry {
+            own.max(Driver::ZSTD)
+        } else {
+            own
+        }
     }
 
     /// Bytes once decompressed.
     pub fn size(&self) -> Option<u64> {
-        self.contents.get().and_then(|contents| contents.size).or(self.claimed_size)
+        self.contents
+            .get()
+            .and_then(|contents| contents.size)
+            .or(self.claimed_size)
     }
 
     /// Its place in the file, if it has one of its own.
@@ -170,7 +211,9 @@ impl CodeObject {
     }
 
     pub fn options(&self) -> Option<&str> {
-        self.options.as_deref().or_else(|| self.module()?.options.as_deref())
+        self.options
+            .as_deref()
+            .or_else(|| self.module()?.options.as_deref())
     }
 
     /// Whether this is code at all, and not just a row that reports damage or a missing file.
@@ -181,19 +224,44 @@ impl CodeObject {
     pub fn status(&self) -> Status {
         let by_header = self.fault.as_ref().map(|(status, _)| *status);
         let by_container = self.container.damage.get().map(|_| Status::Malformed);
-        by_header.max(by_container).max(self.module().map(|module| module.status)).unwrap_or_default()
+        by_header
+            .max(by_container)
+            .max(self.module().map(|module| module.status))
+            .unwrap_or_default()
     }
 
     /// Why the status is not complete, the outermost cause first.
     pub fn problems(&self) -> impl Iterator<Item = &str> {
-        let outer = self.container.damage.get().into_iter().chain(self.fault.as_ref().map(|(_, problem)| problem));
-        outer.chain(self.module().into_iter().flat_map(|module| &module.problems)).map(String::as_str)
+        let outer = self
+            .container
+            .damage
+            .get()
+            .into_iter()
+            .chain(self.fault.as_ref().map(|(_, problem)| problem));
+        outer
+            .chain(
+                self.module()
+                    .into_iter()
+                    .flat_map(|module| &module.problems),
+            )
+            .map(String::as_str)
     }
 
     /// What the container, the header and the notes each say of the target.
     pub fn claims(&self) -> Vec<Claim> {
-        let declared = self.declared.clone().map(|target| Claim { source: "container", target, exact: true });
-        declared.into_iter().chain(self.module().into_iter().flat_map(|module| module.claims.clone())).collect()
+        let declared = self.declared.clone().map(|target| Claim {
+            source: "container",
+            target,
+            exact: true,
+        });
+        declared
+            .into_iter()
+            .chain(
+                self.module()
+                    .into_iter()
+                    .flat_map(|module| module.claims.clone()),
+            )
+            .collect()
     }
 
     /// The first two claims that disagree.
@@ -202,8 +270,13 @@ impl CodeObject {
         if self.declared.is_some() && self.loads_as() != self.target() {
             claims.remove(0);
         }
-        let mut pairs = claims.iter().enumerate().flat_map(|(at, a)| claims[at + 1..].iter().map(move |b| (a, b)));
-        pairs.find(|(a, b)| !a.target.agrees_with(&b.target, a.exact && b.exact)).map(|(a, b)| (a.clone(), b.clone()))
+        let mut pairs = claims
+            .iter()
+            .enumerate()
+            .flat_map(|(at, a)| claims[at + 1..].iter().map(move |b| (a, b)));
+        pairs
+            .find(|(a, b)| !a.target.agrees_with(&b.target, a.exact && b.exact))
+            .map(|(a, b)| (a.clone(), b.clone()))
     }
 
     pub fn consistency(&self) -> Consistency {
@@ -217,9 +290,13 @@ impl CodeObject {
 
     /// The decompressed payload, read again from the input.
     pub fn bytes(&self) -> Result<Blob, ReadError> {
-        let extent =
-            self.extent.as_ref().filter(|_| !self.is_opaque() || self.compression.is_none() || self.shares_stream);
-        let extent = extent.ok_or_else(|| ReadError::damaged(self.problems().next().unwrap_or("it has no bytes")))?;
+        let extent = self
+            .extent
+            .as_ref()
+            .filter(|_| !self.is_opaque() || self.compression.is_none() || self.shares_stream);
+        let extent = extent.ok_or_else(|| {
+            ReadError::damaged(self.problems().next().unwrap_or("it has no bytes"))
+        })?;
         let bytes = self.unpadded(self.file().cache.open(extent)?);
         match extent.damage() {
             Some(damage) if bytes.is_empty() => Err(damage.clone()),
@@ -229,7 +306,13 @@ impl CodeObject {
 
     /// The payload, or the bytes that stand for it where it cannot be unpacked.
     pub fn stored_bytes(&self) -> Result<Blob, ReadError> {
-        self.bytes().or_else(|error| self.extent.as_ref().and_then(Extent::packed).ok_or(error)?.open())
+        self.bytes().or_else(|error| {
+            self.extent
+                .as_ref()
+                .and_then(Extent::packed)
+                .ok_or(error)?
+                .open()
+        })
     }
 
     /// Whether the container already says that the payload cannot be read.
@@ -238,7 +321,11 @@ impl CodeObject {
     }
 
     fn unpadded(&self, bytes: Blob) -> Blob {
-        let padding = if self.is_padded { bytes.iter().rev().take_while(|&&byte| byte == 0).count() } else { 0 };
+        let padding = if self.is_padded {
+            bytes.iter().rev().take_while(|&&byte| byte == 0).count()
+        } else {
+            0
+        };
         bytes.slice(0..bytes.len() - padding)
     }
 
@@ -255,13 +342,19 @@ impl CodeObject {
         let mut payload = None;
         self.contents.get_or_init(|| {
             let mut contents = Contents::default();
-            let Some(extent) = self.extent.as_ref().filter(|_| self.needs_bytes()) else { return contents };
+            let Some(extent) = self.extent.as_ref().filter(|_| self.needs_bytes()) else {
+                return contents;
+            };
             let (bytes, damage) = match extent.open() {
                 Ok(bytes) => (bytes, extent.damage().map(ToString::to_string)),
                 Err(refusal) => (Vec::new().into(), Some(refusal.to_string())),
             };
-            let is_short = self.shares_stream && self.fault.is_none() && self.claimed_size > Some(bytes.len() as u64);
-            let damage = damage.or_else(|| is_short.then(|| "it lies beyond the end of its unpacked group".to_owned()));
+            let is_short = self.shares_stream
+                && self.fault.is_none()
+                && self.claimed_size > Some(bytes.len() as u64);
+            let damage = damage.or_else(|| {
+                is_short.then(|| "it lies beyond the end of its unpacked group".to_owned())
+            });
             if !bytes.is_empty() || (damage.is_none() && self.fault.is_none()) {
                 let bytes = self.unpadded(bytes);
                 contents.module = format::read_module(self.kind, &bytes, context);

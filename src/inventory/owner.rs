@@ -40,7 +40,10 @@ pub(crate) fn owners<'a>(files: impl IntoIterator<Item = &'a [Arc<CodeObject>]>)
         };
         let place = *places.entry(key).or_insert(owners.len());
         if place == owners.len() {
-            owners.push(Owner { label: file.owner_label(), files: Vec::new() });
+            owners.push(Owner {
+                label: file.owner_label(),
+                files: Vec::new(),
+            });
         }
         owners[place].files.push(objects);
     }
@@ -51,12 +54,21 @@ pub(crate) fn owners<'a>(files: impl IntoIterator<Item = &'a [Arc<CodeObject>]>)
 fn tell_twins_apart(owners: &mut [Owner]) {
     let mut namesakes = HashMap::<String, Vec<usize>>::default();
     for (index, owner) in owners.iter().enumerate() {
-        namesakes.entry(owner.label.clone()).or_default().push(index);
+        namesakes
+            .entry(owner.label.clone())
+            .or_default()
+            .push(index);
     }
     for twins in namesakes.values().filter(|twins| twins.len() > 1) {
-        let paths: Vec<Vec<_>> =
-            twins.iter().map(|&twin| owners[twin].first_file().label.split('/').collect()).collect();
-        let differs = (0..paths[0].len()).find(|&part| paths.iter().any(|path| path.get(part) != paths[0].get(part)));
+        let paths: Vec<Vec<_>> = twins
+            .iter()
+            .map(|&twin| owners[twin].first_file().label.split('/').collect())
+            .collect();
+        let differs = (0..paths[0].len()).find(|&part| {
+            paths
+                .iter()
+                .any(|path| path.get(part) != paths[0].get(part))
+        });
         for (&twin, path) in twins.iter().zip(&paths) {
             if let Some(part) = differs.and_then(|part| path.get(part)) {
                 owners[twin].label += &format!(" in {part}");

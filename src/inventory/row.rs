@@ -42,11 +42,17 @@ pub(crate) struct Parameter<'a> {
 
 impl Row {
     pub fn of_object(object: &Arc<CodeObject>) -> Self {
-        Self { object: object.clone(), kernel: None }
+        Self {
+            object: object.clone(),
+            kernel: None,
+        }
     }
 
     pub fn kernels_of(object: &Arc<CodeObject>) -> impl Iterator<Item = Self> {
-        (0..object.kernels().len() as u32).map(|index| Self { object: object.clone(), kernel: Some(index) })
+        (0..object.kernels().len() as u32).map(|index| Self {
+            object: object.clone(),
+            kernel: Some(index),
+        })
     }
 
     pub(super) fn kernel_index(&self) -> Option<usize> {
@@ -74,12 +80,19 @@ impl Row {
     pub fn parameters(&self) -> Option<Vec<Parameter<'_>>> {
         let kernel = self.kernel()?;
         let params = kernel.params.as_deref()?;
-        let types = kernel.name.signature().parameters.map(syntax::items).unwrap_or_default();
+        let types = kernel
+            .name
+            .signature()
+            .parameters
+            .map(syntax::items)
+            .unwrap_or_default();
         let counts_match = types.len() == params.iter().filter(|param| !param.hidden).count();
         let mut types = types.into_iter().filter(|_| counts_match);
         let parameters = params.iter().enumerate().map(|(index, param)| {
             let source_type = if param.hidden { None } else { types.next() };
-            let numbered = param.numbered.then(|| format!("{}_param_{index}", kernel.name.stored()).into());
+            let numbered = param
+                .numbered
+                .then(|| format!("{}_param_{index}", kernel.name.stored()).into());
             Parameter {
                 name: numbered.or(param.name.as_deref().map(Cow::Borrowed)),
                 type_name: param.stated_type.as_deref().or(source_type),
@@ -106,19 +119,39 @@ impl Row {
 
     /// With what a launcher's file states in place of what the user has not.
     fn completed(&self, launch: Launch, usage: &Usage) -> Launch {
-        let Some(config) = self.object.file().config() else { return launch };
-        let threads =
-            usage.required_threads.or(config.num_warps.checked_mul(usage.wavefront)).filter(|&count| count > 0);
-        Launch { block: launch.block.or(threads), dynamic_shared: launch.dynamic_shared.or(Some(config.shared)) }
+        let Some(config) = self.object.file().config() else {
+            return launch;
+        };
+        let threads = usage
+            .required_threads
+            .or(config.num_warps.checked_mul(usage.wavefront))
+            .filter(|&count| count > 0);
+        Launch {
+            block: launch.block.or(threads),
+            dynamic_shared: launch.dynamic_shared.or(Some(config.shared)),
+        }
     }
 
     /// Why some of its facts are null.
     pub fn notes(&self) -> Option<Vec<Cow<'_, str>>> {
-        let own = self.kernel()?.notes.iter().map(|note| note.text.as_ref().into());
-        let unread = self.object.file().launcher.as_ref().and_then(|launcher| launcher.config.as_ref().err());
-        let unread =
-            unread.map(|why| format!("the JSON beside it is damaged, so its dynamic shared memory is unknown: {why}"));
-        Some(own.chain(unread.into_iter().chain(self.code_note()).map(Cow::Owned)).collect())
+        let own = self
+            .kernel()?
+            .notes
+            .iter()
+            .map(|note| note.text.as_ref().into());
+        let unread = self
+            .object
+            .file()
+            .launcher
+            .as_ref()
+            .and_then(|launcher| launcher.config.as_ref().err());
+        let unread = unread.map(|why| {
+            format!("the JSON beside it is damaged, so its dynamic shared memory is unknown: {why}")
+        });
+        Some(
+            own.chain(unread.into_iter().chain(self.code_note()).map(Cow::Owned))
+                .collect(),
+        )
     }
 
     fn usage(&self) -> Option<(Processor, Usage)> {
@@ -158,8 +191,13 @@ impl Row {
     /// The kernel's `.amdhsa_kernel` block, or why it has none.
     pub fn descriptor(&self) -> Result<String, &'static str> {
         let kernel = self.kernel().ok_or("it is no kernel")?;
-        let amd = kernel.amd().ok_or("only AMD machine code has kernel descriptors")?;
-        let version = self.object.module().and_then(|module| module.code_object_version);
+        let amd = kernel
+            .amd()
+            .ok_or("only AMD machine code has kernel descriptors")?;
+        let version = self
+            .object
+            .module()
+            .and_then(|module| module.code_object_version);
         let descriptor = amd.descriptor.as_ref().ok_or(match version {
             Some(2) => "code object v2 has no kernel descriptors",
             None => "PAL code has no kernel descriptors",

@@ -16,34 +16,67 @@ pub(crate) struct Analysis {
 
 impl Program {
     pub fn loops(&self, function: &Function, instructions: &[Instruction]) -> Loops {
-        let inner = self.map.functions_within(function.place, function.bytes.len());
-        let inner = inner.filter_map(|index| Some((self.map.functions[index as usize].place? - function.place) as u32));
-        Loops::of(&Graph::new(instructions, &inner.collect::<Vec<_>>(), &[]), instructions)
+        let inner = self
+            .map
+            .functions_within(function.place, function.bytes.len());
+        let inner = inner.filter_map(|index| {
+            Some((self.map.functions[index as usize].place? - function.place) as u32)
+        });
+        Loops::of(
+            &Graph::new(instructions, &inner.collect::<Vec<_>>(), &[]),
+            instructions,
+        )
     }
 
     /// For AMD, with whether an instruction picks its registers while it runs.
-    pub(super) fn live(&self, function: &Function, instructions: &[Instruction]) -> Option<(Vec<Live>, bool)> {
-        let Ok(Decoder::Amd(table)) = self.decoder() else { return None };
+    pub(super) fn live(
+        &self,
+        function: &Function,
+        instructions: &[Instruction],
+    ) -> Option<(Vec<Live>, bool)> {
+        let Ok(Decoder::Amd(table)) = self.decoder() else {
+            return None;
+        };
         table.live(self.code(function), function, instructions)
     }
 
     /// The error is a sentence for the user.
-    pub fn frames(&self, function: &Function, instructions: &[Instruction]) -> Result<Vec<Frames>, String> {
+    pub fn frames(
+        &self,
+        function: &Function,
+        instructions: &[Instruction],
+    ) -> Result<Vec<Frames>, String> {
         let failure = |error: &dyn std::error::Error| format!("No source lines: {error}.");
         let table = self.lines().as_ref().map_err(|error| failure(error))?;
-        let places = instructions.iter().map(|instruction| function.place.wrapping_add(instruction.offset.into()));
-        let frames = table.as_ref().map(|table| table.frames(places)).transpose().map_err(|error| failure(&error))?;
-        let flag = if function.dialect == Dialect::Amd { "-gline-tables-only" } else { "-lineinfo" };
+        let places = instructions
+            .iter()
+            .map(|instruction| function.place.wrapping_add(instruction.offset.into()));
+        let frames = table
+            .as_ref()
+            .map(|table| table.frames(places))
+            .transpose()
+            .map_err(|error| failure(&error))?;
+        let flag = if function.dialect == Dialect::Amd {
+            "-gline-tables-only"
+        } else {
+            "-lineinfo"
+        };
         let frames = frames.filter(|frames| frames.iter().any(|own| !own.is_empty()));
-        frames.ok_or_else(|| format!("No source lines: {flag} adds them, and leaves the code as it is."))
+        frames.ok_or_else(|| {
+            format!("No source lines: {flag} adds them, and leaves the code as it is.")
+        })
     }
 }
 
 impl Analysis {
     pub fn of(program: &Program, mut listing: Listing) -> Self {
         listing.drop_padding();
-        let (function, instructions, mut caveats) = (&listing.function, &listing.instructions, Vec::new());
-        let frames = program.frames(function, instructions).map_err(|lack| caveats.push(lack)).unwrap_or_default();
+        let (function, instructions, mut caveats) =
+            (&listing.function, &listing.instructions, Vec::new());
+        let frames = program
+            .frames(function, instructions)
+            .map_err(|lack| caveats.push(lack))
+            .unwrap_or_default();
         let has = |test: fn(&Instruction) -> bool| instructions.iter().any(test);
         let mut has_relative = false;
         if let Some((live, is_relative)) = program.live(function, instructions) {
@@ -58,17 +91,36 @@ impl Analysis {
                 has(|each| each.flow == Flow::Indirect),
                 "It has indirect branches, so its loops and live registers are approximate.",
             ),
-            (has(|each| each.class == Class::Unknown), "It has unknown instructions, so its counts are approximate."),
+            (
+                has(|each| each.class == Class::Unknown),
+                "It has unknown instructions, so its counts are approximate.",
+            ),
             (
                 has_live && is_amd && has(|each| matches!(each.flow, Flow::Call(_))),
                 "Live registers leave out what its callees use.",
             ),
-            (has_relative, "It indexes registers, so more can be live than are counted."),
-            (!has_live && listing.lack.is_none(), "Live registers could not be worked out."),
+            (
+                has_relative,
+                "It indexes registers, so more can be live than are counted.",
+            ),
+            (
+                !has_live && listing.lack.is_none(),
+                "Live registers could not be worked out.",
+            ),
         ];
         caveats.extend(listing.lack.iter().map(|lack| format!("{lack}.")));
-        caveats.extend(doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat.to_owned()));
-        Self { loops: program.loops(function, instructions), frames, caveats, listing }
+        caveats.extend(
+            doubts
+                .into_iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, caveat)| caveat.to_owned()),
+        );
+        Self {
+            loops: program.loops(function, instructions),
+            frames,
+            caveats,
+            listing,
+        }
     }
 
     pub fn has_lines(&self) -> bool {
@@ -89,7 +141,8 @@ impl Analysis {
 
     /// The first instruction with the most live registers.
     pub fn peak(&self) -> Option<(usize, Live)> {
-        let known = (0..self.listing.live.len()).filter_map(|index| Some((index, self.live(index)?)));
+        let known =
+            (0..self.listing.live.len()).filter_map(|index| Some((index, self.live(index)?)));
         known.min_by_key(|(_, live)| std::cmp::Reverse(live.total))
     }
 }

@@ -25,23 +25,36 @@ impl Bits {
             Some((first, last - first + 1))
         };
         let mut runs = text.split_terminator(',').map(run);
-        Some(Self { first: runs.next().unwrap_or(Some((0, 0)))?, others: runs.collect::<Option<_>>()? })
+        Some(Self {
+            first: runs.next().unwrap_or(Some((0, 0)))?,
+            others: runs.collect::<Option<_>>()?,
+        })
     }
 
     pub fn of(&self, word: u128) -> u32 {
-        let high =
-            self.others.iter().rev().fold(0, |value, &(shift, length)| value << length | field(word, shift, length));
+        let high = self.others.iter().rev().fold(0, |value, &(shift, length)| {
+            value << length | field(word, shift, length)
+        });
         high << self.first.1 | field(word, self.first.0, self.first.1)
     }
 
     pub fn len(&self) -> u32 {
-        self.others.iter().chain([&self.first]).map(|&(_, length)| u32::from(length)).sum()
+        self.others
+            .iter()
+            .chain([&self.first])
+            .map(|&(_, length)| u32::from(length))
+            .sum()
     }
 
     /// The word that has `value` in these bits, and no others.
     #[cfg(test)]
     pub fn spread(&self, value: u32) -> u128 {
-        let bits = [&self.first].into_iter().chain(&self.others).flat_map(|&(shift, length)| shift..shift + length);
-        bits.enumerate().map(|(at, bit)| u128::from(value >> at & 1) << bit).sum()
+        let bits = [&self.first]
+            .into_iter()
+            .chain(&self.others)
+            .flat_map(|&(shift, length)| shift..shift + length);
+        bits.enumerate()
+            .map(|(at, bit)| u128::from(value >> at & 1) << bit)
+            .sum()
     }
 }

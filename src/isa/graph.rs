@@ -16,31 +16,65 @@ pub(super) struct Graph {
 impl Graph {
     /// `inner` has the offsets of functions within this one, and `detours` further edges between instructions.
     pub fn new(instructions: &[Instruction], inner: &[u32], detours: &[(usize, usize)]) -> Self {
-        let index_at = |offset| instructions.binary_search_by_key(&offset, |instruction| instruction.offset).ok();
-        let inner: Vec<_> = inner.iter().filter_map(|&offset| index_at(offset)).collect();
-        let (mut jumps, mut starts) = (detours.to_vec(), [&[0, instructions.len()], &inner[..]].concat());
+        let index_at = |offset| {
+            instructions
+                .binary_search_by_key(&offset, |instruction| instruction.offset)
+                .ok()
+        };
+        let inner: Vec<_> = inner
+            .iter()
+            .filter_map(|&offset| index_at(offset))
+            .collect();
+        let (mut jumps, mut starts) = (
+            detours.to_vec(),
+            [&[0, instructions.len()], &inner[..]].concat(),
+        );
         for (index, instruction) in instructions.iter().enumerate() {
             if !matches!(instruction.flow, Flow::Next | Flow::Call(_)) {
                 starts.push(index + 1);
-                jumps.extend(instruction.flow.target().and_then(index_at).map(|target| (index, target)));
+                jumps.extend(
+                    instruction
+                        .flow
+                        .target()
+                        .and_then(index_at)
+                        .map(|target| (index, target)),
+                );
             }
         }
         starts.extend(jumps.iter().flat_map(|&(from, to)| [from + 1, to]));
         starts.sort_unstable();
         starts.dedup();
 
-        let (count, block_of) = (starts.len() - 1, |index| starts.partition_point(|&start| start <= index) - 1);
-        let entries = [0].iter().chain(&inner).map(|&index| block_of(index)).filter(|&block| block < count).collect();
-        let jumps: Vec<_> = jumps.into_iter().map(|(from, to)| (block_of(from), block_of(to))).collect();
-        let mut graph =
-            Self { successors: vec![Vec::new(); count], predecessors: vec![Vec::new(); count], entries, starts };
+        let (count, block_of) = (starts.len() - 1, |index| {
+            starts.partition_point(|&start| start <= index) - 1
+        });
+        let entries = [0]
+            .iter()
+            .chain(&inner)
+            .map(|&index| block_of(index))
+            .filter(|&block| block < count)
+            .collect();
+        let jumps: Vec<_> = jumps
+            .into_iter()
+            .map(|(from, to)| (block_of(from), block_of(to)))
+            .collect();
+        let mut graph = Self {
+            successors: vec![Vec::new(); count],
+            predecessors: vec![Vec::new(); count],
+            entries,
+            starts,
+        };
         for (from, to) in jumps {
             graph.connect(from, to);
         }
         let mut indirect = None;
         for block in 1..count {
             let flow = instructions[graph.starts[block] - 1].flow;
-            indirect = if flow == Flow::Indirect { Some(block - 1) } else { indirect };
+            indirect = if flow == Flow::Indirect {
+                Some(block - 1)
+            } else {
+                indirect
+            };
             if graph.entries.binary_search(&block).is_ok() {
                 continue;
             }

@@ -54,7 +54,11 @@ pub(crate) enum Flow {
 
 impl Flow {
     pub fn target(self) -> Option<u32> {
-        if let Self::Jump(target) | Self::Branch(target) = self { Some(target) } else { None }
+        if let Self::Jump(target) | Self::Branch(target) = self {
+            Some(target)
+        } else {
+            None
+        }
     }
 }
 
@@ -73,9 +77,23 @@ pub(crate) struct Instruction {
 }
 
 impl Instruction {
-    pub(super) fn new(offset: u32, size: u8, mnemonic: impl Into<Cow<'static, str>>, meaning: (Class, Work)) -> Self {
+    pub(super) fn new(
+        offset: u32,
+        size: u8,
+        mnemonic: impl Into<Cow<'static, str>>,
+        meaning: (Class, Work),
+    ) -> Self {
         let ((class, work), mnemonic) = (meaning, mnemonic.into());
-        Self { offset, size, mnemonic, ids: [0; 2], class, work, flow: Flow::Next, is_spill: false }
+        Self {
+            offset,
+            size,
+            mnemonic,
+            ids: [0; 2],
+            class,
+            work,
+            flow: Flow::Next,
+            is_spill: false,
+        }
     }
 }
 
@@ -85,11 +103,25 @@ pub(crate) fn mix<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> St
     for instruction in instructions {
         counts[instruction.class as usize] += 1;
     }
-    let total = crate::text::count(counts[..Class::Unknown as usize].iter().sum(), "instruction");
-    let classes = Class::COUNTED.into_iter().chain([(Class::Unknown, "more unknown")]);
+    let total = crate::text::count(
+        counts[..Class::Unknown as usize].iter().sum(),
+        "instruction",
+    );
+    let classes = Class::COUNTED
+        .into_iter()
+        .chain([(Class::Unknown, "more unknown")]);
     let classes: Vec<_> = classes
         .filter(|&(class, _)| counts[class as usize] > 0)
-        .map(|(class, name)| format!("{} {name}", crate::text::grouped(counts[class as usize] as u64)))
+        .map(|(class, name)| {
+            format!(
+                "{} {name}",
+                crate::text::grouped(counts[class as usize] as u64)
+            )
+        })
         .collect();
-    if classes.is_empty() { total } else { format!("{total}: {}", classes.join(", ")) }
+    if classes.is_empty() {
+        total
+    } else {
+        format!("{total}: {}", classes.join(", "))
+    }
 }

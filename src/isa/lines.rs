@@ -27,7 +27,12 @@ pub(crate) struct Position {
 impl std::fmt::Display for Position {
     /// By the file's name alone.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", text::printable(text::base_name(&self.file)), self.line)
+        write!(
+            f,
+            "{}:{}",
+            text::printable(text::base_name(&self.file)),
+            self.line
+        )
     }
 }
 
@@ -72,14 +77,25 @@ fn section(elf: &Elf, map: &CodeMap, name: &str) -> Result<Slice, Error> {
     }
     let mut bytes = elf.data(section)?.to_vec();
     let long = if elf.is_cubin() { 2 } else { 3 };
-    let is_own = |table: &crate::format::elf::Section| table.is_relocations() && table.info() as usize == section.index;
+    let is_own = |table: &crate::format::elf::Section| {
+        table.is_relocations() && table.info() as usize == section.index
+    };
     for table in elf.sections().filter(is_own).filter(|_| map.is_by_section) {
         for relocation in elf.relocations(table)? {
             let size = if relocation.kind == long { 8 } else { 4 };
-            let field = bytes.get_mut(relocation.offset as usize..).and_then(|rest| rest.get_mut(..size));
-            let Some((field, symbol)) = field.zip(relocation.symbol) else { continue };
-            let in_place = field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
-            let value = symbol.value.wrapping_add(relocation.addend.map_or(in_place, i64::cast_unsigned));
+            let field = bytes
+                .get_mut(relocation.offset as usize..)
+                .and_then(|rest| rest.get_mut(..size));
+            let Some((field, symbol)) = field.zip(relocation.symbol) else {
+                continue;
+            };
+            let in_place = field
+                .iter()
+                .rev()
+                .fold(0, |value, &byte| value << 8 | u64::from(byte));
+            let value = symbol
+                .value
+                .wrapping_add(relocation.addend.map_or(in_place, i64::cast_unsigned));
             field.copy_from_slice(&map.place(symbol.section, value).to_le_bytes()[..size]);
         }
     }
@@ -87,7 +103,9 @@ fn section(elf: &Elf, map: &CodeMap, name: &str) -> Result<Slice, Error> {
 }
 
 fn shared_path(path: &str) -> Arc<str> {
-    path[..path.floor_char_boundary(LONGEST_PATH)].trim_start_matches("./").into()
+    path[..path.floor_char_boundary(LONGEST_PATH)]
+        .trim_start_matches("./")
+        .into()
 }
 
 impl LineTable {
@@ -101,7 +119,9 @@ impl LineTable {
             return Ok(Some(Self::Rows(rows(section(&elf, map, ".debug_line")?)?)));
         }
         let dwarf = gimli::Dwarf::load(|id: SectionId| section(&elf, map, id.name()))?;
-        Ok(Some(Self::Dwarf(addr2line::Context::from_dwarf(dwarf)?.into())))
+        Ok(Some(Self::Dwarf(
+            addr2line::Context::from_dwarf(dwarf)?.into(),
+        )))
     }
 
     pub fn frames(&self, places: impl Iterator<Item = u64>) -> Result<Vec<Frames>, Error> {
@@ -119,19 +139,32 @@ impl LineTable {
                     let context = context.lock().unwrap_or_else(PoisonError::into_inner);
                     let mut found = context.find_frames(place).skip_all_loads()?;
                     while let Some(frame) = found.next()?.filter(|_| frames.len() < MOST_FRAMES) {
-                        let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
+                        let (file, line) =
+                            frame.location.map_or((None, None), |at| (at.file, at.line));
                         let file = file.unwrap_or_default();
                         let known = files.get(file).cloned();
-                        let file =
-                            known.unwrap_or_else(|| files.entry(file.to_owned()).or_insert(shared_path(file)).clone());
-                        frames.push(Position { file, line: line.unwrap_or(0) });
+                        let file = known.unwrap_or_else(|| {
+                            files
+                                .entry(file.to_owned())
+                                .or_insert(shared_path(file))
+                                .clone()
+                        });
+                        frames.push(Position {
+                            file,
+                            line: line.unwrap_or(0),
+                        });
                     }
                 }
             }
             if frames.first().is_some_and(|innermost| innermost.line == 0) {
                 frames.clear();
             }
-            all.push(all.last().filter(|last| ***last == frames[..]).cloned().unwrap_or_else(|| frames[..].into()));
+            all.push(
+                all.last()
+                    .filter(|last| ***last == frames[..])
+                    .cloned()
+                    .unwrap_or_else(|| frames[..].into()),
+            );
         }
         Ok(all)
     }
@@ -153,28 +186,49 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
         };
         let path = |index: u64| {
             let file = header.file(index)?;
-            let folder = file.directory(&header).map(text).filter(|folder| !folder.is_empty());
+            let folder = file
+                .directory(&header)
+                .map(text)
+                .filter(|folder| !folder.is_empty());
             let name = text(file.path_name());
             Some(shared_path(
-                &folder.filter(|_| !name.starts_with('/')).map_or(name.clone(), |folder| format!("{folder}/{name}")),
+                &folder
+                    .filter(|_| !name.starts_with('/'))
+                    .map_or(name.clone(), |folder| format!("{folder}/{name}")),
             ))
         };
-        let (mut program, mut state, mut steps) = (program, gimli::LineRow::new(&header), header.instructions());
+        let (mut program, mut state, mut steps) =
+            (program, gimli::LineRow::new(&header), header.instructions());
         let (mut files, mut first, mut caller) = (HashMap::default(), rows.len(), None::<Arc<Row>>);
         while let Some(step) = steps.next_instruction(&header)? {
             if let LineInstruction::UnknownExtended(INLINED_INTO, operands) = &step {
                 let number = operands.clone().read_uleb128()? as usize;
-                let row = number.checked_sub(1).and_then(|index| rows[first..].get(index));
-                caller = row.filter(|row| row.depth < MOST_FRAMES).cloned().map(Arc::new);
+                let row = number
+                    .checked_sub(1)
+                    .and_then(|index| rows[first..].get(index));
+                caller = row
+                    .filter(|row| row.depth < MOST_FRAMES)
+                    .cloned()
+                    .map(Arc::new);
             }
             if !state.execute(step, &mut program)? {
                 continue;
             }
-            let file = files.entry(state.file_index()).or_insert_with(|| path(state.file_index())).clone();
+            let file = files
+                .entry(state.file_index())
+                .or_insert_with(|| path(state.file_index()))
+                .clone();
             let line = state.line().map_or(0, |line| line.get() as u32);
-            let position = file.filter(|_| !state.end_sequence()).map(|file| Position { file, line });
+            let position = file
+                .filter(|_| !state.end_sequence())
+                .map(|file| Position { file, line });
             let depth = caller.as_ref().map_or(0, |caller| caller.depth + 1);
-            rows.push(Row { place: state.address(), position, caller: caller.clone(), depth });
+            rows.push(Row {
+                place: state.address(),
+                position,
+                caller: caller.clone(),
+                depth,
+            });
             if state.end_sequence() {
                 (first, caller) = (rows.len(), None);
             }

@@ -53,12 +53,16 @@ impl Listing {
         let label_at = |offset| labels.get(&offset).map(String::as_str);
         listing.texts = match program.decoder()? {
             Decoder::Amd(table) => table.texts(code, function, &listing.instructions, label_at),
-            Decoder::Nvidia(table) => table.texts(code, &listing.instructions, label_at, |callee| {
-                text::printable(program.name_of(callee).stored()).into_owned()
-            }),
+            Decoder::Nvidia(table) => {
+                table.texts(code, &listing.instructions, label_at, |callee| {
+                    text::printable(program.name_of(callee).stored()).into_owned()
+                })
+            }
         };
-        listing.labels =
-            labels.into_iter().filter_map(|(offset, name)| Some((listing.index_at(offset)?, name))).collect();
+        listing.labels = labels
+            .into_iter()
+            .filter_map(|(offset, name)| Some((listing.index_at(offset)?, name)))
+            .collect();
         Ok(listing)
     }
 
@@ -67,21 +71,34 @@ impl Listing {
         let (map, place) = (&program.map, self.function.place);
         let own_name = |symbols: &[crate::format::code_map::CodeSymbol], offset: u32| {
             let place = Some(place.wrapping_add(offset.into()));
-            let index = symbols.binary_search_by_key(&place, |symbol| symbol.place).ok()?;
+            let index = symbols
+                .binary_search_by_key(&place, |symbol| symbol.place)
+                .ok()?;
             Some(text::printable(&symbols[index].name(&program.object)).into_owned())
         };
-        let prefix = if self.function.dialect == Dialect::Amd { "L" } else { ".L_x_" };
+        let prefix = if self.function.dialect == Dialect::Amd {
+            "L"
+        } else {
+            ".L_x_"
+        };
         let (mut labels, mut numbers) = (BTreeMap::new(), 0..);
         for instruction in &self.instructions {
-            if let Some(target) = instruction.flow.target().filter(|&target| self.index_at(target).is_some()) {
+            if let Some(target) = instruction
+                .flow
+                .target()
+                .filter(|&target| self.index_at(target).is_some())
+            {
                 labels.entry(target).or_insert_with(|| {
-                    own_name(&map.labels, target).unwrap_or_else(|| format!("{prefix}{}", numbers.next().unwrap_or(0)))
+                    own_name(&map.labels, target)
+                        .unwrap_or_else(|| format!("{prefix}{}", numbers.next().unwrap_or(0)))
                 });
             }
             if let Flow::Call(Some(callee)) = instruction.flow
                 && let Some(offset) = self.inner_offset(program, callee)
             {
-                labels.extend(own_name(&map.functions, offset).map(|name| (offset, format!("${name}"))));
+                labels.extend(
+                    own_name(&map.functions, offset).map(|name| (offset, format!("${name}"))),
+                );
             }
         }
         labels
@@ -89,13 +106,19 @@ impl Listing {
 
     /// Where a callee lies within this function, as a cubin's private copies do.
     pub fn inner_offset(&self, program: &Program, callee: u32) -> Option<u32> {
-        let offset = program.map.functions[callee as usize].place?.checked_sub(self.function.place)?;
+        let offset = program.map.functions[callee as usize]
+            .place?
+            .checked_sub(self.function.place)?;
         (offset < self.code.len() as u64).then_some(offset as u32)
     }
 
     /// The NOPs that fill a cubin's section.
     pub(super) fn drop_padding(&mut self) {
-        while self.instructions.pop_if(|last| last.mnemonic == "NOP").is_some() {}
+        while self
+            .instructions
+            .pop_if(|last| last.mnemonic == "NOP")
+            .is_some()
+        {}
         let count = self.instructions.len();
 
         self.live.truncate(count);
@@ -103,14 +126,26 @@ impl Listing {
     }
 
     pub fn index_at(&self, offset: u32) -> Option<usize> {
-        self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset).ok()
+        self.instructions
+            .binary_search_by_key(&offset, |instruction| instruction.offset)
+            .ok()
     }
 
     /// An instruction's words in hexadecimal, as its vendor groups them.
     pub fn write_encoding(&self, instruction: &Instruction, out: &mut String) {
         let start = instruction.offset as usize;
-        let bytes = self.code.get(start..start + usize::from(instruction.size)).unwrap_or_default();
-        for (index, word) in bytes.chunks(if self.function.dialect == Dialect::Amd { 4 } else { 8 }).enumerate() {
+        let bytes = self
+            .code
+            .get(start..start + usize::from(instruction.size))
+            .unwrap_or_default();
+        for (index, word) in bytes
+            .chunks(if self.function.dialect == Dialect::Amd {
+                4
+            } else {
+                8
+            })
+            .enumerate()
+        {
             if index > 0 {
                 out.push(' ');
             }
@@ -121,13 +156,33 @@ impl Listing {
     fn write_line(&self, index: usize, out: &mut String) -> std::fmt::Result {
         let (instruction, text) = (&self.instructions[index], &self.texts[index]);
         if self.function.dialect == Dialect::Sass {
-            let (guard, rest) = text.split_at(if text.starts_with(['@', '{']) { opcode_start(text) } else { 0 });
-            return write!(out, "    /*{:04x}*/ {:>6} {rest}", instruction.offset, guard.trim_end());
+            let (guard, rest) = text.split_at(if text.starts_with(['@', '{']) {
+                opcode_start(text)
+            } else {
+                0
+            });
+            return write!(
+                out,
+                "    /*{:04x}*/ {:>6} {rest}",
+                instruction.offset,
+                guard.trim_end()
+            );
         }
         const PADDING: &str = "                                                          ";
-        out.extend(["    ", text, &PADDING[text.len().min(PADDING.len())..], " // "]);
-        match self.function.address.wrapping_add(instruction.offset.into()) {
-            address if address >> 48 == 0 => address.to_be_bytes()[2..].iter().for_each(|&byte| push_hex(byte, out)),
+        out.extend([
+            "    ",
+            text,
+            &PADDING[text.len().min(PADDING.len())..],
+            " // ",
+        ]);
+        match self
+            .function
+            .address
+            .wrapping_add(instruction.offset.into())
+        {
+            address if address >> 48 == 0 => address.to_be_bytes()[2..]
+                .iter()
+                .for_each(|&byte| push_hex(byte, out)),
             address => write!(out, "{address:X}")?,
         }
         out.push_str(": ");
@@ -159,13 +214,18 @@ impl Listing {
     pub fn lines(&self) -> impl Iterator<Item = Option<usize>> {
         let mut labels = self.labels.iter().peekable();
         (0..=self.instructions.len()).flat_map(move |index| {
-            let count = std::iter::from_fn(|| labels.next_if(|(before, _)| *before == index)).count();
-            std::iter::repeat_n(None, count).chain((index < self.instructions.len()).then_some(Some(index)))
+            let count =
+                std::iter::from_fn(|| labels.next_if(|(before, _)| *before == index)).count();
+            std::iter::repeat_n(None, count)
+                .chain((index < self.instructions.len()).then_some(Some(index)))
         })
     }
 
     pub fn count(&self, class: Class) -> usize {
-        self.instructions.iter().filter(|instruction| instruction.class == class).count()
+        self.instructions
+            .iter()
+            .filter(|instruction| instruction.class == class)
+            .count()
     }
 
     pub fn decoded(&self) -> usize {
@@ -185,5 +245,8 @@ fn push_hex(byte: u8, out: &mut String) {
 
 /// After a guard, and the brace of Maxwell's paired instructions.
 pub(super) fn opcode_start(text: &str) -> usize {
-    text.split_inclusive(' ').take_while(|word| word.starts_with(['@', '{'])).map(str::len).sum()
+    text.split_inclusive(' ')
+        .take_while(|word| word.starts_with(['@', '{']))
+        .map(str::len)
+        .sum()
 }

@@ -53,61 +53,107 @@ impl Set {
     const EMPTY: Self = Self([0; _]);
 
     fn change(&mut self, access: &Access, is_member: bool) {
-        for register in access.registers.clone().filter(|&register| register < REGISTERS) {
-            let (word, bits) = (&mut self.0[register as usize / 32], (access.halves as u64) << (2 * (register % 32)));
-            *word = if is_member { *word | bits } else { *word & !bits };
+        for register in access
+            .registers
+            .clone()
+            .filter(|&register| register < REGISTERS)
+        {
+            let (word, bits) = (
+                &mut self.0[register as usize / 32],
+                (access.halves as u64) << (2 * (register % 32)),
+            );
+            *word = if is_member {
+                *word | bits
+            } else {
+                *word & !bits
+            };
         }
     }
 
     fn with(mut self, other: &Self, combine: impl Fn(u64, u64) -> u64) -> Self {
-        self.0.iter_mut().zip(other.0).for_each(|(own, other)| *own = combine(*own, other));
+        self.0
+            .iter_mut()
+            .zip(other.0)
+            .for_each(|(own, other)| *own = combine(*own, other));
         self
     }
 
     fn count(&self, registers: Range<u32>) -> u16 {
         let words = &self.0[registers.start as usize / 32..registers.end as usize / 32];
-        words.iter().map(|word| ((word | word >> 1) & 0x5555_5555_5555_5555).count_ones() as u16).sum()
+        words
+            .iter()
+            .map(|word| ((word | word >> 1) & 0x5555_5555_5555_5555).count_ones() as u16)
+            .sum()
     }
 }
 
 impl Accesses {
     fn of(&self, index: usize, is_write: bool) -> impl Iterator<Item = &Access> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        self.all[start..self.ends[index]].iter().filter(move |access| access.is_write == is_write)
+        self.all[start..self.ends[index]]
+            .iter()
+            .filter(move |access| access.is_write == is_write)
     }
 
     fn add_writes(&self, index: usize, set: &mut Set) {
-        self.of(index, true).for_each(|write| set.change(write, true));
+        self.of(index, true)
+            .for_each(|write| set.change(write, true));
     }
 
     /// From what is live after an instruction to what is live before it.
     fn step_back(&self, index: usize, live: &mut Set) {
-        self.of(index, true).for_each(|write| live.change(write, false));
-        self.of(index, false).for_each(|read| live.change(read, true));
+        self.of(index, true)
+            .for_each(|write| live.change(write, false));
+        self.of(index, false)
+            .for_each(|read| live.change(read, true));
     }
 
     /// For each instruction, the live registers in each range of `files`. `given` vector registers hold a value at the
     /// start. `None` for a graph that is too tangled to settle.
-    pub fn count(&self, graph: &Graph, given: u32, files: [Range<u32>; 3]) -> Option<Vec<[u16; 3]>> {
+    pub fn count(
+        &self,
+        graph: &Graph,
+        given: u32,
+        files: [Range<u32>; 3],
+    ) -> Option<Vec<[u16; 3]>> {
         let union = |sets: &[Set], blocks: &[usize], start: Set| {
-            blocks.iter().fold(start, |all, &block| all.with(&sets[block], |a, b| a | b))
+            blocks
+                .iter()
+                .fold(start, |all, &block| all.with(&sets[block], |a, b| a | b))
         };
         let mut at_start = Set::EMPTY;
         for registers in [0..given, SCALARS..REGISTERS] {
-            at_start.change(&Access { registers, halves: Halves::Both, is_write: true }, true);
+            at_start.change(
+                &Access {
+                    registers,
+                    halves: Halves::Both,
+                    is_write: true,
+                },
+                true,
+            );
         }
         let written_before = |sets: &[Set], block: usize| {
-            union(sets, &graph.predecessors[block], if block == 0 { at_start } else { Set::EMPTY })
+            union(
+                sets,
+                &graph.predecessors[block],
+                if block == 0 { at_start } else { Set::EMPTY },
+            )
         };
         let written = settle(graph, 0..graph.len(), |sets, block| {
             let mut set = written_before(sets, block);
-            graph.instructions(block).for_each(|index| self.add_writes(index, &mut set));
+            graph
+                .instructions(block)
+                .for_each(|index| self.add_writes(index, &mut set));
             set
         })?;
-        let live_after = |sets: &[Set], block: usize| union(sets, &graph.successors[block], Set::EMPTY);
+        let live_after =
+            |sets: &[Set], block: usize| union(sets, &graph.successors[block], Set::EMPTY);
         let live = settle(graph, (0..graph.len()).rev(), |sets, block| {
             let mut set = live_after(sets, block);
-            graph.instructions(block).rev().for_each(|index| self.step_back(index, &mut set));
+            graph
+                .instructions(block)
+                .rev()
+                .for_each(|index| self.step_back(index, &mut set));
             set
         })?;
 
@@ -122,7 +168,9 @@ impl Accesses {
             }
             let mut now = live_after(&live, block);
             for index in graph.instructions(block).rev() {
-                so_far = stages.pop_if(|(at, _)| *at == index).map_or(so_far, |(_, before)| before);
+                so_far = stages
+                    .pop_if(|(at, _)| *at == index)
+                    .map_or(so_far, |(_, before)| before);
                 self.step_back(index, &mut now);
                 let mut shown = now.with(&so_far, |a, b| a & b);
                 self.add_writes(index, &mut shown);

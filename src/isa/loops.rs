@@ -33,7 +33,12 @@ pub(crate) struct Loops {
 /// The reachable blocks in the order of a depth-first walk, and for each block the part of that order below it.
 fn walk(graph: &Graph) -> (Vec<usize>, Vec<Range<usize>>) {
     let (mut order, mut below) = (Vec::new(), vec![usize::MAX..usize::MAX; graph.len()]);
-    let mut stack: Vec<_> = graph.entries.iter().rev().map(|&entry| (entry, false)).collect();
+    let mut stack: Vec<_> = graph
+        .entries
+        .iter()
+        .rev()
+        .map(|&entry| (entry, false))
+        .collect();
     while let Some((block, is_leaving)) = stack.pop() {
         if is_leaving {
             below[block].end = order.len();
@@ -53,14 +58,25 @@ impl Loops {
         let (mut all, mut of_block) = (Vec::<Loop>::new(), vec![None; graph.len()]);
         for head in order {
             let is_below = |block: &usize| below[head].contains(&below[*block].start);
-            let mut pending: Vec<_> = graph.predecessors[head].iter().copied().filter(is_below).collect();
+            let mut pending: Vec<_> = graph.predecessors[head]
+                .iter()
+                .copied()
+                .filter(is_below)
+                .collect();
             let parent: Option<usize> = of_block[head];
             let depth = parent.map_or(1, |parent| all[parent].depth + 1);
             if pending.is_empty() || depth > DEEPEST {
                 continue;
             }
             let span = graph.instructions(head);
-            let mut found = Loop { head: span.start, depth, parent, span, instructions: 0, spills: 0 };
+            let mut found = Loop {
+                head: span.start,
+                depth,
+                parent,
+                span,
+                instructions: 0,
+                spills: 0,
+            };
             pending.push(head);
             while let Some(block) = pending.pop() {
                 if of_block[block] != parent {
@@ -70,22 +86,36 @@ impl Loops {
                 let own = graph.instructions(block);
                 found.span = found.span.start.min(own.start)..found.span.end.max(own.end);
                 found.instructions += own.len();
-                found.spills += instructions[own].iter().filter(|instruction| instruction.is_spill).count();
-                pending
-                    .extend(graph.predecessors[block].iter().copied().filter(|from| block != head && is_below(from)));
+                found.spills += instructions[own]
+                    .iter()
+                    .filter(|instruction| instruction.is_spill)
+                    .count();
+                pending.extend(
+                    graph.predecessors[block]
+                        .iter()
+                        .copied()
+                        .filter(|from| block != head && is_below(from)),
+                );
             }
             all.push(found);
         }
         let each = |block: usize| graph.instructions(block).map(move |_| block);
         Self {
             all,
-            innermost: (0..graph.len()).flat_map(each).map(|block| of_block[block].map(|id| id as u32)).collect(),
+            innermost: (0..graph.len())
+                .flat_map(each)
+                .map(|block| of_block[block].map(|id| id as u32))
+                .collect(),
         }
     }
 
     /// The index of the innermost loop around an instruction.
     pub fn innermost(&self, index: usize) -> Option<usize> {
-        self.innermost.get(index).copied().flatten().map(|id| id as usize)
+        self.innermost
+            .get(index)
+            .copied()
+            .flatten()
+            .map(|id| id as usize)
     }
 
     /// The loops around an instruction, from the inside out.
@@ -98,7 +128,11 @@ impl Loops {
     }
 
     pub fn spills(&self) -> usize {
-        self.all.iter().filter(|each| each.depth == 1).map(|each| each.spills).sum()
+        self.all
+            .iter()
+            .filter(|each| each.depth == 1)
+            .map(|each| each.spills)
+            .sum()
     }
 }
 
@@ -109,7 +143,11 @@ mod tests {
 
     fn depths(flows: &[Flow]) -> Vec<u32> {
         let plain = |offset| Instruction::new(offset, 1, "", (Class::Other, Default::default()));
-        let instructions: Vec<_> = flows.iter().zip(0..).map(|(&flow, at)| Instruction { flow, ..plain(at) }).collect();
+        let instructions: Vec<_> = flows
+            .iter()
+            .zip(0..)
+            .map(|(&flow, at)| Instruction { flow, ..plain(at) })
+            .collect();
         let loops = Loops::of(&Graph::new(&instructions, &[], &[]), &instructions);
         (0..flows.len()).map(|index| loops.depth(index)).collect()
     }
@@ -117,7 +155,10 @@ mod tests {
     #[test]
     fn loops_nest_and_only_reachable_cycles_count() {
         use Flow::{Branch, End, Jump, Next};
-        assert_eq!(depths(&[Next, Next, Next, Branch(2), Branch(1), End, Jump(6)]), [0, 1, 2, 2, 1, 0, 0]);
+        assert_eq!(
+            depths(&[Next, Next, Next, Branch(2), Branch(1), End, Jump(6)]),
+            [0, 1, 2, 2, 1, 0, 0]
+        );
         // A jump backwards that closes no cycle.
         assert_eq!(depths(&[Jump(2), End, Jump(1)]), [0, 0, 0]);
         // A cycle with two ways in.

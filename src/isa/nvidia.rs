@@ -16,8 +16,16 @@ const SOURCE: &str = include_str!("../../assets/nvidia-opcodes.txt");
 pub(super) const SIZE: usize = 16;
 /// The predicate that always holds.
 const ALWAYS: u32 = 7;
-const WIDTHS: [(u8, &str); 8] =
-    [(1, ".U8"), (1, ".S8"), (2, ".U16"), (2, ".S16"), (4, ""), (8, ".64"), (16, ".128"), (16, ".128")];
+const WIDTHS: [(u8, &str); 8] = [
+    (1, ".U8"),
+    (1, ".S8"),
+    (2, ".U16"),
+    (2, ".S16"),
+    (4, ""),
+    (8, ".64"),
+    (16, ".128"),
+    (16, ".128"),
+];
 const WIDE_LOAD: u32 = 0x97e;
 const WIDE_STORE: u32 = 0x97f;
 const RELATIVE_CALL: u32 = 0x944;
@@ -36,7 +44,10 @@ const CLASSES: &[(Class, &str)] = &[
 
 pub(super) fn meaning(mnemonic: &str) -> (Class, Work) {
     let is_in = |names: &str| names.split(' ').any(|name| name == mnemonic);
-    let class = CLASSES.iter().find(|(_, names)| is_in(names)).map(|(class, _)| *class);
+    let class = CLASSES
+        .iter()
+        .find(|(_, names)| is_in(names))
+        .map(|(class, _)| *class);
     let work = Work {
         is_fp64: is_in("DADD DMUL DFMA DSETP DSET DMNMX DMMA"),
         is_atomic: is_in("ATOM ATOMG ATOMS RED REDG REDAS SUATOM SURED UTMAREDG UBLKRED"),
@@ -44,7 +55,14 @@ pub(super) fn meaning(mnemonic: &str) -> (Class, Work) {
         // The bits have the true width.
         loaded_bytes: is_in("LD LDG LDGSTS").into(),
     };
-    (class.unwrap_or(if mnemonic.ends_with("MMA") { Matrix } else { Other }), work)
+    (
+        class.unwrap_or(if mnemonic.ends_with("MMA") {
+            Matrix
+        } else {
+            Other
+        }),
+        work,
+    )
 }
 
 #[derive(Debug)]
@@ -58,7 +76,10 @@ pub(super) struct Table {
 }
 
 fn words(code: &[u8]) -> impl DoubleEndedIterator<Item = u128> + ExactSizeIterator {
-    code.as_chunks::<SIZE>().0.iter().map(|bytes| u128::from_le_bytes(*bytes))
+    code.as_chunks::<SIZE>()
+        .0
+        .iter()
+        .map(|bytes| u128::from_le_bytes(*bytes))
 }
 
 impl Table {
@@ -66,12 +87,17 @@ impl Table {
         static TABLES: [OnceLock<Table>; 13] = [const { OnceLock::new() }; 13];
         // sm_101 is sm_110's first name.
         let generation = if sm.number == 101 { 11 } else { sm.number / 10 };
-        let table = TABLES.get(generation as usize).filter(|_| sm.number >= 75)?;
+        let table = TABLES
+            .get(generation as usize)
+            .filter(|_| sm.number >= 75)?;
         Some(table.get_or_init(|| Self::read(generation).expect("a well-formed opcode table")))
     }
 
     fn read(generation: u32) -> Option<Self> {
-        let (mut rows, mut mnemonics) = (vec![(Bits::default(), Box::from([0])); 1 << 12], vec!["?".to_owned()]);
+        let (mut rows, mut mnemonics) = (
+            vec![(Bits::default(), Box::from([0])); 1 << 12],
+            vec!["?".to_owned()],
+        );
         for line in SOURCE.lines().filter(|line| !line.starts_with('#')) {
             let words: Vec<_> = line.split(' ').collect();
             let (generations, opcode, bits, names) = match &words[..] {
@@ -80,16 +106,28 @@ impl Table {
                 _ => return None,
             };
             let id_of = |name: &&str| {
-                mnemonics.iter().position(|known| known == name).unwrap_or_else(|| {
-                    mnemonics.push((*name).to_owned());
-                    mnemonics.len() - 1
-                }) as u16
+                mnemonics
+                    .iter()
+                    .position(|known| known == name)
+                    .unwrap_or_else(|| {
+                        mnemonics.push((*name).to_owned());
+                        mnemonics.len() - 1
+                    }) as u16
             };
-            if generations.split(',').any(|each| each.parse() == Ok(generation)) {
-                rows[usize::from_str_radix(opcode, 16).ok()?] = (Bits::parse(bits)?, names.iter().map(id_of).collect());
+            if generations
+                .split(',')
+                .any(|each| each.parse() == Ok(generation))
+            {
+                rows[usize::from_str_radix(opcode, 16).ok()?] =
+                    (Bits::parse(bits)?, names.iter().map(id_of).collect());
             }
         }
-        Some(Self { generation, rows, meanings: mnemonics.iter().map(|name| meaning(name)).collect(), mnemonics })
+        Some(Self {
+            generation,
+            rows,
+            meanings: mnemonics.iter().map(|name| meaning(name)).collect(),
+            mnemonics,
+        })
     }
 
     fn id(&self, word: u128) -> u16 {
@@ -100,23 +138,36 @@ impl Table {
     /// A section ends with a branch to itself, then NOPs.
     pub fn without_padding<'a>(&self, code: &'a [u8]) -> &'a [u8] {
         let is = |word: u128, name: &str| self.mnemonics[usize::from(self.id(word))] == name;
-        let is_padding = |word: &u128| is(*word, "NOP") || (is(*word, "BRA") && self.target(*word, 0) == 0);
+        let is_padding =
+            |word: &u128| is(*word, "NOP") || (is(*word, "BRA") && self.target(*word, 0) == 0);
         &code[..(code.len() / SIZE - words(code).rev().take_while(is_padding).count()) * SIZE]
     }
 
     /// From sm_90 on, the distance has a low byte elsewhere.
     fn target(&self, word: u128, offset: u32) -> u32 {
         let high = sign_extended((word >> 34) as u64, 48);
-        let distance = if self.generation >= 9 { high << 8 | i64::from(field(word, 16, 8)) } else { high };
-        offset.wrapping_add(SIZE as u32).wrapping_add((distance as u32).wrapping_mul(4))
+        let distance = if self.generation >= 9 {
+            high << 8 | i64::from(field(word, 16, 8))
+        } else {
+            high
+        };
+        offset
+            .wrapping_add(SIZE as u32)
+            .wrapping_add((distance as u32).wrapping_mul(4))
     }
 
     pub fn decode(&'static self, code: &[u8], function: &Function, map: &CodeMap) -> Decoded {
         let mut instructions = Vec::with_capacity(code.len() / SIZE);
         for (word, offset) in words(code).zip((0..=u32::MAX).step_by(SIZE)) {
             let id = self.id(word);
-            let (name, meaning) = (&self.mnemonics[usize::from(id)], self.meanings[usize::from(id)]);
-            let mut instruction = Instruction { ids: [id, 0], ..Instruction::new(offset, SIZE as u8, name, meaning) };
+            let (name, meaning) = (
+                &self.mnemonics[usize::from(id)],
+                self.meanings[usize::from(id)],
+            );
+            let mut instruction = Instruction {
+                ids: [id, 0],
+                ..Instruction::new(offset, SIZE as u8, name, meaning)
+            };
             if instruction.work.loaded_bytes > 0 {
                 instruction.work.loaded_bytes = width(word).0;
             } else if instruction.class == Branch || name == "EXIT" {
@@ -125,22 +176,38 @@ impl Table {
             instructions.push(instruction);
         }
         mark_spills(&mut instructions, function, map);
-        Decoded { instructions, callees: map.callees_of(function.place, code.len()) }
+        Decoded {
+            instructions,
+            callees: map.callees_of(function.place, code.len()),
+        }
     }
 
-    fn flow(&self, word: u128, instruction: &Instruction, function: &Function, map: &CodeMap) -> Flow {
-        let (target, is_sure) = (self.target(word, instruction.offset), field(word, 12, 4) == ALWAYS);
+    fn flow(
+        &self,
+        word: u128,
+        instruction: &Instruction,
+        function: &Function,
+        map: &CodeMap,
+    ) -> Flow {
+        let (target, is_sure) = (
+            self.target(word, instruction.offset),
+            field(word, 12, 4) == ALWAYS,
+        );
         let is_sure = is_sure && field(word, 87, 4) == ALWAYS;
         match &*instruction.mnemonic {
             // The form without bit 11 also tests a uniform predicate.
-            "BRA" if is_sure && field(word, 32, 2) == 0 && field(word, 11, 1) == 1 => Flow::Jump(target),
+            "BRA" if is_sure && field(word, 32, 2) == 0 && field(word, 11, 1) == 1 => {
+                Flow::Jump(target)
+            }
             "BRA" => Flow::Branch(target),
             // A relative call also serves as a long branch.
             "CALL" if field(word, 0, 12) == RELATIVE_CALL => {
                 let callee = map.function_at(function.place.wrapping_add(target.into()));
                 callee.map_or(Flow::Branch(target), |callee| Flow::Call(Some(callee)))
             }
-            "CALL" => Flow::Call(map.referred_to_at(function.place.wrapping_add(instruction.offset.into()))),
+            "CALL" => Flow::Call(
+                map.referred_to_at(function.place.wrapping_add(instruction.offset.into())),
+            ),
             "EXIT" | "RET" if is_sure => Flow::End,
             "EXIT" | "RET" => Flow::Next,
             _ => Flow::Indirect,
@@ -157,13 +224,24 @@ impl Table {
     ) -> Texts {
         let text = |(word, instruction): (u128, &Instruction)| {
             let mnemonic = &*instruction.mnemonic;
-            let uniform = if mnemonic.starts_with('U') || mnemonic == "LDCU" || mnemonic == "S2UR" { "U" } else { "" };
-            let mut text = match (field(word, 12, 3), if field(word, 15, 1) == 1 { "!" } else { "" }) {
+            let uniform = if mnemonic.starts_with('U') || mnemonic == "LDCU" || mnemonic == "S2UR" {
+                "U"
+            } else {
+                ""
+            };
+            let mut text = match (
+                field(word, 12, 3),
+                if field(word, 15, 1) == 1 { "!" } else { "" },
+            ) {
                 (ALWAYS, "") => mnemonic.to_owned(),
                 (ALWAYS, not) => format!("@{not}{uniform}PT {mnemonic}"),
                 (guard, not) => format!("@{not}{uniform}P{guard} {mnemonic}"),
             };
-            if ["LD", "ST", "LDG", "STG", "LDS", "STS", "LDL", "STL", "LDGSTS"].contains(&mnemonic) {
+            if [
+                "LD", "ST", "LDG", "STG", "LDS", "STS", "LDL", "STL", "LDGSTS",
+            ]
+            .contains(&mnemonic)
+            {
                 text.push_str(width(word).1);
             }
             if let Some(label) = instruction.flow.target().and_then(&label_at) {
@@ -175,7 +253,10 @@ impl Table {
             text
         };
         let mut texts = Texts::with_capacity(instructions.len());
-        words(code).zip(instructions).map(text).for_each(|text| texts.push(&text));
+        words(code)
+            .zip(instructions)
+            .map(text)
+            .for_each(|text| texts.push(&text));
         texts
     }
 }
@@ -189,7 +270,9 @@ fn width(word: u128) -> (u8, &'static str) {
 
 pub(super) fn mark_spills(instructions: &mut [Instruction], function: &Function, map: &CodeMap) {
     for offset in map.spills_of(function.place) {
-        if let Ok(index) = instructions.binary_search_by_key(&offset, |instruction| instruction.offset) {
+        if let Ok(index) =
+            instructions.binary_search_by_key(&offset, |instruction| instruction.offset)
+        {
             instructions[index].is_spill = true;
         }
     }

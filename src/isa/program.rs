@@ -93,7 +93,13 @@ pub(crate) struct Program {
 impl Program {
     pub fn open(object: Blob, target: Option<&Target>) -> Result<Self, Error> {
         let decoder = target.and_then(Target::processor).and_then(Decoder::of);
-        Ok(Self { map: CodeMap::read(&object)?, object, target: target.cloned(), decoder, lines: OnceLock::new() })
+        Ok(Self {
+            map: CodeMap::read(&object)?,
+            object,
+            target: target.cloned(),
+            decoder,
+            lines: OnceLock::new(),
+        })
     }
 
     pub fn kernel(&self, kernel: &Kernel) -> Result<Function, Error> {
@@ -108,7 +114,10 @@ impl Program {
             place,
             address: code.address,
             symbol: code.symbol,
-            bytes: self.map.span(code.section as usize, place, length.into()).ok_or(Error::NoCode)?,
+            bytes: self
+                .map
+                .span(code.section as usize, place, length.into())
+                .ok_or(Error::NoCode)?,
             is_kernel: true,
             is_wave64: kernel.wavefront_size == Some(64),
             has_stack,
@@ -121,8 +130,14 @@ impl Program {
     pub fn callee(&self, caller: &Function, index: u32) -> Result<Function, Error> {
         let symbol = &self.map.functions[index as usize];
         let place = symbol.place.ok_or(Error::Elsewhere)?;
-        let bytes = Some(symbol.bytes.clone()).filter(|bytes| !bytes.is_empty()).ok_or(Error::NoCode)?;
-        let address = if self.map.is_by_section { place & 0xffff_ffff } else { place };
+        let bytes = Some(symbol.bytes.clone())
+            .filter(|bytes| !bytes.is_empty())
+            .ok_or(Error::NoCode)?;
+        let address = if self.map.is_by_section {
+            place & 0xffff_ffff
+        } else {
+            place
+        };
         Ok(Function {
             name: self.name_of(index),
             place,
@@ -141,15 +156,23 @@ impl Program {
 
     /// The instructions alone, padding aside.
     pub fn instructions(&self, function: &Function) -> Result<Vec<Instruction>, Error> {
-        Ok(self.decode(function, self.code_without_padding(function))?.instructions)
+        Ok(self
+            .decode(function, self.code_without_padding(function))?
+            .instructions)
     }
 
     pub(super) fn lines(&self) -> &Result<Option<LineTable>, lines::Error> {
-        self.lines.get_or_init(|| LineTable::read(&self.object, &self.map))
+        self.lines
+            .get_or_init(|| LineTable::read(&self.object, &self.map))
     }
 
     pub(super) fn decoder(&self) -> Result<Decoder, Error> {
-        let name = || self.target.as_ref().map_or("an unknown processor", Target::processor_name).to_owned();
+        let name = || {
+            self.target
+                .as_ref()
+                .map_or("an unknown processor", Target::processor_name)
+                .to_owned()
+        };
         self.decoder.ok_or_else(|| Error::NoDecoder(name()))
     }
 
@@ -160,7 +183,9 @@ impl Program {
     pub(super) fn code_without_padding(&self, function: &Function) -> &[u8] {
         match (function.dialect, self.decoder) {
             (Dialect::Amd, _) => amd::without_padding(self.code(function)),
-            (Dialect::Sass, Some(Decoder::Nvidia(table))) => table.without_padding(self.code(function)),
+            (Dialect::Sass, Some(Decoder::Nvidia(table))) => {
+                table.without_padding(self.code(function))
+            }
             (Dialect::Sass, _) => self.code(function),
         }
     }
@@ -171,7 +196,11 @@ impl Program {
             Decoder::Nvidia(table) => table.decode(code, function, &self.map),
         };
         // To take a function's address is not to call it.
-        if !decoded.instructions.iter().any(|instruction| matches!(instruction.flow, Flow::Call(_))) {
+        if !decoded
+            .instructions
+            .iter()
+            .any(|instruction| matches!(instruction.flow, Flow::Call(_)))
+        {
             decoded.callees.clear();
         }
         decoded.callees.sort_unstable();

@@ -37,7 +37,10 @@ impl Summary {
     pub fn of(program: &Program, kernel: &Kernel, depth: Depth) -> Result<Self, Error> {
         let (function, decoder) = (program.kernel(kernel)?, program.decoder()?);
         let decoded = program.decode(&function, program.code_without_padding(&function))?;
-        let (mut is_used, mut classes) = (vec![false; decoder.mnemonics().len()], [0; Class::Unknown as usize + 1]);
+        let (mut is_used, mut classes) = (
+            vec![false; decoder.mnemonics().len()],
+            [0; Class::Unknown as usize + 1],
+        );
         let (mut fp64_ops, mut atomic_ops, mut async_copies, mut widest) = (0, 0, 0, 0);
         for instruction in &decoded.instructions {
             for id in instruction.ids {
@@ -49,21 +52,34 @@ impl Summary {
             async_copies += u32::from(instruction.work.is_async_copy);
             widest = widest.max(instruction.work.loaded_bytes);
         }
-        let mut calls: Vec<_> = decoded.callees.iter().map(|&callee| program.name_of(callee)).collect();
-        if calls.is_empty() && decoded.instructions.iter().any(|instruction| instruction.flow == Flow::Call(None)) {
+        let mut calls: Vec<_> = decoded
+            .callees
+            .iter()
+            .map(|&callee| program.name_of(callee))
+            .collect();
+        if calls.is_empty()
+            && decoded
+                .instructions
+                .iter()
+                .any(|instruction| instruction.flow == Flow::Call(None))
+        {
             calls.push(Name::new("(indirect)"));
         }
         calls.sort_by(|a, b| a.stored().cmp(b.stored()));
         calls.dedup();
         let with_flow = Some(&decoded.instructions).filter(|_| depth == Depth::Flow);
-        let loops = with_flow.map(|instructions| program.loops(&function, instructions)).unwrap_or_default();
+        let loops = with_flow
+            .map(|instructions| program.loops(&function, instructions))
+            .unwrap_or_default();
         let live = with_flow.and_then(|instructions| program.live(&function, instructions));
         Ok(Self {
             loops: loops.all.len() as u32,
             loop_spills: loops.spills() as u32,
             peak_live: live.and_then(|(live, _)| live.iter().map(|live| live.total.into()).max()),
             decoder,
-            ids: (1..is_used.len() as u16).filter(|&id| is_used[usize::from(id)]).collect(),
+            ids: (1..is_used.len() as u16)
+                .filter(|&id| is_used[usize::from(id)])
+                .collect(),
             instructions: decoded.instructions.len() as u32,
             unknown: classes[Class::Unknown as usize],
             matrix_ops: classes[Class::Matrix as usize],
@@ -78,7 +94,9 @@ impl Summary {
 
     pub fn uses(&self) -> impl Iterator<Item = &'static str> {
         let mnemonics = self.decoder.mnemonics();
-        self.ids.iter().map(move |&id| mnemonics[usize::from(id)].as_str())
+        self.ids
+            .iter()
+            .map(move |&id| mnemonics[usize::from(id)].as_str())
     }
 
     /// One of the counts, unless it is a 0 that an unknown instruction might belie.

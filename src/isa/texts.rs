@@ -8,7 +8,10 @@ pub(crate) struct Texts {
 
 impl Texts {
     pub(super) fn with_capacity(count: usize) -> Self {
-        Self { all: String::with_capacity(40 * count), ends: Vec::with_capacity(count) }
+        Self {
+            all: String::with_capacity(40 * count),
+            ends: Vec::with_capacity(count),
+        }
     }
 
     /// `write` appends the next one.

@@ -24,9 +24,17 @@ struct Inflater<'a> {
 
 impl Inflater<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let state = self.state.get_or_insert_with(|| SPARE_INFLATER.take().unwrap_or_else(|| Decompress::new(false)));
+        let state = self.state.get_or_insert_with(|| {
+            SPARE_INFLATER
+                .take()
+                .unwrap_or_else(|| Decompress::new(false))
+        });
         let before = state.total_out();
-        let status = state.decompress(&self.input[state.total_in() as usize..], buffer, FlushDecompress::None)?;
+        let status = state.decompress(
+            &self.input[state.total_in() as usize..],
+            buffer,
+            FlushDecompress::None,
+        )?;
         match (state.total_out() - before) as usize {
             0 if status != Status::StreamEnd && !buffer.is_empty() => {
                 Err(io::Error::other("incomplete deflate stream"))
@@ -64,9 +72,10 @@ impl<'a> Frame<'a> {
                 decoder.window_log_max(31)?;
                 Self::Zstd(decoder)
             }
-            Codec::Xz => {
-                Self::Xz(XzDecoder::new_stream(input, liblzma::stream::Stream::new_stream_decoder(XZ_MEMORY, 0)?))
-            }
+            Codec::Xz => Self::Xz(XzDecoder::new_stream(
+                input,
+                liblzma::stream::Stream::new_stream_decoder(XZ_MEMORY, 0)?,
+            )),
             Codec::Bzip2 => Self::Bzip2(BzDecoder::new(input)),
         })
     }
@@ -91,7 +100,10 @@ pub(super) struct Frames<'a> {
 
 impl<'a> Frames<'a> {
     pub fn new(codec: Codec, input: &'a [u8]) -> io::Result<Self> {
-        Ok(Self { codec, frame: Some(Frame::new(codec, input)?) })
+        Ok(Self {
+            codec,
+            frame: Some(Frame::new(codec, input)?),
+        })
     }
 }
 
@@ -103,7 +115,9 @@ impl Read for Frames<'_> {
                 return Ok(length);
             }
             let next = rest.iter().position(|&byte| byte != 0);
-            self.frame = next.map(|start| Frame::new(self.codec, &rest[start..])).transpose()?;
+            self.frame = next
+                .map(|start| Frame::new(self.codec, &rest[start..]))
+                .transpose()?;
         }
         Ok(0)
     }
@@ -120,16 +134,22 @@ pub(super) struct Filled<'a> {
 
 impl Read for Filled<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.regions.first().is_some_and(|region| region.end <= self.position) {
+        while self
+            .regions
+            .first()
+            .is_some_and(|region| region.end <= self.position)
+        {
             self.regions = &self.regions[1..];
         }
         let length = match self.regions.first() {
             None => 0,
-            Some(region) if self.position < region.start => {
-                io::repeat(0).take(region.start - self.position).read(buffer)?
-            }
+            Some(region) if self.position < region.start => io::repeat(0)
+                .take(region.start - self.position)
+                .read(buffer)?,
             Some(_) if self.data.is_empty() => return Err(io::ErrorKind::UnexpectedEof.into()),
-            Some(region) => (&mut self.data).take(region.end - self.position).read(buffer)?,
+            Some(region) => (&mut self.data)
+                .take(region.end - self.position)
+                .read(buffer)?,
         };
         self.position += length as u64;
         Ok(length)

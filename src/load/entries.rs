@@ -43,14 +43,20 @@ pub(super) enum Work {
 
 impl Work {
     pub fn objects(&self) -> &[Arc<CodeObject>] {
-        if let Self::Objects(objects) = self { objects } else { &[] }
+        if let Self::Objects(objects) = self {
+            objects
+        } else {
+            &[]
+        }
     }
 
     pub fn run(self, reading: Reading) {
         match self {
             _ if reading.session.is_cancelled() => {}
             Self::Objects(objects) => reading.session.read_objects(&objects),
-            Self::SyclImage(container, image, extent) => read_image(reading, &container, image, extent),
+            Self::SyclImage(container, image, extent) => {
+                read_image(reading, &container, image, extent)
+            }
             Self::CompressedBundle(container, header, extent) => {
                 read_compressed_bundle(reading, &container, &header, &extent)
             }
@@ -60,13 +66,17 @@ impl Work {
 
 fn read_image(reading: Reading, container: &Arc<Container>, image: sycl::Image, stored: Extent) {
     let (plain, location) = match image.packing {
-        Some(packing) => {
-            (stored.unpacked(packing, reading.allowance), Location::InStream(packing.method, image.stored))
-        }
+        Some(packing) => (
+            stored.unpacked(packing, reading.allowance),
+            Location::InStream(packing.method, image.stored),
+        ),
         None => (stored, Location::InFile(image.stored.start)),
     };
     let (bytes, damage) = match plain.open() {
-        Ok(bytes) => (bytes, plain.damage().filter(|_| image.packing.is_some()).cloned()),
+        Ok(bytes) => (
+            bytes,
+            plain.damage().filter(|_| image.packing.is_some()).cloned(),
+        ),
         Err(refusal) => (Vec::new().into(), Some(refusal)),
     };
     let mut entries = sycl::entries(&bytes).entries;
@@ -78,40 +88,80 @@ fn read_image(reading: Reading, container: &Arc<Container>, image: sycl::Image, 
     for entry in entries.iter_mut().filter(|entry| entry.target.is_none()) {
         entry.options.clone_from(&image.options);
     }
-    let objects = objects(reading, container, 0, entries, Base { extent: &plain, bytes: &bytes, location: &location });
+    let objects = objects(
+        reading,
+        container,
+        0,
+        entries,
+        Base {
+            extent: &plain,
+            bytes: &bytes,
+            location: &location,
+        },
+    );
     reading.session.found.publish(&objects);
     reading.session.read_objects(&objects);
     bytes.release();
 }
 
-fn read_compressed_bundle(reading: Reading, container: &Arc<Container>, header: &bundle::Compressed, extent: &Extent) {
-    let plain = extent.slice(header.stream.clone()).unpacked(header.packing, reading.allowance);
+fn read_compressed_bundle(
+    reading: Reading,
+    container: &Arc<Container>,
+    header: &bundle::Compressed,
+    extent: &Extent,
+) {
+    let plain = extent
+        .slice(header.stream.clone())
+        .unpacked(header.packing, reading.allowance);
     let (bytes, damage) = match plain.open() {
-        Ok(bytes) => (bytes, header.damage.clone().map(Into::into).or(plain.damage().cloned())),
+        Ok(bytes) => (
+            bytes,
+            header
+                .damage
+                .clone()
+                .map(Into::into)
+                .or(plain.damage().cloned()),
+        ),
         Err(refusal) => (Vec::new().into(), Some(refusal)),
     };
     let damage = damage.map(|damage| format!("compressed bundle: {damage}"));
     let listing = bundle::list(&bytes);
-    if container.role == Role::Embedded && !bytes.is_empty() && !(damage.is_none() && listing.is_sound()) {
+    if container.role == Role::Embedded
+        && !bytes.is_empty()
+        && !(damage.is_none() && listing.is_sound())
+    {
         return;
     }
     let entries = match damage {
-        Some(damage) if listing.entries.iter().all(|entry| entry.id.is_none()) => vec![Entry::damage(damage)],
+        Some(damage) if listing.entries.iter().all(|entry| entry.id.is_none()) => {
+            vec![Entry::damage(damage)]
+        }
         Some(damage) => {
             container.damage.set(damage).ok();
             listing.entries
         }
         None => listing.entries,
     };
-    let stream = container.place.start + header.stream.start..container.place.start + header.stream.end;
-    let stream = if container.place.is_empty() { 0..0 } else { stream };
-    let base = Base { extent: &plain, bytes: &bytes, location: &Location::InStream(header.packing.method, stream) };
+    let stream =
+        container.place.start + header.stream.start..container.place.start + header.stream.end;
+    let stream = if container.place.is_empty() {
+        0..0
+    } else {
+        stream
+    };
+    let base = Base {
+        extent: &plain,
+        bytes: &bytes,
+        location: &Location::InStream(header.packing.method, stream),
+    };
     let objects = objects(reading, container, 0, entries, base);
     reading.session.found.publish(&objects);
     // MD5 is slower than unpacking and parsing together, so it runs beside them.
     let is_intact = container.damage.get().is_none() && !bytes.is_empty();
-    let (verdict, ()) =
-        rayon::join(|| is_intact.then(|| header.verify(&bytes)), || reading.session.read_objects(&objects));
+    let (verdict, ()) = rayon::join(
+        || is_intact.then(|| header.verify(&bytes)),
+        || reading.session.read_objects(&objects),
+    );
     if let Some(Err(mismatch)) = verdict {
         container.damage.set(mismatch.to_string()).ok();
     }
@@ -124,51 +174,76 @@ pub(super) fn objects(
     entries: Vec<Entry>,
     base: Base,
 ) -> Vec<Arc<CodeObject>> {
-    let id_prefix: String =
-        container.file.order.iter().chain([&container.index]).map(|number| format!("{number}.")).collect();
+    let id_prefix: String = container
+        .file
+        .order
+        .iter()
+        .chain([&container.index])
+        .map(|number| format!("{number}."))
+        .collect();
     // Entries that point at the same bytes share their stream and what is read from it.
     let (mut streams, mut readings) = (HashMap::default(), HashMap::default());
-    let objects = entries.into_iter().zip(first_index..).map(|(entry, index)| {
-        let has_bytes = !entry.stored.is_empty() || entry.fault.is_none();
-        let stream = streams.entry(entry.stored.clone()).or_insert_with(|| {
-            let stored = base.extent.slice(entry.stored.clone());
-            entry.packing.map_or(stored.clone(), |packing| stored.unpacked(packing, reading.allowance))
+    let objects = entries
+        .into_iter()
+        .zip(first_index..)
+        .map(|(entry, index)| {
+            let has_bytes = !entry.stored.is_empty() || entry.fault.is_none();
+            let stream = streams.entry(entry.stored.clone()).or_insert_with(|| {
+                let stored = base.extent.slice(entry.stored.clone());
+                entry.packing.map_or(stored.clone(), |packing| {
+                    stored.unpacked(packing, reading.allowance)
+                })
+            });
+            let kind = entry.kind.unwrap_or_else(|| match entry.packing {
+                // Only kpack leaves the kind of a compressed entry open.
+                Some(_) => Kind::Amdgpu,
+                None => sniff::kind(base.bytes.get(entry.stored.clone()).unwrap_or_default()),
+            });
+            let (stored, outer) = match base.location {
+                Location::InFile(offset) if has_bytes => {
+                    (offset + entry.stored.start..offset + entry.stored.end, None)
+                }
+                Location::InStream(method, stream) => (stream.clone(), Some(*method)),
+                _ => (0..0, None),
+            };
+            let claimed_size = match (&entry.member, entry.packing) {
+                (Some(member), _) => Some(member.len() as u64),
+                (None, Some(packing)) => packing.claimed_size,
+                (None, None) => has_bytes.then_some(entry.stored.len() as u64),
+            };
+            let key = (
+                entry.stored.clone(),
+                entry.member.clone(),
+                kind,
+                entry.fault.is_some(),
+            );
+            Arc::new(CodeObject {
+                container: container.clone(),
+                index: index as u32,
+                id: format!("{id_prefix}{index}"),
+                kind,
+                entry_id: entry.id,
+                declared: entry.target,
+                compression: entry.packing.map(|packing| packing.method).or(outer),
+                stored,
+                stored_elsewhere: if matches!(base.location, Location::OtherFile) {
+                    entry.stored.len() as u64
+                } else {
+                    0
+                },
+                shares_stream: outer.is_some() || entry.member.is_some(),
+                source_name: entry.source_name,
+                options: entry.options,
+                fault: entry.fault,
+                is_padded: entry.is_padded,
+                claimed_size,
+                extent: has_bytes.then(|| stream.slice(entry.member.unwrap_or(0..usize::MAX))),
+                contents: if has_bytes {
+                    Arc::clone(readings.entry(key).or_default())
+                } else {
+                    Arc::default()
+                },
+            })
         });
-        let kind = entry.kind.unwrap_or_else(|| match entry.packing {
-            // Only kpack leaves the kind of a compressed entry open.
-            Some(_) => Kind::Amdgpu,
-            None => sniff::kind(base.bytes.get(entry.stored.clone()).unwrap_or_default()),
-        });
-        let (stored, outer) = match base.location {
-            Location::InFile(offset) if has_bytes => (offset + entry.stored.start..offset + entry.stored.end, None),
-            Location::InStream(method, stream) => (stream.clone(), Some(*method)),
-            _ => (0..0, None),
-        };
-        let claimed_size = match (&entry.member, entry.packing) {
-            (Some(member), _) => Some(member.len() as u64),
-            (None, Some(packing)) => packing.claimed_size,
-            (None, None) => has_bytes.then_some(entry.stored.len() as u64),
-        };
-        let key = (entry.stored.clone(), entry.member.clone(), kind, entry.fault.is_some());
-        Arc::new(CodeObject {
-            container: container.clone(),
-            index: index as u32,
-            id: format!("{id_prefix}{index}"),
-            kind,
-            entry_id: entry.id,
-            declared: entry.target,
-            compression: entry.packing.map(|packing| packing.method).or(outer),
-            stored,
-            stored_elsewhere: if matches!(base.location, Location::OtherFile) { entry.stored.len() as u64 } else { 0 },
-            shares_stream: outer.is_some() || entry.member.is_some(),
-            source_name: entry.source_name,
-            options: entry.options,
-            fault: entry.fault,
-            is_padded: entry.is_padded,
-            claimed_size,
-            extent: has_bytes.then(|| stream.slice(entry.member.unwrap_or(0..usize::MAX))),
-            contents: if has_bytes { Arc::clone(readings.entry(key).or_default()) } else { Arc::default() },
-        })
-    });
     objects.collect()
 }

@@ -72,7 +72,8 @@ pub(super) fn list(inputs: &[Input], session: &Session) -> Vec<Listed> {
 fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Member> {
     session.found.announce("listing", &root.to_string_lossy());
     let real_root = fs::canonicalize(root).unwrap_or_default();
-    let leads_inward = |link: &PathBuf| fs::canonicalize(link).is_ok_and(|target| !real_root.starts_with(target));
+    let leads_inward =
+        |link: &PathBuf| fs::canonicalize(link).is_ok_and(|target| !real_root.starts_with(target));
     let mut files = Vec::new();
     // Links wait their turn, so that a file is listed under its own name where it has one.
     let mut starts = VecDeque::from([root.to_owned()]);
@@ -82,8 +83,12 @@ fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Mem
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
-                    let reason = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-                    session.found.cannot_read(&error.path().unwrap_or(&start).to_string_lossy(), reason);
+                    let reason = error
+                        .io_error()
+                        .map_or_else(|| error.to_string(), ToString::to_string);
+                    session
+                        .found
+                        .cannot_read(&error.path().unwrap_or(&start).to_string_lossy(), reason);
                     continue;
                 }
             };
@@ -91,8 +96,14 @@ fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Mem
                 starts.extend(Some(entry.into_path()).filter(leads_inward));
                 continue;
             }
-            let Ok(metadata) = fs::metadata(entry.path()) else { continue };
-            let is_left_out = session.options.left_out.iter().any(|folder| folder == entry.path());
+            let Ok(metadata) = fs::metadata(entry.path()) else {
+                continue;
+            };
+            let is_left_out = session
+                .options
+                .left_out
+                .iter()
+                .any(|folder| folder == entry.path());
             match !is_left_out && seen.insert(identity(entry.path(), &metadata)) {
                 true if metadata.is_file() => files.push(DiskFile::new(entry.path(), &metadata)),
                 false if metadata.is_dir() => entries.skip_current_dir(),
@@ -102,7 +113,14 @@ fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Mem
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     let relative = |file: &DiskFile| {
-        file.path.strip_prefix(root).unwrap_or(&file.path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+        file.path
+            .strip_prefix(root)
+            .unwrap_or(&file.path)
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
     };
-    files.into_iter().map(|file| Member::new(relative(&file), Body::Disk(file))).collect()
+    files
+        .into_iter()
+        .map(|file| Member::new(relative(&file), Body::Disk(file)))
+        .collect()
 }

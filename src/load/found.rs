@@ -33,7 +33,9 @@ impl Found {
         let mut inventory = lock(&self.rest).clone();
         inventory.objects = self.objects((Bound::Unbounded, Bound::Unbounded));
         inventory.unreadable.sort();
-        inventory.emptied.sort_by(|a, b| (&a.file.order, a.index).cmp(&(&b.file.order, b.index)));
+        inventory
+            .emptied
+            .sort_by(|a, b| (&a.file.order, a.index).cmp(&(&b.file.order, b.index)));
         inventory.sources.sort_by(|a, b| a.path.cmp(&b.path));
         inventory.sources.dedup_by(|a, b| a.path == b.path);
         inventory
@@ -42,7 +44,13 @@ impl Found {
     fn objects(&self, files: (Bound<&Order>, Bound<&Order>)) -> Vec<Arc<CodeObject>> {
         let mut objects = Vec::new();
         for (_, file) in lock(&self.files).range_mut::<Order, _>(files) {
-            file.sort_by_key(|object| (object.container.place.start, object.container.index, object.index));
+            file.sort_by_key(|object| {
+                (
+                    object.container.place.start,
+                    object.container.index,
+                    object.index,
+                )
+            });
             objects.extend_from_slice(file);
         }
         objects
@@ -50,7 +58,11 @@ impl Found {
 
     pub fn progress(&self) -> Progress {
         let activity = lock(&self.activity).clone();
-        Progress { found: self.listed.load(Relaxed), read: self.read.load(Relaxed), activity }
+        Progress {
+            found: self.listed.load(Relaxed),
+            read: self.read.load(Relaxed),
+            activity,
+        }
     }
 
     pub fn announce(&self, verb: &str, label: &str) {
@@ -60,7 +72,10 @@ impl Found {
     /// `objects` are all of one file.
     pub fn publish(&self, objects: &[Arc<CodeObject>]) {
         if let Some(first) = objects.first() {
-            lock(&self.files).entry(first.file().order.clone()).or_default().extend_from_slice(objects);
+            lock(&self.files)
+                .entry(first.file().order.clone())
+                .or_default()
+                .extend_from_slice(objects);
             self.listed.fetch_add(objects.len(), Relaxed);
         }
     }
@@ -73,7 +88,11 @@ impl Found {
         let stored = (size as f64 * place.disk_share) as u64;
         if stored >= 1 << 20 {
             let (order, label) = (place.order.clone(), place.label.clone());
-            lock(&self.rest).large_files.push(LargeFile { order, label, stored });
+            lock(&self.rest).large_files.push(LargeFile {
+                order,
+                label,
+                stored,
+            });
         }
     }
 
@@ -86,7 +105,10 @@ impl Found {
     }
 
     pub fn cannot_read(&self, path: &str, reason: impl ToString) {
-        lock(&self.rest).unreadable.push(Unreadable { path: path.to_owned(), reason: reason.to_string() });
+        lock(&self.rest).unreadable.push(Unreadable {
+            path: path.to_owned(),
+            reason: reason.to_string(),
+        });
     }
 
     pub fn count_on_disk(&self, bytes: u64) {
@@ -98,7 +120,10 @@ impl Found {
     /// Says that `stored` bytes, which are counted already, unpack to `plain` bytes.
     pub fn count_unpacked(&self, stored: u64, plain: u64) {
         let mut rest = lock(&self.rest);
-        rest.plain_bytes = rest.plain_bytes.saturating_add(plain).saturating_sub(stored);
+        rest.plain_bytes = rest
+            .plain_bytes
+            .saturating_add(plain)
+            .saturating_sub(stored);
     }
 }
 
@@ -159,15 +184,24 @@ impl<'a> Queue<'a> {
             Turn { order, queue: self }
         };
         let mut next = turn(0);
-        items.zip(1..).map(move |(item, index)| (std::mem::replace(&mut next, turn(index)), item))
+        items
+            .zip(1..)
+            .map(move |(item, index)| (std::mem::replace(&mut next, turn(index)), item))
     }
 
     /// Hands on the files that wait for no other. Whoever finds the sink busy leaves them to a later call.
     pub fn flush(&self) {
-        let Some(Ok(mut sink)) = self.sink.as_ref().map(Mutex::try_lock) else { return };
+        let Some(Ok(mut sink)) = self.sink.as_ref().map(Mutex::try_lock) else {
+            return;
+        };
         let (sink, from) = &mut *sink;
-        let until = lock(&self.unfinished).first().cloned().unwrap_or(vec![u32::MAX]);
-        let ready = self.found.objects((Bound::Included(from), Bound::Excluded(&until)));
+        let until = lock(&self.unfinished)
+            .first()
+            .cloned()
+            .unwrap_or(vec![u32::MAX]);
+        let ready = self
+            .found
+            .objects((Bound::Included(from), Bound::Excluded(&until)));
         *from = until;
         if !ready.is_empty() {
             sink(&ready);

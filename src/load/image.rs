@@ -67,24 +67,43 @@ fn json<T: DeserializeOwned>(tree: &Tree, path: &str, unpacker: Unpacker) -> Opt
 
 fn images(tree: &Tree, unpacker: Unpacker) -> Vec<Image> {
     if let Some(manifests) = json::<Vec<DockerManifest>>(tree, "manifest.json", unpacker) {
-        let image =
-            |DockerManifest { repo_tags, layers }| Image { name: repo_tags.unwrap_or_default().join(","), layers };
+        let image = |DockerManifest { repo_tags, layers }| Image {
+            name: repo_tags.unwrap_or_default().join(","),
+            layers,
+        };
         return manifests.into_iter().map(image).collect();
     }
-    let mut waiting = Vec::from_iter(tree.find("oci-layout").map(|_| ("index.json".to_owned(), String::new())));
+    let mut waiting = Vec::from_iter(
+        tree.find("oci-layout")
+            .map(|_| ("index.json".to_owned(), String::new())),
+    );
     let (mut images, mut seen) = (Vec::new(), HashSet::new());
     while let Some((path, name)) = waiting.pop().filter(|_| seen.len() < MOST_MANIFESTS) {
         // An index lists every platform, and an archive often has only one.
-        let document = seen.insert(path.clone()).then(|| json::<OciDocument>(tree, &path, unpacker)).flatten();
-        let Some(OciDocument { manifests, layers }) = document else { continue };
+        let document = seen
+            .insert(path.clone())
+            .then(|| json::<OciDocument>(tree, &path, unpacker))
+            .flatten();
+        let Some(OciDocument { manifests, layers }) = document else {
+            continue;
+        };
         waiting.extend(manifests.iter().rev().map(|manifest| {
-            let tag = manifest.annotations.get("org.opencontainers.image.ref.name");
-            let own = manifest.platform.as_ref().map(|platform| &platform.architecture).or(tag);
+            let tag = manifest
+                .annotations
+                .get("org.opencontainers.image.ref.name");
+            let own = manifest
+                .platform
+                .as_ref()
+                .map(|platform| &platform.architecture)
+                .or(tag);
             (manifest.path(), own.unwrap_or(&name).clone())
         }));
         // Signatures and attestations are manifests too.
-        let layers: Vec<_> =
-            layers.iter().filter(|layer| layer.media_type.contains("tar")).map(Descriptor::path).collect();
+        let layers: Vec<_> = layers
+            .iter()
+            .filter(|layer| layer.media_type.contains("tar"))
+            .map(Descriptor::path)
+            .collect();
         if !layers.is_empty() {
             images.push(Image { name, layers });
         }
@@ -94,21 +113,42 @@ fn images(tree: &Tree, unpacker: Unpacker) -> Vec<Image> {
 
 /// The merged file system, if the tree is an image. Each of several images gets a folder.
 pub(super) fn merged(tree: &Tree, unpacker: Unpacker) -> Option<Tree> {
-    if !tree.members.iter().any(|member| matches!(member.name.as_str(), "manifest.json" | "oci-layout")) {
+    if !tree
+        .members
+        .iter()
+        .any(|member| matches!(member.name.as_str(), "manifest.json" | "oci-layout"))
+    {
         return None;
     }
-    let images = Some(images(tree, unpacker)).filter(|images| images.iter().any(|image| !image.layers.is_empty()))?;
-    let paths: Vec<_> =
-        images.iter().flat_map(|image| &image.layers).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-    let layers: BTreeMap<_, _> = paths.into_par_iter().map(|path| (path, layer(tree, path, unpacker))).collect();
+    let images = Some(images(tree, unpacker))
+        .filter(|images| images.iter().any(|image| !image.layers.is_empty()))?;
+    let paths: Vec<_> = images
+        .iter()
+        .flat_map(|image| &image.layers)
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect();
+    let layers: BTreeMap<_, _> = paths
+        .into_par_iter()
+        .map(|path| (path, layer(tree, path, unpacker)))
+        .collect();
 
     let mut merged = Tree::default();
     for (index, image) in images.iter().enumerate() {
         let mut system = FileSystem::new();
         // A layer that is named again would cost its whole length again, and changes nothing that it did not at last.
         let mut seen = HashSet::new();
-        let distinct: Vec<_> = image.layers.iter().rev().filter(|path| seen.insert(*path)).collect();
-        for layer in distinct.into_iter().rev().filter_map(|path| layers[path].as_ref().ok()) {
+        let distinct: Vec<_> = image
+            .layers
+            .iter()
+            .rev()
+            .filter(|path| seen.insert(*path))
+            .collect();
+        for layer in distinct
+            .into_iter()
+            .rev()
+            .filter_map(|path| layers[path].as_ref().ok())
+        {
             apply(layer, &mut system);
         }
         let folder = match (images.len(), image.name.as_str()) {
@@ -124,16 +164,25 @@ pub(super) fn merged(tree: &Tree, unpacker: Unpacker) -> Option<Tree> {
             merged.unpacked.extend(layer.unpacked);
             layer.damage
         });
-        merged.damage = merged.damage.or(damage.map(|damage| damage.within(&format!("layer {path}"))));
+        merged.damage = merged
+            .damage
+            .or(damage.map(|damage| damage.within(&format!("layer {path}"))));
     }
     Some(merged)
 }
 
 fn layer(tree: &Tree, path: &str, unpacker: Unpacker) -> Result<Tree, ReadError> {
-    let member = tree.find(path).ok_or_else(|| ReadError::damaged("the image names it, but does not have it"))?;
-    let stored = member.open(unpacker, |_| true)?.file.ok_or(ReadError::NotRegular)?;
+    let member = tree
+        .find(path)
+        .ok_or_else(|| ReadError::damaged("the image names it, but does not have it"))?;
+    let stored = member
+        .open(unpacker, |_| true)?
+        .file
+        .ok_or(ReadError::NotRegular)?;
     let unpacked = match sniff::content(&stored.bytes) {
-        Content::Compressed(codec) => Stream::compressed(stored.extent.clone(), codec).open(unpacker, |_| true)?,
+        Content::Compressed(codec) => {
+            Stream::compressed(stored.extent.clone(), codec).open(unpacker, |_| true)?
+        }
         _ => None,
     };
     let file = unpacked.as_ref().unwrap_or(&stored);
@@ -141,8 +190,14 @@ fn layer(tree: &Tree, path: &str, unpacker: Unpacker) -> Result<Tree, ReadError>
     for member in layer.members.iter_mut().filter(|_| unpacked.is_some()) {
         member.share = Some(stored.bytes.len() as f64 / file.bytes.len() as f64);
     }
-    layer.damage = stored.damage.clone().or(file.damage.clone()).or(layer.damage);
-    layer.unpacked.push((stored.bytes.len() as u64, file.clone()));
+    layer.damage = stored
+        .damage
+        .clone()
+        .or(file.damage.clone())
+        .or(layer.damage);
+    layer
+        .unpacked
+        .push((stored.bytes.len() as u64, file.clone()));
     Ok(layer)
 }
 
@@ -156,17 +211,27 @@ type FileSystem<'a> = BTreeMap<String, Node<'a>>;
 
 fn remove_below(system: &mut FileSystem, folder: &str) {
     // `0` follows `/`.
-    let below =
-        if folder.is_empty() { String::new()..char::MAX.into() } else { format!("{folder}/")..format!("{folder}0") };
+    let below = if folder.is_empty() {
+        String::new()..char::MAX.into()
+    } else {
+        format!("{folder}/")..format!("{folder}0")
+    };
     system.extract_if(below, |_, _| true).for_each(drop);
 }
 
 /// By the OCI image specification: whiteouts hide what lower layers have, and anything but a folder replaces it.
 fn apply<'a>(layer: &'a Tree, system: &mut FileSystem<'a>) {
-    let files = layer.members.iter().map(|member| (tree::joined("", &member.name), Node::File(member)));
-    let others = layer.others.iter().map(|(path, other)| (tree::joined("", path), Node::Other(other)));
-    let (whiteouts, nodes): (Vec<_>, Vec<_>) =
-        files.chain(others).partition(|(path, _)| crate::text::base_name(path).starts_with(WHITEOUT));
+    let files = layer
+        .members
+        .iter()
+        .map(|member| (tree::joined("", &member.name), Node::File(member)));
+    let others = layer
+        .others
+        .iter()
+        .map(|(path, other)| (tree::joined("", path), Node::Other(other)));
+    let (whiteouts, nodes): (Vec<_>, Vec<_>) = files
+        .chain(others)
+        .partition(|(path, _)| crate::text::base_name(path).starts_with(WHITEOUT));
     for (path, _) in whiteouts {
         let (folder, name) = (tree::parent(&path), crate::text::base_name(&path));
         if name == OPAQUE {
@@ -179,7 +244,9 @@ fn apply<'a>(layer: &'a Tree, system: &mut FileSystem<'a>) {
     }
     for (path, node) in nodes.into_iter().filter(|(path, _)| !path.is_empty()) {
         let node = match node {
-            Node::Other(Other::HardLink(target)) if let Some(&Node::File(member)) = system.get(target) => {
+            Node::Other(Other::HardLink(target))
+                if let Some(&Node::File(member)) = system.get(target) =>
+            {
                 Node::File(member)
             }
             node => node,
@@ -196,12 +263,17 @@ fn add(system: FileSystem, folder: &str, merged: &mut Tree) {
     for (path, node) in system {
         let path = tree::joined(folder, &path);
         match node {
-            Node::File(member) => match first_paths.entry(std::ptr::from_ref(member)).or_insert_with(|| path.clone()) {
+            Node::File(member) => match first_paths
+                .entry(std::ptr::from_ref(member))
+                .or_insert_with(|| path.clone())
+            {
                 first if *first == path => merged.members.push(member.renamed(path)),
                 first => drop(merged.others.insert(path, Other::HardLink(first.clone()))),
             },
             Node::Other(Other::SymbolicLink(target)) => {
-                merged.others.insert(path, Other::SymbolicLink(tree::joined(folder, target)));
+                merged
+                    .others
+                    .insert(path, Other::SymbolicLink(tree::joined(folder, target)));
             }
             Node::Other(Other::Folder | Other::HardLink(_)) => {}
         }

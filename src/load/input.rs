@@ -23,11 +23,17 @@ pub(crate) struct Input {
 impl Input {
     /// `-` is standard input.
     pub fn path(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), bytes: Arc::default() }
+        Self {
+            path: path.into(),
+            bytes: Arc::default(),
+        }
     }
 
     pub fn memory(name: &str, bytes: Vec<u8>) -> Self {
-        Self { path: name.into(), bytes: Arc::new(Ok(bytes.into()).into()) }
+        Self {
+            path: name.into(),
+            bytes: Arc::new(Ok(bytes.into()).into()),
+        }
     }
 
     pub fn label(&self) -> String {
@@ -41,12 +47,25 @@ impl Input {
     /// The bytes of a pipe, or those that were given.
     pub(super) fn spooled(&self, allowance: &Allowance) -> Result<Blob, ReadError> {
         let bytes = self.bytes.get_or_init(|| {
-            let reader: Box<dyn Read> =
-                if self.is_stdin() { Box::new(io::stdin()) } else { Box::new(fs::File::open(&self.path)?) };
+            let reader: Box<dyn Read> = if self.is_stdin() {
+                Box::new(io::stdin())
+            } else {
+                Box::new(fs::File::open(&self.path)?)
+            };
             // Read to the end even if this loader is cancelled: the next one cannot have the bytes again.
-            match (Unpacker { allowance, is_cancelled: &|| false }).spool(reader, None, |_| true)? {
-                Some(Spooled { bytes, damage: None }) => Ok(bytes),
-                spooled => Err(spooled.and_then(|spooled| spooled.damage).unwrap_or(ReadError::NotRegular)),
+            match (Unpacker {
+                allowance,
+                is_cancelled: &|| false,
+            })
+            .spool(reader, None, |_| true)?
+            {
+                Some(Spooled {
+                    bytes,
+                    damage: None,
+                }) => Ok(bytes),
+                spooled => Err(spooled
+                    .and_then(|spooled| spooled.damage)
+                    .unwrap_or(ReadError::NotRegular)),
             }
         });
         bytes.clone()
@@ -55,7 +74,10 @@ impl Input {
     /// The one file that this is or holds, however it is packed, if `is_wanted` takes its first bytes.
     /// Whatever goes wrong on the way is left for a loader to report.
     pub fn sole_file(&self, limits: Limits, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Blob> {
-        let unpacker = Unpacker { allowance: &Allowance::new(limits), is_cancelled: &|| false };
+        let unpacker = Unpacker {
+            allowance: &Allowance::new(limits),
+            is_cancelled: &|| false,
+        };
         let extent = match fs::metadata(&self.path) {
             _ if self.is_stdin() => Extent::of(self.spooled(unpacker.allowance).ok()?),
             Ok(metadata) if metadata.is_file() => Extent::of(DiskFile::new(&self.path, &metadata)),
@@ -67,11 +89,15 @@ impl Input {
         let mut file = Opened::of(extent).ok()?;
         for _ in 0..limits.depth.most {
             let member = match sniff::content(&file.bytes) {
-                Content::Compressed(codec) => {
-                    Member::new(String::new(), Body::Encoded(Stream::compressed(file.extent, codec)))
-                }
+                Content::Compressed(codec) => Member::new(
+                    String::new(),
+                    Body::Encoded(Stream::compressed(file.extent, codec)),
+                ),
                 Content::Archive(archive @ (sniff::Archive::Zip | sniff::Archive::Tar)) => {
-                    let [only] = archive::members(archive, &file, None, unpacker).members.try_into().ok()?;
+                    let [only] = archive::members(archive, &file, None, unpacker)
+                        .members
+                        .try_into()
+                        .ok()?;
                     only
                 }
                 _ => break,
@@ -81,7 +107,11 @@ impl Input {
                 Content::Archive(sniff::Archive::Tar) => head.get(512..).is_some_and(&is_wanted),
                 content => matches!(content, Content::Compressed(_)) || is_wanted(head),
             };
-            file = member.open(unpacker, leads_on).ok()?.file.filter(|file| file.damage.is_none())?;
+            file = member
+                .open(unpacker, leads_on)
+                .ok()?
+                .file
+                .filter(|file| file.damage.is_none())?;
         }
         is_wanted(&file.bytes.slice(0..sniff::HEAD)).then_some(file.bytes)
     }

@@ -40,11 +40,18 @@ struct Deferred<'a> {
 
 impl<'a, 's> Run<'a, 's> {
     pub fn new(session: &'a Session, queue: &'a Queue<'s>) -> Self {
-        Self { session, queue, claims: Claims::default(), deferred: Mutex::default() }
+        Self {
+            session,
+            queue,
+            claims: Claims::default(),
+            deferred: Mutex::default(),
+        }
     }
 
     pub fn open_input(&self, turn: Turn<'a>, input: &Input, listed: Listed) {
-        let (allowance, is_cancelled) = (Allowance::new(self.session.options.limits), || self.session.is_cancelled());
+        let (allowance, is_cancelled) = (Allowance::new(self.session.options.limits), || {
+            self.session.is_cancelled()
+        });
         let job = self.job(&allowance, &is_cancelled);
         let mut place = Place::of_input(turn.order.clone(), input.label());
         match listed {
@@ -65,20 +72,30 @@ impl<'a, 's> Run<'a, 's> {
 
     pub fn finish(self) {
         let deferred = std::mem::take(&mut *lock(&self.deferred));
-        deferred.into_par_iter().for_each(|Deferred { turn: _held, place, extent, damage, allowance }| {
-            let is_cancelled = || self.session.is_cancelled();
-            let job = self.job(&allowance, &is_cancelled);
-            match Opened::of(extent) {
-                Ok(file) => file_walk::walk(
-                    job.reading(),
-                    &place,
-                    &Opened { damage, ..file },
-                    Content::Container(Format::Kpack),
-                ),
-                Err(error) => job.report(&place, error),
-            }
-        });
-        self.session.found.count_on_disk(self.claims.bytes_outside_inputs());
+        deferred.into_par_iter().for_each(
+            |Deferred {
+                 turn: _held,
+                 place,
+                 extent,
+                 damage,
+                 allowance,
+             }| {
+                let is_cancelled = || self.session.is_cancelled();
+                let job = self.job(&allowance, &is_cancelled);
+                match Opened::of(extent) {
+                    Ok(file) => file_walk::walk(
+                        job.reading(),
+                        &place,
+                        &Opened { damage, ..file },
+                        Content::Container(Format::Kpack),
+                    ),
+                    Err(error) => job.report(&place, error),
+                }
+            },
+        );
+        self.session
+            .found
+            .count_on_disk(self.claims.bytes_outside_inputs());
     }
 
     fn job<'j>(
@@ -86,7 +103,15 @@ impl<'a, 's> Run<'a, 's> {
         allowance: &'j Arc<Allowance>,
         is_cancelled: &'j (dyn Fn() -> bool + Sync),
     ) -> Job<'j, 'a, 's> {
-        Job { run: self, session: self.session, allowance, unpacker: Unpacker { allowance, is_cancelled } }
+        Job {
+            run: self,
+            session: self.session,
+            allowance,
+            unpacker: Unpacker {
+                allowance,
+                is_cancelled,
+            },
+        }
     }
 }
 
@@ -100,12 +125,20 @@ struct Job<'j, 'a, 's> {
 
 impl<'a> Job<'_, 'a, '_> {
     fn reading(&self) -> Reading<'_> {
-        Reading { session: self.session, allowance: self.allowance, unpacker: self.unpacker, claims: &self.run.claims }
+        Reading {
+            session: self.session,
+            allowance: self.allowance,
+            unpacker: self.unpacker,
+            claims: &self.run.claims,
+        }
     }
 
     fn open_stream(&self, turn: Turn<'a>, place: Place, input: &Input) {
         self.session.found.announce("reading", &place.label);
-        match input.spooled(self.allowance).and_then(|bytes| Opened::of(Extent::of(bytes))) {
+        match input
+            .spooled(self.allowance)
+            .and_then(|bytes| Opened::of(Extent::of(bytes)))
+        {
             Ok(file) => {
                 self.session.found.count_on_disk(file.bytes.len() as u64);
                 self.open(turn, place, file);
@@ -117,18 +150,31 @@ impl<'a> Job<'_, 'a, '_> {
     fn open_tree(&self, turn: Turn<'a>, place: &Place, mut tree: Tree) {
         if let Some(merged) = image::merged(&tree, self.unpacker) {
             let on_disk = tree.members.iter().filter_map(|member| member.on_disk());
-            self.session.found.count_on_disk(on_disk.map(|file| file.size()).sum());
+            self.session
+                .found
+                .count_on_disk(on_disk.map(|file| file.size()).sum());
             tree = merged;
         }
         package::assign(&mut tree, self.unpacker);
         for (stored, plain) in &tree.unpacked {
-            self.session.found.count_unpacked(*stored, plain.bytes.len() as u64);
+            self.session
+                .found
+                .count_unpacked(*stored, plain.bytes.len() as u64);
         }
         if let Some(damage) = tree.damage.take() {
-            self.report(&Place { order: [&place.order[..], &[DAMAGE_ROW]].concat(), ..place.clone() }, damage);
+            self.report(
+                &Place {
+                    order: [&place.order[..], &[DAMAGE_ROW]].concat(),
+                    ..place.clone()
+                },
+                damage,
+            );
         }
         let tree = Arc::new(tree);
-        let members = self.run.queue.turns(&place.order, tree.members.iter().enumerate());
+        let members = self
+            .run
+            .queue
+            .turns(&place.order, tree.members.iter().enumerate());
         drop(turn);
         members.par_bridge().for_each(|(turn, (index, member))| {
             let place = place.of_member(turn.order.clone(), &tree, index);
@@ -156,7 +202,10 @@ impl<'a> Job<'_, 'a, '_> {
             Ok(opening) => opening,
             Err(error) => return self.report(&place, error),
         };
-        if let Some(size) = sizes.map(|(stored, _)| stored).or_else(|| member.plain_size()) {
+        if let Some(size) = sizes
+            .map(|(stored, _)| stored)
+            .or_else(|| member.plain_size())
+        {
             self.session.found.note_size(&place, size);
         }
         if let Some((stored, plain)) = sizes {
@@ -175,9 +224,13 @@ impl<'a> Job<'_, 'a, '_> {
     fn open(&self, turn: Turn<'a>, place: Place, file: Opened) {
         let (content, limits) = (sniff::content(&file.bytes), self.allowance.limits);
         let admitted = match content {
-            Content::Archive(_) | Content::Compressed(_) => limits.admit_depth(place.depth, "archives"),
+            Content::Archive(_) | Content::Compressed(_) => {
+                limits.admit_depth(place.depth, "archives")
+            }
             // What is cut short has been refused already.
-            _ if place.is_unpacked && file.damage.is_none() => limits.admit_buffer(file.bytes.len() as u64),
+            _ if place.is_unpacked && file.damage.is_none() => {
+                limits.admit_buffer(file.bytes.len() as u64)
+            }
             _ => Ok(()),
         };
         if let Err(refusal) = admitted {
@@ -193,12 +246,25 @@ impl<'a> Job<'_, 'a, '_> {
             Content::Compressed(codec) => {
                 if let Some(damage) = file.damage.clone() {
                     self.report(
-                        &Place { order: [&place.order[..], &[DAMAGE_ROW - 1]].concat(), ..place.clone() },
+                        &Place {
+                            order: [&place.order[..], &[DAMAGE_ROW - 1]].concat(),
+                            ..place.clone()
+                        },
                         damage,
                     );
                 }
-                let inner = Member::new(String::new(), Body::Encoded(Stream::compressed(file.extent.clone(), codec)));
-                self.open_member(turn, Place { depth: place.depth + 1, ..place }, &inner);
+                let inner = Member::new(
+                    String::new(),
+                    Body::Encoded(Stream::compressed(file.extent.clone(), codec)),
+                );
+                self.open_member(
+                    turn,
+                    Place {
+                        depth: place.depth + 1,
+                        ..place
+                    },
+                    &inner,
+                );
             }
             Content::Container(Format::Kpack) => {
                 let Opened { extent, damage, .. } = file;
@@ -220,7 +286,11 @@ impl<'a> Job<'_, 'a, '_> {
             return self.session.found.cannot_read(&place.label, error);
         }
         let nothing = Blob::from(Vec::new());
-        let file = Opened { extent: Extent::of(nothing.clone()), bytes: nothing, damage: Some(error) };
+        let file = Opened {
+            extent: Extent::of(nothing.clone()),
+            bytes: nothing,
+            damage: Some(error),
+        };
         file_walk::walk(self.reading(), place, &file, Content::Unknown);
     }
 }

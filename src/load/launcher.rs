@@ -18,18 +18,32 @@ fn sibling(place: &Place, extension: &str) -> Option<Member> {
 }
 
 pub(super) fn beside(place: &Place, unpacker: Unpacker) -> Option<Launcher> {
-    let text = sibling(place, "json")?.text(unpacker).map_err(|error| error.to_string());
-    let value =
-        text.and_then(|text| serde_json::from_str::<serde_json::Value>(&text).map_err(|error| error.to_string()));
+    let text = sibling(place, "json")?
+        .text(unpacker)
+        .map_err(|error| error.to_string());
+    let value = text.and_then(|text| {
+        serde_json::from_str::<serde_json::Value>(&text).map_err(|error| error.to_string())
+    });
     // Other tools write JSON of the same name too.
-    if value.as_ref().is_ok_and(|value| value.get("num_warps").is_none()) {
+    if value
+        .as_ref()
+        .is_ok_and(|value| value.get("num_warps").is_none())
+    {
         return None;
     }
-    let config = value.and_then(|value| serde_json::from_value::<Config>(value).map_err(|error| error.to_string()));
+    let config = value.and_then(|value| {
+        serde_json::from_value::<Config>(value).map_err(|error| error.to_string())
+    });
     let stage = |extension| {
         let member = sibling(place, extension)?;
         let on_disk = member.on_disk().map(|file| Extent::of(file.clone()));
-        Some((extension, on_disk.or_else(|| Some(member.whole(unpacker).ok()?.extent))?))
+        Some((
+            extension,
+            on_disk.or_else(|| Some(member.whole(unpacker).ok()?.extent))?,
+        ))
     };
-    Some(Launcher { config, stages: STAGES.into_iter().filter_map(stage).collect() })
+    Some(Launcher {
+        config,
+        stages: STAGES.into_iter().filter_map(stage).collect(),
+    })
 }

@@ -75,8 +75,15 @@ pub(crate) struct Progress {
 
 impl std::fmt::Display for Progress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (read, found) = (crate::text::grouped(self.read as u64), crate::text::count(self.found, "code object"));
-        if self.found == 0 { f.write_str(&self.activity) } else { write!(f, "{}: {read} of {found}", self.activity) }
+        let (read, found) = (
+            crate::text::grouped(self.read as u64),
+            crate::text::count(self.found, "code object"),
+        );
+        if self.found == 0 {
+            f.write_str(&self.activity)
+        } else {
+            write!(f, "{}: {read} of {found}", self.activity)
+        }
     }
 }
 
@@ -90,7 +97,10 @@ impl Loader {
         // Two readers of standard input would each get a part of it.
         let mut has_stdin = false;
         inputs.retain(|input| !input.is_stdin() || !std::mem::replace(&mut has_stdin, true));
-        Self { inputs, session: Session::new(options) }
+        Self {
+            inputs,
+            session: Session::new(options),
+        }
     }
 
     /// Reads everything, and returns when done or cancelled.
@@ -108,7 +118,9 @@ impl Loader {
         let queue = Queue::new(&self.session.found, sink);
         let run = Run::new(&self.session, &queue);
         let inputs = queue.turns(&[], self.inputs.iter().zip(listed));
-        inputs.par_bridge().for_each(|(turn, (input, listed))| run.open_input(turn, input, listed));
+        inputs
+            .par_bridge()
+            .for_each(|(turn, (input, listed))| run.open_input(turn, input, listed));
         run.finish();
         queue.flush();
     }

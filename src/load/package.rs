@@ -33,12 +33,20 @@ pub(super) fn assign(tree: &mut Tree, unpacker: Unpacker) {
         }
         return;
     }
-    let mut records: Vec<_> = tree.members.par_iter().filter_map(|member| record(member, tree, unpacker)).collect();
+    let mut records: Vec<_> = tree
+        .members
+        .par_iter()
+        .filter_map(|member| record(member, tree, unpacker))
+        .collect();
     // conda and dpkg also list what pip would, under other names.
     records.sort_by_key(|&(is_pips, _)| is_pips);
     let owners: Vec<_> = records
         .iter()
-        .flat_map(|(_, (package, paths))| paths.iter().filter_map(|path| Some((tree.index_of(path)?, package.clone()))))
+        .flat_map(|(_, (package, paths))| {
+            paths
+                .iter()
+                .filter_map(|path| Some((tree.index_of(path)?, package.clone())))
+        })
         .collect();
     for (index, package) in owners {
         tree.members[index].package = Some(package);
@@ -47,17 +55,31 @@ pub(super) fn assign(tree: &mut Tree, unpacker: Unpacker) {
 
 /// The package that all of an archive is.
 fn whole(tree: &Tree, unpacker: Unpacker) -> Option<Package> {
-    let at_root = || tree.members.iter().filter(|member| !member.name.contains('/'));
+    let at_root = || {
+        tree.members
+            .iter()
+            .filter(|member| !member.name.contains('/'))
+    };
     let inner = |prefix: &str, path: &str| {
-        let file = at_root().find(|member| member.name.starts_with(prefix))?.whole(unpacker).ok()?;
+        let file = at_root()
+            .find(|member| member.name.starts_with(prefix))?
+            .whole(unpacker)
+            .ok()?;
         let file = match sniff::content(&file.bytes) {
-            Content::Compressed(codec) => Stream::compressed(file.extent, codec).open(unpacker, |_| true).ok()??,
+            Content::Compressed(codec) => Stream::compressed(file.extent, codec)
+                .open(unpacker, |_| true)
+                .ok()??,
             _ => file,
         };
-        archive::members(Archive::Tar, &file, None, unpacker).find(path)?.text(unpacker).ok()
+        archive::members(Archive::Tar, &file, None, unpacker)
+            .find(path)?
+            .text(unpacker)
+            .ok()
     };
     let conda = |text: String| {
-        serde_json::from_str(&text).ok().map(|CondaRecord { name, version, .. }| Package { name, version })
+        serde_json::from_str(&text)
+            .ok()
+            .map(|CondaRecord { name, version, .. }| Package { name, version })
     };
     if at_root().any(|member| member.name == "debian-binary") {
         return of_control(&inner("control.tar", "control")?);
@@ -67,7 +89,11 @@ fn whole(tree: &Tree, unpacker: Unpacker) -> Option<Package> {
     {
         return conda(index);
     }
-    if let Some(index) = tree.members.iter().find(|member| member.name == "info/index.json") {
+    if let Some(index) = tree
+        .members
+        .iter()
+        .find(|member| member.name == "info/index.json")
+    {
         return conda(index.text(unpacker).ok()?);
     }
     let mut wheels = tree
@@ -76,20 +102,39 @@ fn whole(tree: &Tree, unpacker: Unpacker) -> Option<Package> {
         .filter_map(|member| member.name.strip_suffix("/WHEEL"))
         .filter(|folder| !folder.contains('/'));
     // A folder may be an environment with one package, and files that are not its own.
-    wheels.next().filter(|_| wheels.next().is_none() && !tree.is_folder).and_then(of_dist_info)
+    wheels
+        .next()
+        .filter(|_| wheels.next().is_none() && !tree.is_folder)
+        .and_then(of_dist_info)
 }
 
 /// From `cupy_rocm_7_0-14.2.0.dist-info`, with the name as pip shows it.
 fn of_dist_info(folder: &str) -> Option<Package> {
-    let (name, version) = base_name(folder).strip_suffix(".dist-info")?.rsplit_once('-')?;
-    let words: Vec<_> = name.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
-    Some(Package { name: words.join("-").to_lowercase(), version: Some(version.to_owned()) })
+    let (name, version) = base_name(folder)
+        .strip_suffix(".dist-info")?
+        .rsplit_once('-')?;
+    let words: Vec<_> = name
+        .split(['-', '_', '.'])
+        .filter(|word| !word.is_empty())
+        .collect();
+    Some(Package {
+        name: words.join("-").to_lowercase(),
+        version: Some(version.to_owned()),
+    })
 }
 
 /// From a paragraph of Debian's control file.
 fn of_control(paragraph: &str) -> Option<Package> {
-    let value = |key| paragraph.lines().find_map(|line| line.strip_prefix(key)).map(|value| value.trim().to_owned());
-    Some(Package { name: value("Package:")?, version: value("Version:") })
+    let value = |key| {
+        paragraph
+            .lines()
+            .find_map(|line| line.strip_prefix(key))
+            .map(|value| value.trim().to_owned())
+    };
+    Some(Package {
+        name: value("Package:")?,
+        version: value("Version:"),
+    })
 }
 
 /// The record that a member is, and whether it is pip's.
@@ -98,25 +143,50 @@ fn record(member: &Member, tree: &Tree, unpacker: Unpacker) -> Option<(bool, Rec
     let root = tree::parent(folder);
     if name == "RECORD" {
         let (package, text) = (of_dist_info(folder)?, member.text(unpacker).ok()?);
-        let rows =
-            csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records();
-        let paths = rows.flatten().filter_map(|row| Some(tree::joined(root, &row.get(0)?.replace('\\', "/"))));
+        let rows = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes())
+            .into_records();
+        let paths = rows
+            .flatten()
+            .filter_map(|row| Some(tree::joined(root, &row.get(0)?.replace('\\', "/"))));
         return Some((true, (package.into(), paths.collect())));
     }
     if base_name(folder) == "conda-meta" && name.ends_with(".json") {
-        let CondaRecord { name, version, files } = serde_json::from_str(&member.text(unpacker).ok()?).ok()?;
+        let CondaRecord {
+            name,
+            version,
+            files,
+        } = serde_json::from_str(&member.text(unpacker).ok()?).ok()?;
         return Some((
             false,
-            (Package { name, version }.into(), files.iter().map(|path| tree::joined(root, path)).collect()),
+            (
+                Package { name, version }.into(),
+                files.iter().map(|path| tree::joined(root, path)).collect(),
+            ),
         ));
     }
-    let (system, name) = (folder.strip_suffix("var/lib/dpkg/info")?, name.strip_suffix(".list")?.split(':').next()?);
-    let status = tree.find(&tree::joined(root, "status"))?.text(unpacker).ok()?;
-    let paragraph = status
-        .split("\n\n")
-        .find(|paragraph| paragraph.strip_prefix("Package: ").and_then(|rest| rest.lines().next()) == Some(name));
-    let paths =
-        member.text(unpacker).ok()?.lines().map(|path| tree::joined(system, path.trim_start_matches('/'))).collect();
+    let (system, name) = (
+        folder.strip_suffix("var/lib/dpkg/info")?,
+        name.strip_suffix(".list")?.split(':').next()?,
+    );
+    let status = tree
+        .find(&tree::joined(root, "status"))?
+        .text(unpacker)
+        .ok()?;
+    let paragraph = status.split("\n\n").find(|paragraph| {
+        paragraph
+            .strip_prefix("Package: ")
+            .and_then(|rest| rest.lines().next())
+            == Some(name)
+    });
+    let paths = member
+        .text(unpacker)
+        .ok()?
+        .lines()
+        .map(|path| tree::joined(system, path.trim_start_matches('/')))
+        .collect();
     Some((false, (of_control(paragraph?)?.into(), paths)))
 }
 
@@ -130,9 +200,15 @@ pub(super) fn around(path: &Path, unpacker: Unpacker) -> Option<Arc<Package>> {
     let own = path.strip_prefix(root).ok()?;
     let mut owners = fs::read_dir(root).ok()?.flatten().filter_map(|entry| {
         let file = DiskFile::regular(&entry.path().join("RECORD")).ok()?;
-        let member = Member::new(format!("{}/RECORD", entry.file_name().to_string_lossy()), Body::Disk(file));
+        let member = Member::new(
+            format!("{}/RECORD", entry.file_name().to_string_lossy()),
+            Body::Disk(file),
+        );
         let (_, (package, paths)) = record(&member, &Tree::default(), unpacker)?;
-        paths.iter().any(|path| Path::new(path).starts_with(own)).then_some(package)
+        paths
+            .iter()
+            .any(|path| Path::new(path).starts_with(own))
+            .then_some(package)
     });
     owners.next().filter(|_| owners.next().is_none())
 }

@@ -42,11 +42,18 @@ impl Place {
     }
 
     pub fn of_member(&self, order: Order, tree: &Arc<Tree>, index: usize) -> Self {
-        let (parent, member) = (self.label.strip_suffix('/').unwrap_or(&self.label), &tree.members[index]);
+        let (parent, member) = (
+            self.label.strip_suffix('/').unwrap_or(&self.label),
+            &tree.members[index],
+        );
         Self {
             order,
             label: format!("{parent}/{}", member.name),
-            relative_at: if self.order.len() == 1 { parent.len() + 1 } else { self.relative_at },
+            relative_at: if self.order.len() == 1 {
+                parent.len() + 1
+            } else {
+                self.relative_at
+            },
             package: member.package.as_ref().or(self.package.as_ref()).cloned(),
             disk_share: self.disk_share * member.share.unwrap_or(1.0),
             depth: self.depth + usize::from(!tree.is_folder),

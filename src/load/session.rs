@@ -21,7 +21,13 @@ pub(super) struct Session {
 impl Session {
     pub fn new(options: Options) -> Self {
         let context = Context::new(options.hash_code, options.reads_bitcode);
-        Self { options, context, cache: Arc::default(), found: Found::default(), cancelled: AtomicBool::new(false) }
+        Self {
+            options,
+            context,
+            cache: Arc::default(),
+            found: Found::default(),
+            cancelled: AtomicBool::new(false),
+        }
     }
 
     pub fn cancel(&self) {
@@ -34,28 +40,53 @@ impl Session {
 
     /// Reads the payloads that are wanted, each shared stream being unpacked once.
     pub fn read_objects(&self, objects: &[Arc<CodeObject>]) {
-        let is_wanted = |object| self.options.wanted.as_ref().is_none_or(|wanted| wanted(object));
-        let wanted: Vec<&CodeObject> = objects.iter().filter(|&object| is_wanted(object)).map(Arc::as_ref).collect();
+        let is_wanted = |object| {
+            self.options
+                .wanted
+                .as_ref()
+                .is_none_or(|wanted| wanted(object))
+        };
+        let wanted: Vec<&CodeObject> = objects
+            .iter()
+            .filter(|&object| is_wanted(object))
+            .map(Arc::as_ref)
+            .collect();
         self.found.count_read(objects.len() - wanted.len());
         self.read_each(&wanted);
     }
 
     /// For objects that were left unread. Each file is opened once, since that can mean inflating it.
     pub fn read_later(&self, objects: &[&Arc<CodeObject>]) {
-        let unread: Vec<&CodeObject> =
-            objects.iter().filter(|object| object.module().is_none()).map(|object| &***object).collect();
-        unread.par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file())).for_each(|file| {
-            let _held = file[0].extent.as_ref().map(|extent| extent.packed().unwrap_or(extent).open());
-            self.read_each(file);
-        });
+        let unread: Vec<&CodeObject> = objects
+            .iter()
+            .filter(|object| object.module().is_none())
+            .map(|object| &***object)
+            .collect();
+        unread
+            .par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()))
+            .for_each(|file| {
+                let _held = file[0]
+                    .extent
+                    .as_ref()
+                    .map(|extent| extent.packed().unwrap_or(extent).open());
+                self.read_each(file);
+            });
     }
 
     fn read_each(&self, objects: &[&CodeObject]) {
-        objects.par_chunk_by(|a, b| a.shares_source(b)).for_each(|run| {
-            let shared = run.iter().find(|object| run.len() > 1 && object.needs_bytes() && !self.is_cancelled());
-            let _held = shared.and_then(|object| object.extent.as_ref()).map(Extent::open);
-            run.par_iter().filter(|_| !self.is_cancelled()).for_each(|object| self.read(object));
-        });
+        objects
+            .par_chunk_by(|a, b| a.shares_source(b))
+            .for_each(|run| {
+                let shared = run
+                    .iter()
+                    .find(|object| run.len() > 1 && object.needs_bytes() && !self.is_cancelled());
+                let _held = shared
+                    .and_then(|object| object.extent.as_ref())
+                    .map(Extent::open);
+                run.par_iter()
+                    .filter(|_| !self.is_cancelled())
+                    .for_each(|object| self.read(object));
+            });
     }
 
     fn read(&self, object: &CodeObject) {

@@ -46,12 +46,19 @@ pub(super) struct Claims(Mutex<BTreeMap<Identity, BTreeMap<Option<String>, u64>>
 
 impl Claims {
     pub fn add(&self, archive: &Identity, key: Option<String>, bytes: u64) {
-        lock(&self.0).entry(archive.clone()).or_default().insert(key, bytes);
+        lock(&self.0)
+            .entry(archive.clone())
+            .or_default()
+            .insert(key, bytes);
     }
 
     /// For an archive that is among the inputs.
     pub fn take(&self, archive: &Identity) -> BTreeSet<Option<String>> {
-        lock(&self.0).remove(archive).unwrap_or_default().into_keys().collect()
+        lock(&self.0)
+            .remove(archive)
+            .unwrap_or_default()
+            .into_keys()
+            .collect()
     }
 
     /// Once the archives among the inputs have taken theirs.
@@ -76,35 +83,66 @@ enum Surroundings<'a> {
 }
 
 /// The error lists the paths that were tried.
-pub(super) fn parts(place: &Place, reference: &Reference, unpacker: Unpacker) -> Result<Vec<Part>, ReadError> {
+pub(super) fn parts(
+    place: &Place,
+    reference: &Reference,
+    unpacker: Unpacker,
+) -> Result<Vec<Part>, ReadError> {
     let patterns = reference.kpack_search_paths.iter().take(MOST_PATHS);
     let (surroundings, patterns): (_, Vec<_>) = match (place.own_file(), &place.home) {
         (Some(file), _) => {
             // The runtime looks beside the real file. A package may put a link where the archives are.
-            let real = fs::canonicalize(&file.path).ok().filter(|_| file.path.is_symlink());
-            let folders: Vec<_> = real.iter().chain([&file.path]).filter_map(|path| path.parent()).collect();
-            let joined = patterns.flat_map(|pattern| folders.iter().map(move |folder| folder.join(pattern)));
-            (Surroundings::Disk, joined.map(|path| path.to_string_lossy().into_owned()).collect())
+            let real = fs::canonicalize(&file.path)
+                .ok()
+                .filter(|_| file.path.is_symlink());
+            let folders: Vec<_> = real
+                .iter()
+                .chain([&file.path])
+                .filter_map(|path| path.parent())
+                .collect();
+            let joined =
+                patterns.flat_map(|pattern| folders.iter().map(move |folder| folder.join(pattern)));
+            (
+                Surroundings::Disk,
+                joined
+                    .map(|path| path.to_string_lossy().into_owned())
+                    .collect(),
+            )
         }
         (None, Some((tree, index))) => {
             let folder = tree::parent(&tree.members[*index].name);
-            (Surroundings::Archive(tree), patterns.map(|pattern| tree::joined(folder, pattern)).collect())
+            (
+                Surroundings::Archive(tree),
+                patterns
+                    .map(|pattern| tree::joined(folder, pattern))
+                    .collect(),
+            )
         }
         (None, None) => {
             return Err(not_found(
-                &patterns.map(|pattern| format!("{pattern} (a pipe has no folder)")).collect::<Vec<_>>(),
+                &patterns
+                    .map(|pattern| format!("{pattern} (a pipe has no folder)"))
+                    .collect::<Vec<_>>(),
             ));
         }
     };
     let (mut parts, mut tried) = (Vec::<Part>::new(), Vec::new());
-    for path in patterns.iter().flat_map(|pattern| surroundings.expand(pattern)).take(MOST_PATHS) {
+    for path in patterns
+        .iter()
+        .flat_map(|pattern| surroundings.expand(pattern))
+        .take(MOST_PATHS)
+    {
         match surroundings.open(place, &path, reference, unpacker) {
             Ok(part) if parts.iter().any(|known| known.identity == part.identity) => {}
             Ok(part) => parts.push(part),
             Err(reason) => tried.push(format!("{path} ({reason})")),
         }
     }
-    if parts.is_empty() { Err(not_found(&tried)) } else { Ok(parts) }
+    if parts.is_empty() {
+        Err(not_found(&tried))
+    } else {
+        Ok(parts)
+    }
 }
 
 fn not_found(tried: &[String]) -> ReadError {
@@ -115,36 +153,73 @@ fn not_found(tried: &[String]) -> ReadError {
 }
 
 impl Surroundings<'_> {
-    fn open(&self, place: &Place, path: &str, reference: &Reference, unpacker: Unpacker) -> Result<Part, ReadError> {
+    fn open(
+        &self,
+        place: &Place,
+        path: &str,
+        reference: &Reference,
+        unpacker: Unpacker,
+    ) -> Result<Part, ReadError> {
         let (identity, disk, file) = match self {
             Self::Disk => {
                 let file = DiskFile::regular(Path::new(path))?;
-                (Identity::of_path(&file.path), Some(file.clone()), Opened::of(Extent::of(file))?)
+                (
+                    Identity::of_path(&file.path),
+                    Some(file.clone()),
+                    Opened::of(Extent::of(file))?,
+                )
             }
             Self::Archive(tree) => {
-                let index = tree.index_of(path).ok_or_else(|| ReadError::damaged("not in this archive"))?;
-                (Identity::beside(place, index), None, tree.members[index].whole(unpacker)?)
+                let index = tree
+                    .index_of(path)
+                    .ok_or_else(|| ReadError::damaged("not in this archive"))?;
+                (
+                    Identity::beside(place, index),
+                    None,
+                    tree.members[index].whole(unpacker)?,
+                )
             }
         };
         if !file.bytes.starts_with(kpack::MAGIC) {
             return Err(ReadError::damaged("not a kpack archive"));
         }
         let mut entries = kpack::list(&file.bytes).entries;
-        entries.retain(|entry| entry.source_name.as_ref().is_none_or(|key| reference.owns(key)));
+        entries.retain(|entry| {
+            entry
+                .source_name
+                .as_ref()
+                .is_none_or(|key| reference.owns(key))
+        });
         if entries.is_empty() {
-            return Err(ReadError::damaged(format_args!("it has nothing for {}", reference.kernel_name)));
+            return Err(ReadError::damaged(format_args!(
+                "it has nothing for {}",
+                reference.kernel_name
+            )));
         }
-        Ok(Part { identity, disk, file, entries })
+        Ok(Part {
+            identity,
+            disk,
+            file,
+            entries,
+        })
     }
 
     /// The paths that exist with some processor in place of the mark, or the pattern itself if none does.
     fn expand(&self, pattern: &str) -> BTreeSet<String> {
-        let Some((before, after)) = pattern.split_once(PROCESSOR_MARK) else { return [pattern.to_owned()].into() };
-        let (folder, prefix) = before.split_at(before.rfind(std::path::is_separator).map_or(0, |at| at + 1));
+        let Some((before, after)) = pattern.split_once(PROCESSOR_MARK) else {
+            return [pattern.to_owned()].into();
+        };
+        let (folder, prefix) =
+            before.split_at(before.rfind(std::path::is_separator).map_or(0, |at| at + 1));
         let names: Vec<_> = match self {
             Self::Disk => {
-                let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-                entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+                let entries = fs::read_dir(Path::new(".").join(folder))
+                    .into_iter()
+                    .flatten()
+                    .flatten();
+                entries
+                    .map(|entry| entry.file_name().to_string_lossy().into_owned())
+                    .collect()
             }
             Self::Archive(tree) => tree
                 .paths_beginning(before)
@@ -152,12 +227,21 @@ impl Surroundings<'_> {
                 .map(str::to_owned)
                 .collect(),
         };
-        let suffix = after.split(std::path::is_separator).next().unwrap_or_default();
-        let processors = names.iter().filter_map(|name| name.strip_prefix(prefix)?.strip_suffix(suffix));
+        let suffix = after
+            .split(std::path::is_separator)
+            .next()
+            .unwrap_or_default();
+        let processors = names
+            .iter()
+            .filter_map(|name| name.strip_prefix(prefix)?.strip_suffix(suffix));
         let paths: BTreeSet<_> = processors
             .filter(|name| name.starts_with("gfx"))
             .map(|name| pattern.replace(PROCESSOR_MARK, name))
             .collect();
-        if paths.is_empty() { [pattern.to_owned()].into() } else { paths }
+        if paths.is_empty() {
+            [pattern.to_owned()].into()
+        } else {
+            paths
+        }
     }
 }

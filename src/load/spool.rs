@@ -26,7 +26,11 @@ pub(super) fn spool(
     buffer.clear();
     let damage = loop {
         let before = buffer.len();
-        let outcome = stream.by_ref().take(CHUNK).read_to_end(&mut buffer).map_err(ReadError::damaged);
+        let outcome = stream
+            .by_ref()
+            .take(CHUNK)
+            .read_to_end(&mut buffer)
+            .map_err(ReadError::damaged);
         let more = (buffer.len() - before) as u64;
         size += more;
         let goes_on = admit(size, more).inspect_err(|_| buffer.truncate(before));
@@ -48,10 +52,17 @@ pub(super) fn spool(
         Blob::of_temporary(&file)
     };
     let in_memory = Blob::from(buffer);
-    Ok(Spooled { bytes: file.map_or(Ok(in_memory), map).map_err(unusable)?, damage })
+    Ok(Spooled {
+        bytes: file.map_or(Ok(in_memory), map).map_err(unusable)?,
+        damage,
+    })
 }
 
 /// Zeros become a hole, which takes no room.
 fn append(file: &mut File, bytes: &[u8]) -> io::Result<()> {
-    if bytes.iter().all(|&byte| byte == 0) { file.seek_relative(bytes.len() as i64) } else { file.write_all(bytes) }
+    if bytes.iter().all(|&byte| byte == 0) {
+        file.seek_relative(bytes.len() as i64)
+    } else {
+        file.write_all(bytes)
+    }
 }

@@ -37,7 +37,11 @@ pub(super) struct Opened {
 
 impl Opened {
     pub fn of(extent: Extent) -> Result<Self, ReadError> {
-        Ok(Self { bytes: extent.open()?, extent, damage: None })
+        Ok(Self {
+            bytes: extent.open()?,
+            extent,
+            damage: None,
+        })
     }
 }
 
@@ -57,17 +61,26 @@ impl Unpacker<'_> {
         is_wanted: impl FnOnce(&[u8]) -> bool,
     ) -> Result<Option<Spooled>, ReadError> {
         let mut head = Vec::with_capacity(sniff::HEAD);
-        let outcome = reader.by_ref().take(sniff::HEAD as u64).read_to_end(&mut head);
-        outcome.map_err(|error| ReadError::damaged(format_args!("it cannot be unpacked: {error}")))?;
+        let outcome = reader
+            .by_ref()
+            .take(sniff::HEAD as u64)
+            .read_to_end(&mut head);
+        outcome
+            .map_err(|error| ReadError::damaged(format_args!("it cannot be unpacked: {error}")))?;
         if !is_wanted(&head) {
             return Ok(None);
         }
         // The limit on one buffer is for the members of a solid archive, not for all of them together.
-        let is_solid = matches!(sniff::content(&head), Content::Archive(Archive::Tar | Archive::Cpio))
-            || head.starts_with(super::archive::STRIPPED_CPIO);
-        self.allowance.admit(claimed_size.filter(|_| !is_solid).unwrap_or(0))?;
+        let is_solid = matches!(
+            sniff::content(&head),
+            Content::Archive(Archive::Tar | Archive::Cpio)
+        ) || head.starts_with(super::archive::STRIPPED_CPIO);
+        self.allowance
+            .admit(claimed_size.filter(|_| !is_solid).unwrap_or(0))?;
         let spooled = spool::spool(head.chain(reader), |size, more| {
-            self.allowance.limits.admit_buffer(if is_solid { 0 } else { size })?;
+            self.allowance
+                .limits
+                .admit_buffer(if is_solid { 0 } else { size })?;
             self.allowance.spend(more)?;
             Ok(!(self.is_cancelled)())
         });
@@ -77,29 +90,57 @@ impl Unpacker<'_> {
 
 impl Stream {
     pub fn compressed(stored: Extent, codec: Codec) -> Self {
-        Self { stored, coding: Coding::Compressed(codec), claimed_size: None, crc: None }
+        Self {
+            stored,
+            coding: Coding::Compressed(codec),
+            claimed_size: None,
+            crc: None,
+        }
     }
 
     fn reader<'a>(&'a self, stored: &'a Blob) -> io::Result<Reading<'a>> {
         let decoder: Box<dyn Read> = match &self.coding {
             Coding::Plain => Box::new(&stored[..]),
             Coding::Compressed(codec) => Box::new(Frames::new(*codec, stored)?),
-            Coding::Sparse(regions) => Box::new(Filled { data: stored, regions, position: 0 }),
+            Coding::Sparse(regions) => Box::new(Filled {
+                data: stored,
+                regions,
+                position: 0,
+            }),
         };
-        Ok(Reading { decoder, stored, since_release: 0, crc: self.crc.map(|wanted| (wanted, flate2::Crc::new())) })
+        Ok(Reading {
+            decoder,
+            stored,
+            since_release: 0,
+            crc: self.crc.map(|wanted| (wanted, flate2::Crc::new())),
+        })
     }
 
     /// A small file is decoded again whenever it is needed, and a large one stays in its temporary file.
-    pub fn open(&self, unpacker: Unpacker, is_wanted: impl FnOnce(&[u8]) -> bool) -> Result<Option<Opened>, ReadError> {
+    pub fn open(
+        &self,
+        unpacker: Unpacker,
+        is_wanted: impl FnOnce(&[u8]) -> bool,
+    ) -> Result<Option<Opened>, ReadError> {
         let stored = self.stored.open()?;
         let spooled = unpacker.spool(self.reader(&stored)?, self.claimed_size, is_wanted);
         stored.release();
         Ok(spooled?.map(|Spooled { bytes, damage }| {
             let extent = match bytes.heap_size() {
                 0 => Extent::of(bytes.clone()),
-                _ => Extent::already_open(Again { stream: self.clone(), size: bytes.len() }, &bytes),
+                _ => Extent::already_open(
+                    Again {
+                        stream: self.clone(),
+                        size: bytes.len(),
+                    },
+                    &bytes,
+                ),
             };
-            Opened { extent, bytes, damage: damage.map(|damage| damage.within("it cannot be unpacked in full")) }
+            Opened {
+                extent,
+                bytes,
+                damage: damage.map(|damage| damage.within("it cannot be unpacked in full")),
+            }
         }))
     }
 }
@@ -116,7 +157,11 @@ impl Origin for Again {
         let (stored, mut bytes) = (self.stream.stored.open()?, blob::spare_buffer());
         bytes.clear();
         // Damage was reported then, and a decoder may meet it a little earlier now.
-        self.stream.reader(&stored)?.take(self.size as u64).read_to_end(&mut bytes).ok();
+        self.stream
+            .reader(&stored)?
+            .take(self.size as u64)
+            .read_to_end(&mut bytes)
+            .ok();
         Ok(bytes.into())
     }
 }

@@ -51,15 +51,31 @@ pub(super) struct Opening {
 
 impl Member {
     pub fn new(name: String, body: Body) -> Self {
-        Self { name, body, package: None, share: None, kept: OnceLock::new() }
+        Self {
+            name,
+            body,
+            package: None,
+            share: None,
+            kept: OnceLock::new(),
+        }
     }
 
     pub fn stored(name: String, archive: &Opened, place: Range<usize>) -> Self {
-        Self::new(name, Body::Stored { is_cut: place.end > archive.bytes.len(), extent: archive.extent.slice(place) })
+        Self::new(
+            name,
+            Body::Stored {
+                is_cut: place.end > archive.bytes.len(),
+                extent: archive.extent.slice(place),
+            },
+        )
     }
 
     pub fn on_disk(&self) -> Option<&DiskFile> {
-        if let Body::Disk(file) = &self.body { Some(file) } else { None }
+        if let Body::Disk(file) = &self.body {
+            Some(file)
+        } else {
+            None
+        }
     }
 
     /// `None` where it is encoded.
@@ -72,47 +88,89 @@ impl Member {
     }
 
     pub fn renamed(&self, name: String) -> Self {
-        Self { name, ..self.clone() }
+        Self {
+            name,
+            ..self.clone()
+        }
     }
 
     /// `is_wanted` sees its first bytes, and spares unpacking or mapping the rest.
-    pub fn open(&self, unpacker: Unpacker, is_wanted: impl FnOnce(&[u8]) -> bool) -> Result<Opening, ReadError> {
+    pub fn open(
+        &self,
+        unpacker: Unpacker,
+        is_wanted: impl FnOnce(&[u8]) -> bool,
+    ) -> Result<Opening, ReadError> {
         let stream = match &self.body {
             Body::Disk(file) => {
                 let mut head = Vec::with_capacity(sniff::HEAD);
-                fs::File::open(&file.path)?.take(sniff::HEAD as u64).read_to_end(&mut head)?;
-                let file = is_wanted(&head).then(|| Opened::of(Extent::of(file.clone()))).transpose()?;
+                fs::File::open(&file.path)?
+                    .take(sniff::HEAD as u64)
+                    .read_to_end(&mut head)?;
+                let file = is_wanted(&head)
+                    .then(|| Opened::of(Extent::of(file.clone())))
+                    .transpose()?;
                 return Ok(Opening { file, sizes: None });
             }
             Body::Stored { extent, is_cut } => {
-                let damage = is_cut.then(|| ReadError::damaged("the archive ends inside this member"));
-                let file = Opened { damage, ..Opened::of(extent.clone())? };
-                let is_wanted = *is_cut || is_wanted(&file.bytes[..file.bytes.len().min(sniff::HEAD)]);
+                let damage =
+                    is_cut.then(|| ReadError::damaged("the archive ends inside this member"));
+                let file = Opened {
+                    damage,
+                    ..Opened::of(extent.clone())?
+                };
+                let is_wanted =
+                    *is_cut || is_wanted(&file.bytes[..file.bytes.len().min(sniff::HEAD)]);
                 file.bytes.slice(0..0).release();
-                return Ok(Opening { file: is_wanted.then_some(file), sizes: None });
+                return Ok(Opening {
+                    file: is_wanted.then_some(file),
+                    sizes: None,
+                });
             }
             Body::Encoded(stream) => stream.clone(),
             Body::Zipped(zip, index) => archive::zip_member(&zip.0, zip.1.clone(), *index)?,
             Body::Unreadable(error) => return Err(error.clone()),
         };
-        let (file, stored) = (stream.open(unpacker, is_wanted)?, stream.stored.open()?.len() as u64);
-        let plain = file.as_ref().map(|file| file.bytes.len() as u64).or(stream.claimed_size).unwrap_or(stored);
-        Ok(Opening { file, sizes: Some((stored, plain)) })
+        let (file, stored) = (
+            stream.open(unpacker, is_wanted)?,
+            stream.stored.open()?.len() as u64,
+        );
+        let plain = file
+            .as_ref()
+            .map(|file| file.bytes.len() as u64)
+            .or(stream.claimed_size)
+            .unwrap_or(stored);
+        Ok(Opening {
+            file,
+            sizes: Some((stored, plain)),
+        })
     }
 
     /// All of it, or an error.
     pub fn whole(&self, unpacker: Unpacker) -> Result<Opened, ReadError> {
         let mut held = None;
-        let extent = self.kept.get_or_init(|| match self.open(unpacker, |_| true)?.file {
-            Some(Opened { damage: Some(damage), .. }) => Err(damage),
-            file => Ok(held.insert(file.ok_or(ReadError::NotRegular)?).extent.clone()),
-        });
+        let extent = self
+            .kept
+            .get_or_init(|| match self.open(unpacker, |_| true)?.file {
+                Some(Opened {
+                    damage: Some(damage),
+                    ..
+                }) => Err(damage),
+                file => Ok(held
+                    .insert(file.ok_or(ReadError::NotRegular)?)
+                    .extent
+                    .clone()),
+            });
         Opened::of(extent.clone()?)
     }
 
     /// The text of a record or manifest.
     pub fn text(&self, unpacker: Unpacker) -> Result<String, ReadError> {
-        Ok(self.whole(unpacker)?.bytes.slice(0..LARGEST_RECORD).text().into_owned())
+        Ok(self
+            .whole(unpacker)?
+            .bytes
+            .slice(0..LARGEST_RECORD)
+            .text()
+            .into_owned())
     }
 }
 
@@ -139,21 +197,35 @@ pub(super) struct Tree {
 
 impl Tree {
     pub fn of_folder(members: Vec<Member>) -> Self {
-        Self { members, is_folder: true, ..Self::default() }
+        Self {
+            members,
+            is_folder: true,
+            ..Self::default()
+        }
     }
 
     pub fn damaged(damage: ReadError) -> Self {
-        Self { damage: Some(damage), ..Self::default() }
+        Self {
+            damage: Some(damage),
+            ..Self::default()
+        }
     }
 
     /// In the order of the unpacked folder, so that both give the same IDs.
     pub fn sort(&mut self) {
-        self.members.sort_by(|a, b| Path::new(&a.name).cmp(Path::new(&b.name)));
+        self.members
+            .sort_by(|a, b| Path::new(&a.name).cmp(Path::new(&b.name)));
         self.by_name.take();
     }
 
     fn by_name(&self) -> &BTreeMap<String, usize> {
-        self.by_name.get_or_init(|| self.members.iter().map(|member| member.name.clone()).zip(0..).collect())
+        self.by_name.get_or_init(|| {
+            self.members
+                .iter()
+                .map(|member| member.name.clone())
+                .zip(0..)
+                .collect()
+        })
     }
 
     /// Follows a link in the last part of the path.
@@ -162,7 +234,9 @@ impl Tree {
         for _ in 0..MOST_LINKS {
             match (self.by_name().get(path), self.others.get(path)) {
                 (Some(&index), _) => return Some(index),
-                (None, Some(Other::HardLink(target) | Other::SymbolicLink(target))) => path = target,
+                (None, Some(Other::HardLink(target) | Other::SymbolicLink(target))) => {
+                    path = target
+                }
                 (None, Some(Other::Folder) | None) => break,
             }
         }
@@ -189,7 +263,11 @@ pub(super) fn parent(path: &str) -> &str {
 /// Where `path` leads from `folder`, without `.` and `..`. It never leaves the tree.
 pub(super) fn joined(folder: &str, path: &str) -> String {
     let mut parts = Vec::new();
-    for part in folder.split('/').filter(|_| !path.starts_with('/')).chain(path.split('/')) {
+    for part in folder
+        .split('/')
+        .filter(|_| !path.starts_with('/'))
+        .chain(path.split('/'))
+    {
         match part {
             "" | "." => {}
             ".." => drop(parts.pop()),

@@ -29,7 +29,13 @@ pub(crate) enum Trouble {
 
 /// The machine has each kind of GPU once.
 pub(crate) fn detect(time_limit: Duration) -> (Machine, Vec<Trouble>) {
-    let (mut machine, mut troubles) = (Machine { host: Cpu::of_this_machine(), ..Machine::default() }, Vec::new());
+    let (mut machine, mut troubles) = (
+        Machine {
+            host: Cpu::of_this_machine(),
+            ..Machine::default()
+        },
+        Vec::new(),
+    );
     troubles.extend(nvidia(&mut machine, time_limit).err());
     troubles.extend(amd(&mut machine).err());
     troubles.extend(intel(&mut machine).err());
@@ -44,14 +50,25 @@ fn add(machine: &mut Machine, gpu: Gpu) {
 }
 
 fn nvidia(machine: &mut Machine, time_limit: Duration) -> Result<(), Trouble> {
-    let Some(program) = process::find("nvidia-smi") else { return Ok(()) };
-    let arguments = ["--query-gpu=name,compute_cap,driver_version".into(), "--format=csv,noheader".into()];
-    let output = process::run(&program, &arguments, time_limit, &|| false).map_err(|failure| match failure {
-        Failure::Refused(why) => Trouble::Refused(why),
-        Failure::TooSlow | Failure::Cancelled => Trouble::TooSlow(time_limit.as_secs_f64()),
-    })?;
+    let Some(program) = process::find("nvidia-smi") else {
+        return Ok(());
+    };
+    let arguments = [
+        "--query-gpu=name,compute_cap,driver_version".into(),
+        "--format=csv,noheader".into(),
+    ];
+    let output =
+        process::run(&program, &arguments, time_limit, &|| false).map_err(
+            |failure| match failure {
+                Failure::Refused(why) => Trouble::Refused(why),
+                Failure::TooSlow | Failure::Cancelled => Trouble::TooSlow(time_limit.as_secs_f64()),
+            },
+        )?;
     let mut outcome = Ok(());
-    for line in output.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("WARNING")) {
+    for line in output
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.starts_with("WARNING"))
+    {
         match parse_line(line) {
             Some((gpu, driver)) => {
                 add(machine, gpu);
@@ -66,8 +83,17 @@ fn nvidia(machine: &mut Machine, time_limit: Duration) -> Result<(), Trouble> {
 fn parse_line(line: &str) -> Option<(Gpu, Installed)> {
     let mut cells = line.rsplitn(3, ',').map(str::trim);
     let (driver, capability, name) = (cells.next()?, cells.next()?, cells.next()?);
-    let target = Gpu::parse(capability).or_else(|_| Gpu::parse(name)).ok()?.target;
-    Some((Gpu { name: name.to_owned(), target }, Installed::parse(driver).ok()?))
+    let target = Gpu::parse(capability)
+        .or_else(|_| Gpu::parse(name))
+        .ok()?
+        .target;
+    Some((
+        Gpu {
+            name: name.to_owned(),
+            target,
+        },
+        Installed::parse(driver).ok()?,
+    ))
 }
 
 /// The entries of a folder of sysfs, in order. There are none where its driver is not loaded.
@@ -89,12 +115,22 @@ fn intel(machine: &mut Machine) -> Result<(), Trouble> {
         let text = fs::read_to_string(card.join("device").join(name)).ok()?;
         u16::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok()
     };
-    let cards = sysfs("class/drm")?.into_iter().filter(|card| number(card, "vendor") == Some(INTEL));
-    let mut found: Vec<_> = cards.filter_map(|card| crate::arch::intel::of_device(number(&card, "device")?)).collect();
+    let cards = sysfs("class/drm")?
+        .into_iter()
+        .filter(|card| number(card, "vendor") == Some(INTEL));
+    let mut found: Vec<_> = cards
+        .filter_map(|card| crate::arch::intel::of_device(number(&card, "device")?))
+        .collect();
     found.sort_by_key(|&(_, is_card)| !is_card);
     for (processor, is_card) in found {
         if is_card || machine.gpus.is_empty() {
-            add(machine, Gpu { name: processor.to_owned(), target: crate::arch::Target::plain(processor) });
+            add(
+                machine,
+                Gpu {
+                    name: processor.to_owned(),
+                    target: crate::arch::Target::plain(processor),
+                },
+            );
         }
     }
     Ok(())
@@ -105,37 +141,62 @@ fn apple(machine: &mut Machine, time_limit: Duration) {
         let arguments: Vec<_> = arguments.iter().map(Into::into).collect();
         process::run(&process::find(program)?, &arguments, time_limit, &|| false).ok()
     };
-    let Some(version) = ask("sw_vers", &["-productVersion"]) else { return };
+    let Some(version) = ask("sw_vers", &["-productVersion"]) else {
+        return;
+    };
     machine.macos = super::parse_macos(&version).ok();
-    machine.gpus.extend(ask("sysctl", &["-n", "machdep.cpu.brand_string"]).and_then(|chip| Gpu::parse(&chip).ok()));
+    machine.gpus.extend(
+        ask("sysctl", &["-n", "machdep.cpu.brand_string"]).and_then(|chip| Gpu::parse(&chip).ok()),
+    );
 }
 
 fn amd(machine: &mut Machine) -> Result<(), Trouble> {
-    for path in sysfs("class/kfd/kfd/topology/nodes")?.iter().map(|node| node.join("properties")) {
+    for path in sysfs("class/kfd/kfd/topology/nodes")?
+        .iter()
+        .map(|node| node.join("properties"))
+    {
         let properties = match fs::read_to_string(&path) {
             Ok(properties) => properties,
             // A container sees the nodes of GPUs that it was not given.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => continue,
             Err(error) => return Err(Trouble::Topology(path, error)),
         };
-        let version = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version ")?.trim().parse().ok());
+        let version = properties.lines().find_map(|line| {
+            line.strip_prefix("gfx_target_version ")?
+                .trim()
+                .parse()
+                .ok()
+        });
         // A CPU's node has version 0.
-        let Some(own) = version.and_then(|number: u32| Gfx::name_of(number / 10_000, number / 100 % 100, number % 100))
-        else {
+        let Some(own) = version.and_then(|number: u32| {
+            Gfx::name_of(number / 10_000, number / 100 % 100, number % 100)
+        }) else {
             continue;
         };
         let (name, processor) = match overriding()? {
             Some(other) if other != own => (format!("{own} as {other}"), other),
             _ => (own.clone(), own),
         };
-        add(machine, Gpu { name, target: crate::arch::Target::plain(&processor) });
+        add(
+            machine,
+            Gpu {
+                name,
+                target: crate::arch::Target::plain(&processor),
+            },
+        );
     }
     Ok(())
 }
 
 fn overriding() -> Result<Option<String>, Trouble> {
-    let Some(value) = env::var(OVERRIDE).ok().filter(|value| !value.is_empty()) else { return Ok(None) };
-    let numbers: Option<Vec<u32>> = value.trim().split('.').map(|part| part.parse().ok()).collect();
+    let Some(value) = env::var(OVERRIDE).ok().filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    let numbers: Option<Vec<u32>> = value
+        .trim()
+        .split('.')
+        .map(|part| part.parse().ok())
+        .collect();
     let name = if let Some(&[major, minor, stepping]) = numbers.as_deref() {
         Gfx::name_of(major, minor, stepping)
     } else {

@@ -19,8 +19,16 @@ pub(crate) struct Machine {
 }
 
 pub(crate) fn parse_macos(text: &str) -> Result<Version, &'static str> {
-    let mut parts = text.trim().split('.').chain(["0"]).map(|part| part.parse().ok());
-    let (major, minor) = parts.next().flatten().zip(parts.next().flatten()).ok_or("expected a version such as 15.2")?;
+    let mut parts = text
+        .trim()
+        .split('.')
+        .chain(["0"])
+        .map(|part| part.parse().ok());
+    let (major, minor) = parts
+        .next()
+        .flatten()
+        .zip(parts.next().flatten())
+        .ok_or("expected a version such as 15.2")?;
     Ok(Version(major, minor))
 }
 
@@ -34,7 +42,11 @@ pub(crate) struct Installed {
 
 impl Installed {
     pub fn parse(version: &str) -> Result<Self, &'static str> {
-        let driver = Driver::installed(version).ok_or("expected a driver's version, such as 580 or 570.86.10")?;
-        Ok(Self { version: version.trim().to_owned(), driver })
+        let driver = Driver::installed(version)
+            .ok_or("expected a driver's version, such as 580 or 570.86.10")?;
+        Ok(Self {
+            version: version.trim().to_owned(),
+            driver,
+        })
     }
 }

@@ -22,33 +22,68 @@ pub(crate) enum NoEnvironment {
 }
 
 pub(crate) fn environment(time_limit: Duration) -> Result<Environment, NoEnvironment> {
-    let prefix = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let prefix = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     if let Some(prefix) = prefix("VIRTUAL_ENV") {
-        let settings = fs::read_to_string(prefix.join("pyvenv.cfg")).unwrap_or_default().replace(' ', "");
+        let settings = fs::read_to_string(prefix.join("pyvenv.cfg"))
+            .unwrap_or_default()
+            .replace(' ', "");
         let folders = match settings.contains("include-system-site-packages=true") {
-            true => {
-                site_folders(&prefix.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" }), time_limit)?
-            }
+            true => site_folders(
+                &prefix.join(if cfg!(windows) {
+                    "Scripts/python"
+                } else {
+                    "bin/python"
+                }),
+                time_limit,
+            )?,
             false => vec![prefix],
         };
-        return Ok(Environment { folders, ..Environment::default() });
+        return Ok(Environment {
+            folders,
+            ..Environment::default()
+        });
     }
     if let Some(prefix) = prefix("CONDA_PREFIX") {
         // The base environment holds the others, and every package that was ever downloaded.
-        return Ok(Environment { left_out: vec![prefix.join("envs"), prefix.join("pkgs")], folders: vec![prefix] });
+        return Ok(Environment {
+            left_out: vec![prefix.join("envs"), prefix.join("pkgs")],
+            folders: vec![prefix],
+        });
     }
-    let python = process::find("python3").or_else(|| process::find("python")).ok_or(NoEnvironment::NoPython)?;
-    Ok(Environment { folders: site_folders(&python, time_limit)?, ..Environment::default() })
+    let python = process::find("python3")
+        .or_else(|| process::find("python"))
+        .ok_or(NoEnvironment::NoPython)?;
+    Ok(Environment {
+        folders: site_folders(&python, time_limit)?,
+        ..Environment::default()
+    })
 }
 
 fn site_folders(python: &Path, time_limit: Duration) -> Result<Vec<PathBuf>, NoEnvironment> {
-    let arguments = ["-c".into(), "import sys; print(*sys.path, sep='\\n')".into()];
+    let arguments = [
+        "-c".into(),
+        "import sys; print(*sys.path, sep='\\n')".into(),
+    ];
     let refused = |why: &str| NoEnvironment::Refused(python.to_owned(), why.to_owned());
-    let output = process::run(python, &arguments, time_limit, &|| false).map_err(|failure| match failure {
-        Failure::Refused(why) => refused(&why),
-        Failure::TooSlow | Failure::Cancelled => refused("did not answer in time"),
-    })?;
-    let folders = output.lines().filter(|line| line.ends_with("-packages")).map(PathBuf::from);
+    let output =
+        process::run(python, &arguments, time_limit, &|| false).map_err(
+            |failure| match failure {
+                Failure::Refused(why) => refused(&why),
+                Failure::TooSlow | Failure::Cancelled => refused("did not answer in time"),
+            },
+        )?;
+    let folders = output
+        .lines()
+        .filter(|line| line.ends_with("-packages"))
+        .map(PathBuf::from);
     let folders: Vec<_> = folders.filter(|folder| folder.is_dir()).collect();
-    if folders.is_empty() { Err(refused("has no site-packages folder")) } else { Ok(folders) }
+    if folders.is_empty() {
+        Err(refused("has no site-packages folder"))
+    } else {
+        Ok(folders)
+    }
 }

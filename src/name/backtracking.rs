@@ -23,7 +23,9 @@ pub(super) fn is_bounded(symbol: &str) -> bool {
         (token, rest) = rest.split_at(token_len(rest, previous, open.opener).min(rest.len()));
         let doublings = match token {
             [b'I'] if open.opener != b'N' && matches!(previous, [b'S' | b'T', ..]) => Some(1),
-            [b'I' | b'J' | b'N' | b'X' | b'F' | b'Z'] | [b'D', b't' | b'T' | b'O' | b'w'] => Some(0),
+            [b'I' | b'J' | b'N' | b'X' | b'F' | b'Z'] | [b'D', b't' | b'T' | b'O' | b'w'] => {
+                Some(0)
+            }
             [b'L'] | [b'U', b'l'] => Some(2),
             [b'c' | b'i' | b't', b'l'] if open.is_in_expression => Some(0),
             _ => None,
@@ -31,11 +33,17 @@ pub(super) fn is_bounded(symbol: &str) -> bool {
         if let Some(doublings) = doublings {
             let is_in_expression = open.is_in_expression || matches!(token[0], b'X' | b'D');
             around.push(open);
-            open = Open { opener: token[0], doublings: open.doublings + doublings, is_in_expression };
+            open = Open {
+                opener: token[0],
+                doublings: open.doublings + doublings,
+                is_in_expression,
+            };
         }
         match token {
             b"E" => open = around.pop().unwrap_or(open),
-            b"A" | b"Dv" | b"DB" | b"DU" => open.is_in_expression |= !rest.first().is_some_and(u8::is_ascii_digit),
+            b"A" | b"Dv" | b"DB" | b"DU" => {
+                open.is_in_expression |= !rest.first().is_some_and(u8::is_ascii_digit)
+            }
             b"cv" => open.doublings += 2,
             b"nw" | b"na" | b"dl" | b"da" if open.is_in_expression => open.doublings += 1,
             _ => {}
@@ -47,38 +55,66 @@ pub(super) fn is_bounded(symbol: &str) -> bool {
 }
 
 fn token_len(rest: &[u8], previous: &[u8], opener: u8) -> usize {
-    let run = |from: usize, is_in: fn(&u8) -> bool| from + rest[from..].iter().take_while(|byte| is_in(byte)).count();
+    let run = |from: usize, is_in: fn(&u8) -> bool| {
+        from + rest[from..].iter().take_while(|byte| is_in(byte)).count()
+    };
     match rest {
         [b'0'..=b'9', ..] => {
             let digits = run(0, u8::is_ascii_digit);
             let is_number = match rest.get(digits) {
                 Some(b'E') => opener == b'L' && previous != b"L",
                 Some(b'_') => {
-                    matches!(previous, b"A" | b"Dv" | b"DF" | b"Ut" | b"fp") || (previous == b"E" && digits == 1)
+                    matches!(previous, b"A" | b"Dv" | b"DF" | b"Ut" | b"fp")
+                        || (previous == b"E" && digits == 1)
                 }
                 _ => false,
             };
-            let length = str::from_utf8(&rest[..digits]).ok().and_then(|digits| digits.parse::<usize>().ok());
-            digits + length.filter(|&length| !is_number && length <= rest.len()).unwrap_or(0)
+            let length = str::from_utf8(&rest[..digits])
+                .ok()
+                .and_then(|digits| digits.parse::<usize>().ok());
+            digits
+                + length
+                    .filter(|&length| !is_number && length <= rest.len())
+                    .unwrap_or(0)
         }
         [b'S', b't', b'1'..=b'9', ..] => 2 + token_len(&rest[2..], b"St", 0),
         [b'S', b't', b'F' | b'L', b'1'..=b'9', ..] => 3 + token_len(&rest[3..], b"St", 0),
         // An operator of the standard library.
-        [b'S', b't', b'a'..=b'z', b'a'..=b'z' | b'A'..=b'R' | b'V', ..] if !rest.starts_with(b"Stcv") => 4,
+        [
+            b'S',
+            b't',
+            b'a'..=b'z',
+            b'a'..=b'z' | b'A'..=b'R' | b'V',
+            ..,
+        ] if !rest.starts_with(b"Stcv") => 4,
         [b'S', b't', b'a' | b'l' | b'r', b'S', ..] => 4,
-        [b'a' | b'l' | b'r', b'S', b'n' | b'd', b'a' | b'l' | b'w', ..] => 2,
+        [
+            b'a' | b'l' | b'r',
+            b'S',
+            b'n' | b'd',
+            b'a' | b'l' | b'w',
+            ..,
+        ] => 2,
         [b'S' | b'T', b'_' | b'0'..=b'9' | b'A'..=b'Z', ..] => {
             let end = run(1, |byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
-            if rest.get(end) == Some(&b'_') { end + 1 } else { 1 }
+            if rest.get(end) == Some(&b'_') {
+                end + 1
+            } else {
+                1
+            }
         }
         // A number of a built-in type, which nests nothing.
-        [b'L', b'a'..=b'z', b'n' | b'0'..=b'9', ..] if rest.get(run(3, u8::is_ascii_digit)) == Some(&b'E') => {
+        [b'L', b'a'..=b'z', b'n' | b'0'..=b'9', ..]
+            if rest.get(run(3, u8::is_ascii_digit)) == Some(&b'E') =>
+        {
             run(3, u8::is_ascii_digit) + 1
         }
         [b'S' | b'D', b'a'..=b'z', ..]
         | [b'D', b'T' | b'O' | b'B' | b'U' | b'F', ..]
         | [b'C' | b'D', b'0'..=b'5', ..] => 2,
-        [b'U', b'l' | b't', ..] | [b'c' | b'i' | b't' | b'd', b'l', ..] | [b'n' | b'd', b'a', ..] => 2,
+        [b'U', b'l' | b't', ..]
+        | [b'c' | b'i' | b't' | b'd', b'l', ..]
+        | [b'n' | b'd', b'a', ..] => 2,
         [b'c', b'v', ..] | [b'n', b'w', ..] | [b'f', b'p', ..] => 2,
         _ => 1,
     }
@@ -90,16 +126,25 @@ mod tests {
 
     #[test]
     fn deep_nests_of_what_is_parsed_twice_are_refused() {
-        for unit in ["S_I", "StI", "St1aI", "ILS_", "AL", "LDt", "Zcv", "ZUl", "Xnw1a"] {
+        for unit in [
+            "S_I", "StI", "St1aI", "ILS_", "AL", "LDt", "Zcv", "ZUl", "Xnw1a",
+        ] {
             let nest = unit.repeat(30);
             assert!(!is_bounded(&format!("_Z1kI{nest}")), "{unit}");
-            assert!(!is_bounded(&format!("_Z1kI{nest}S99_{}", "E".repeat(60))), "{unit}");
+            assert!(
+                !is_bounded(&format!("_Z1kI{nest}S99_{}", "E".repeat(60))),
+                "{unit}"
+            );
         }
     }
 
     #[test]
     fn long_lists_and_deep_namespaces_pass() {
         assert!(is_bounded(&format!("_Z1kI{}Ev", "S_IiE".repeat(500))));
-        assert!(is_bounded(&format!("_Z1kI{}i{}Ev", "NS_5tupleI".repeat(80), "EE".repeat(80))));
+        assert!(is_bounded(&format!(
+            "_Z1kI{}i{}Ev",
+            "NS_5tupleI".repeat(80),
+            "EE".repeat(80)
+        )));
     }
 }

@@ -36,7 +36,11 @@ struct Demangled {
 
 impl Name {
     pub fn new(stored: &str) -> Self {
-        Self(Arc::new(Forms { stored: stored.into(), hash: xxh3_64(stored.as_bytes()), ..Forms::default() }))
+        Self(Arc::new(Forms {
+            stored: stored.into(),
+            hash: xxh3_64(stored.as_bytes()),
+            ..Forms::default()
+        }))
     }
 
     pub fn stored(&self) -> &str {
@@ -49,18 +53,34 @@ impl Name {
     }
 
     fn cpp(&self) -> Option<&Demangled> {
-        let boxed = |text: String| Box::new(Demangled { text: text.into(), ..Demangled::default() });
-        self.0.demangled.get_or_init(|| demangle::demangle(self.stored()).map(boxed)).as_deref()
+        let boxed = |text: String| {
+            Box::new(Demangled {
+                text: text.into(),
+                ..Demangled::default()
+            })
+        };
+        self.0
+            .demangled
+            .get_or_init(|| demangle::demangle(self.stored()).map(boxed))
+            .as_deref()
     }
 
     pub fn signature(&self) -> Signature<'_> {
-        self.cpp().map_or(Signature { name: self.stored(), parameters: None }, |cpp| Signature::of(&cpp.text))
+        self.cpp().map_or(
+            Signature {
+                name: self.stored(),
+                parameters: None,
+            },
+            |cpp| Signature::of(&cpp.text),
+        )
     }
 
     /// The name without return type, template arguments and parameters.
     pub fn template(&self) -> &str {
         match self.cpp() {
-            Some(cpp) => cpp.template.get_or_init(|| syntax::without_arguments(self.signature().name).into()),
+            Some(cpp) => cpp
+                .template
+                .get_or_init(|| syntax::without_arguments(self.signature().name).into()),
             None => self.stored(),
         }
     }
@@ -68,7 +88,8 @@ impl Name {
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.0.stored == other.0.stored)
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.0.hash == other.0.hash && self.0.stored == other.0.stored)
     }
 }
 
@@ -89,7 +110,17 @@ impl Names {
         // Copied first, since a mapping can change after it is validated.
         let fresh = || Name::new(&String::from_utf8_lossy(&Vec::from(stored)));
         let hash = xxh3_64(stored);
-        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(hash).or_insert_with(fresh).clone();
-        if known.stored().as_bytes() == stored { known } else { fresh() }
+        let known = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(hash)
+            .or_insert_with(fresh)
+            .clone();
+        if known.stored().as_bytes() == stored {
+            known
+        } else {
+            fresh()
+        }
     }
 }

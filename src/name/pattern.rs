@@ -28,9 +28,16 @@ impl NamePattern {
         let pasted = text.contains(['<', '(']).then(|| {
             let Signature { name, parameters } = Signature::of(text);
             // Profilers write `T1 *` for a template's parameters. Other parameter lists tell overloads apart.
-            canonical(if parameters.is_some() && name.ends_with('>') { name } else { text.trim_start_matches("void ") })
+            canonical(if parameters.is_some() && name.ends_with('>') {
+                name
+            } else {
+                text.trim_start_matches("void ")
+            })
         });
-        Self { part: Finder::new(&fold(text)).into_owned(), pasted: pasted.filter(|pasted| !pasted.is_empty()) }
+        Self {
+            part: Finder::new(&fold(text)).into_owned(),
+            pasted: pasted.filter(|pasted| !pasted.is_empty()),
+        }
     }
 
     pub fn matches(&self, name: &Name) -> bool {
@@ -52,7 +59,10 @@ impl NamePattern {
             let respelled = || spellings(name.demangled(), canonical);
             searchable.contains(word)
                 && match name.cpp() {
-                    Some(cpp) => cpp.canonical.get_or_init(|| respelled().into()).contains(pasted.as_str()),
+                    Some(cpp) => cpp
+                        .canonical
+                        .get_or_init(|| respelled().into())
+                        .contains(pasted.as_str()),
                     None => respelled().contains(pasted.as_str()),
                 }
         })
@@ -60,16 +70,26 @@ impl NamePattern {
 
     /// Finds the part in text that still has its case and spaces.
     pub fn as_regex(&self) -> Option<Regex> {
-        let characters: Vec<_> =
-            String::from_utf8_lossy(self.part.needle()).chars().map(|c| regex::escape(&c.to_string())).collect();
-        Regex::new(&format!("(?i){}", characters.join(" *"))).ok().filter(|_| !characters.is_empty())
+        let characters: Vec<_> = String::from_utf8_lossy(self.part.needle())
+            .chars()
+            .map(|c| regex::escape(&c.to_string()))
+            .collect();
+        Regex::new(&format!("(?i){}", characters.join(" *")))
+            .ok()
+            .filter(|_| !characters.is_empty())
     }
 }
 
 /// Ours, and GNU's on a line of its own where that differs.
 fn spellings(demangled: &str, respell: fn(&str) -> String) -> String {
-    let gnu = demangled.contains(")::").then(|| as_gnu_spells(demangled)).flatten();
-    gnu.map_or_else(|| respell(demangled), |gnu| format!("{}\n{}", respell(demangled), respell(&gnu)))
+    let gnu = demangled
+        .contains(")::")
+        .then(|| as_gnu_spells(demangled))
+        .flatten();
+    gnu.map_or_else(
+        || respell(demangled),
+        |gnu| format!("{}\n{}", respell(demangled), respell(&gnu)),
+    )
 }
 
 fn fold(text: &str) -> String {
@@ -84,7 +104,9 @@ fn canonical(text: &str) -> String {
         Regex::new(r"\([\w: ]+\)(-?[0-9]+)|(?-u:\b)([0-9]+)[uUlL]+(?-u:\b)|(?-u:\b)const(?-u:\b)|<unnamed>::")
             .expect("a valid pattern")
     });
-    fold(&without_namespaces(&NOISE.replace_all(text, "$1$2"))).replace("true", "1").replace("false", "0")
+    fold(&without_namespaces(&NOISE.replace_all(text, "$1$2")))
+        .replace("true", "1")
+        .replace("false", "0")
 }
 
 #[cfg(test)]
@@ -94,7 +116,10 @@ mod tests {
     #[test]
     fn names_match_as_other_tools_spell_them() {
         let name = Name::new("_ZN4demo6reduceIfLj256ELb1EEEvPKT_i");
-        assert_eq!(name.demangled(), "void demo::reduce<float, 256u, true>(float const*, int)");
+        assert_eq!(
+            name.demangled(),
+            "void demo::reduce<float, 256u, true>(float const*, int)"
+        );
         for pasted in [
             "REDUCE<float,256u",
             "reduce<float, 256, true>",

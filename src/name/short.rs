@@ -12,12 +12,22 @@ const SHORT_ENOUGH: usize = 28;
 /// Short names for distinct templates: the last part of each, with namespaces only where two would read the same.
 pub(crate) fn templates<'a>(templates: &[&'a str]) -> Vec<&'a str> {
     let last_parts = |template: &'a str, parts: usize| {
-        template.rmatch_indices("::").nth(parts - 1).map_or(template, |(at, _)| &template[at + 2..])
+        template
+            .rmatch_indices("::")
+            .nth(parts - 1)
+            .map_or(template, |(at, _)| &template[at + 2..])
     };
-    let mut short: Vec<_> = templates.iter().map(|template| last_parts(template, 1)).collect();
+    let mut short: Vec<_> = templates
+        .iter()
+        .map(|template| last_parts(template, 1))
+        .collect();
     for parts in [2, 3, usize::MAX] {
         let repeated = repeats(short.iter().copied());
-        for (short, template) in short.iter_mut().zip(templates).filter(|(short, _)| repeated.contains(**short)) {
+        for (short, template) in short
+            .iter_mut()
+            .zip(templates)
+            .filter(|(short, _)| repeated.contains(**short))
+        {
             *short = last_parts(template, parts);
         }
     }
@@ -37,40 +47,81 @@ pub(crate) fn arguments(names: &[&Name]) -> Vec<String> {
         return vec![String::new()];
     }
     let signatures: Vec<_> = names.iter().map(|name| name.signature()).collect();
-    let nodes: Vec<_> = signatures.iter().map(|signature| Node::parse(signature.name)).collect();
-    let whole =
-        |node: &Node| node.arguments.iter().map(|argument| without_namespaces(argument.text)).collect::<Vec<_>>();
-    let mut teller = Teller { class: vec![0; names.len()], classes: 1 };
-    let lists = if names.len() == 1 || nodes.iter().all(|node| whole(node).join(", ").len() <= SHORT_ENOUGH) {
+    let nodes: Vec<_> = signatures
+        .iter()
+        .map(|signature| Node::parse(signature.name))
+        .collect();
+    let whole = |node: &Node| {
+        node.arguments
+            .iter()
+            .map(|argument| without_namespaces(argument.text))
+            .collect::<Vec<_>>()
+    };
+    let mut teller = Teller {
+        class: vec![0; names.len()],
+        classes: 1,
+    };
+    let lists = if names.len() == 1
+        || nodes
+            .iter()
+            .all(|node| whole(node).join(", ").len() <= SHORT_ENOUGH)
+    {
         teller.refine(&nodes.iter().enumerate().collect::<Vec<_>>(), whole);
         nodes.iter().map(whole).collect()
     } else {
         without_echoes(teller.arguments(&nodes.iter().enumerate().collect::<Vec<_>>()))
     };
-    let bracketed = |(list, node): (Vec<String>, &Node)| match (list.is_empty(), node.arguments.is_empty()) {
-        (_, true) => String::new(),
-        (true, false) => "<…>".to_owned(),
-        (false, false) => format!("<{}>", list.join(", ")),
-    };
+    let bracketed =
+        |(list, node): (Vec<String>, &Node)| match (list.is_empty(), node.arguments.is_empty()) {
+            (_, true) => String::new(),
+            (true, false) => "<…>".to_owned(),
+            (false, false) => format!("<{}>", list.join(", ")),
+        };
     let mut labels: Vec<String> = lists.into_iter().zip(&nodes).map(bracketed).collect();
 
     // Overloads differ in their parameters alone.
     let alike = repeats(teller.class.iter().copied());
-    let parameters =
-        |index: usize| items(signatures[index].parameters.unwrap_or_default()).into_iter().map(Node::parse).collect();
+    let parameters = |index: usize| {
+        items(signatures[index].parameters.unwrap_or_default())
+            .into_iter()
+            .map(Node::parse)
+            .collect()
+    };
     let overloads: Vec<_> = (0..names.len())
         .filter(|&index| alike.contains(&teller.class[index]))
-        .map(|index| (index, Node { text: "", head: "", tail: String::new(), arguments: parameters(index) }))
+        .map(|index| {
+            (
+                index,
+                Node {
+                    text: "",
+                    head: "",
+                    tail: String::new(),
+                    arguments: parameters(index),
+                },
+            )
+        })
         .collect();
-    let lists = teller.arguments(&overloads.iter().map(|(index, node)| (*index, node)).collect::<Vec<_>>());
-    for ((index, _), list) in overloads.iter().zip(lists).filter(|(_, list)| !list.is_empty()) {
+    let lists = teller.arguments(
+        &overloads
+            .iter()
+            .map(|(index, node)| (*index, node))
+            .collect::<Vec<_>>(),
+    );
+    for ((index, _), list) in overloads
+        .iter()
+        .zip(lists)
+        .filter(|(_, list)| !list.is_empty())
+    {
         labels[*index] += &format!("({})", list.join(", "));
     }
 
     // Anonymous namespaces and lambdas can differ in the stored name alone.
     let mut seen = HashMap::new();
     for label in &mut labels {
-        let count = *seen.entry(label.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let count = *seen
+            .entry(label.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
         if count > 1 {
             *label += &format!(" #{count}");
         }
@@ -83,22 +134,34 @@ fn without_echoes(lists: Vec<Vec<String>>) -> Vec<Vec<String>> {
     let terse = |list: &Vec<String>| {
         let mut said = HashSet::new();
         let is_news = |part: &&String| {
-            let is_type =
-                part.starts_with(|c: char| c.is_alphabetic() || c == '_') && !matches!(part.as_str(), "true" | "false");
+            let is_type = part.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                && !matches!(part.as_str(), "true" | "false");
             let base = part.trim_end_matches('*');
             let is_new = !is_type || !said.contains(base);
-            said.extend([base.to_owned(), base.split('<').next().unwrap_or(base).to_owned()]);
+            said.extend([
+                base.to_owned(),
+                base.split('<').next().unwrap_or(base).to_owned(),
+            ]);
             is_new
         };
         // HIP and CUDA both have `uchar`, `ushort`, `uint` and `ulong`.
-        list.iter().filter(is_news).map(|part| part.replace("unsigned ", "u")).collect::<Vec<_>>()
+        list.iter()
+            .filter(is_news)
+            .map(|part| part.replace("unsigned ", "u"))
+            .collect::<Vec<_>>()
     };
     let terse: Vec<_> = lists.iter().map(terse).collect();
     let ambiguous = repeats(terse.iter());
     terse
         .iter()
         .zip(lists)
-        .map(|(terse, whole)| if ambiguous.contains(terse) { whole } else { terse.clone() })
+        .map(|(terse, whole)| {
+            if ambiguous.contains(terse) {
+                whole
+            } else {
+                terse.clone()
+            }
+        })
         .collect()
 }
 
@@ -137,8 +200,15 @@ type Member<'n, 'a> = (usize, &'n Node<'a>);
 
 impl Teller {
     /// Splits the members' classes by `key`, and says whether any was split.
-    fn refine<'n, 'a, K: Hash + Eq>(&mut self, members: &[Member<'n, 'a>], key: impl Fn(&'n Node<'a>) -> K) -> bool {
-        let before: HashSet<_> = members.iter().map(|&(index, _)| self.class[index]).collect();
+    fn refine<'n, 'a, K: Hash + Eq>(
+        &mut self,
+        members: &[Member<'n, 'a>],
+        key: impl Fn(&'n Node<'a>) -> K,
+    ) -> bool {
+        let before: HashSet<_> = members
+            .iter()
+            .map(|&(index, _)| self.class[index])
+            .collect();
         let mut after = HashMap::new();
         for &(index, node) in members {
             let next = self.classes + after.len();
@@ -158,10 +228,13 @@ impl Teller {
             if left.is_empty() {
                 break;
             }
-            let column: Vec<_> =
-                left.iter().map(|&place| (members[place].0, &members[place].1.arguments[position])).collect();
+            let column: Vec<_> = left
+                .iter()
+                .map(|&place| (members[place].0, &members[place].1.arguments[position]))
+                .collect();
             // Where some lists have ended, having an argument at all is a difference.
-            let only_some = left.len() < before && self.refine(members, |node| position < node.arguments.len());
+            let only_some =
+                left.len() < before && self.refine(members, |node| position < node.arguments.len());
             for (&place, parts) in left.iter().zip(self.column(&column, only_some)) {
                 told[place].extend(parts);
             }
@@ -172,10 +245,19 @@ impl Teller {
     /// For each member, the telling parts of one argument.
     fn column(&mut self, members: &[Member], always: bool) -> Vec<Vec<String>> {
         let mut told = vec![Vec::new(); members.len()];
-        if !always && members.iter().all(|(_, node)| node.text == members[0].1.text) {
+        if !always
+            && members
+                .iter()
+                .all(|(_, node)| node.text == members[0].1.text)
+        {
             return told;
         }
-        let shape = |node: &Node| (without_namespaces(node.head), without_namespaces(&node.tail));
+        let shape = |node: &Node| {
+            (
+                without_namespaces(node.head),
+                without_namespaces(&node.tail),
+            )
+        };
         let short_tells = self.refine(members, shape);
         let only_namespace_tells = self.refine(members, |node| (node.head, &node.tail));
 
@@ -185,9 +267,15 @@ impl Teller {
             let family: Vec<_> = places.iter().map(|&place| members[place]).collect();
             for (&place, inner) in places.iter().zip(self.arguments(&family)) {
                 let node = members[place].1;
-                let (head, tail) =
-                    if only_namespace_tells { (node.head.to_owned(), node.tail.clone()) } else { shape(node) };
-                told[place] = match (always || short_tells || only_namespace_tells, inner.is_empty()) {
+                let (head, tail) = if only_namespace_tells {
+                    (node.head.to_owned(), node.tail.clone())
+                } else {
+                    shape(node)
+                };
+                told[place] = match (
+                    always || short_tells || only_namespace_tells,
+                    inner.is_empty(),
+                ) {
                     (false, _) => inner,
                     (true, true) => vec![head + &tail],
                     (true, false) => vec![format!("{head}<{}>{tail}", inner.join(", "))],
@@ -200,7 +288,10 @@ impl Teller {
 
 /// "gemm ×9, saxpy and 4 more".
 pub(crate) fn some_kernels<'a>(names: impl IntoIterator<Item = &'a Name>, most: usize) -> String {
-    let (mut places, mut families) = (foldhash::HashMap::default(), Vec::<(&Name, &str, usize)>::new());
+    let (mut places, mut families) = (
+        foldhash::HashMap::default(),
+        Vec::<(&Name, &str, usize)>::new(),
+    );
     for name in names {
         // Namespaces are not shown, and CUB has one for each list of processors.
         let template = name.template().rsplit("::").next().unwrap_or_default();
@@ -210,11 +301,18 @@ pub(crate) fn some_kernels<'a>(names: impl IntoIterator<Item = &'a Name>, most: 
         }
         families[place].2 += 1;
     }
-    let named = families.iter().enumerate().map(|(place, &(name, template, count))| match count {
-        _ if place >= most => String::new(),
-        1 => crate::text::shorten(&alone(name), 40).into_owned(),
-        _ => format!("{} ×{}", crate::text::shorten(template, 40), crate::text::grouped(count as u64)),
-    });
+    let named = families
+        .iter()
+        .enumerate()
+        .map(|(place, &(name, template, count))| match count {
+            _ if place >= most => String::new(),
+            1 => crate::text::shorten(&alone(name), 40).into_owned(),
+            _ => format!(
+                "{} ×{}",
+                crate::text::shorten(template, 40),
+                crate::text::grouped(count as u64)
+            ),
+        });
     crate::text::some_of(&named.collect::<Vec<_>>(), most)
 }
 
@@ -243,17 +341,33 @@ mod tests {
         };
         let symbols = [symbol("f", "Min"), symbol("f", "Max"), symbol("i", "Min")];
         let labels = labelled(&symbols.each_ref().map(String::as_str));
-        assert_eq!(labels, ["reduce<float, Min>", "reduce<float, Max>", "reduce<int, Min>"]);
+        assert_eq!(
+            labels,
+            [
+                "reduce<float, Min>",
+                "reduce<float, Max>",
+                "reduce<int, Min>"
+            ]
+        );
     }
 
     #[test]
     fn overloads_and_namespaces_appear_only_when_needed() {
-        assert_eq!(labelled(&["_Z1kPfi", "_Z1kPdi", "plain"]), ["k(float*)", "k(double*)", "plain"]);
-        assert_eq!(labelled(&["_ZN3lib1a1kEv", "_ZN3lib1b1kEv", "_ZN3lib1b1mEv"]), ["a::k", "b::k", "m"]);
+        assert_eq!(
+            labelled(&["_Z1kPfi", "_Z1kPdi", "plain"]),
+            ["k(float*)", "k(double*)", "plain"]
+        );
+        assert_eq!(
+            labelled(&["_ZN3lib1a1kEv", "_ZN3lib1b1kEv", "_ZN3lib1b1mEv"]),
+            ["a::k", "b::k", "m"]
+        );
     }
 
     #[test]
     fn equal_readable_names_are_numbered() {
-        assert_eq!(labelled(&["_ZN12_GLOBAL__N_11kEv", "_ZN12_GLOBAL__N_21kEv"]), ["k", "k #2"]);
+        assert_eq!(
+            labelled(&["_ZN12_GLOBAL__N_11kEv", "_ZN12_GLOBAL__N_21kEv"]),
+            ["k", "k #2"]
+        );
     }
 }

@@ -31,9 +31,14 @@ fn is_operator(before: &[u8]) -> bool {
 
 /// The items of a comma-separated list.
 pub(crate) fn items(list: &str) -> Vec<&str> {
-    let ends = outermost(list).filter(|&(_, byte)| byte == b',').map(|(at, _)| at).chain([list.len()]);
+    let ends = outermost(list)
+        .filter(|&(_, byte)| byte == b',')
+        .map(|(at, _)| at)
+        .chain([list.len()]);
     let mut start = 0;
-    ends.map(|end| list[std::mem::replace(&mut start, end + 1)..end].trim()).filter(|item| !item.is_empty()).collect()
+    ends.map(|end| list[std::mem::replace(&mut start, end + 1)..end].trim())
+        .filter(|item| !item.is_empty())
+        .collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,15 +54,25 @@ impl<'a> Signature<'a> {
         let (mut name_start, mut open, mut found) = (0, 0, None);
         for (at, byte) in outermost(text) {
             match byte {
-                b' ' if !text[..at].ends_with("operator") && !text[at..].starts_with(" const::") => name_start = at + 1,
+                b' ' if !text[..at].ends_with("operator")
+                    && !text[at..].starts_with(" const::") =>
+                {
+                    name_start = at + 1
+                }
                 b'(' => open = at,
                 b')' if open > name_start && !text[at..].starts_with(")::") => {
-                    found = Some(Self { name: &text[name_start..open], parameters: Some(&text[open + 1..at]) });
+                    found = Some(Self {
+                        name: &text[name_start..open],
+                        parameters: Some(&text[open + 1..at]),
+                    });
                 }
                 _ => {}
             }
         }
-        found.unwrap_or(Self { name: text, parameters: None })
+        found.unwrap_or(Self {
+            name: text,
+            parameters: None,
+        })
     }
 }
 
@@ -74,7 +89,10 @@ struct Split<'a> {
 }
 
 fn split(text: &str) -> Split<'_> {
-    let mut split = Split { pieces: Vec::new(), lists: Vec::new() };
+    let mut split = Split {
+        pieces: Vec::new(),
+        lists: Vec::new(),
+    };
     let (mut start, mut open) = (0, None);
     for (at, byte) in outermost(text) {
         match (byte, open.take()) {
@@ -109,11 +127,25 @@ impl<'a> Node<'a> {
 
     fn at_depth(text: &'a str, depth: usize) -> Self {
         if depth == DEEPEST || !text.contains('<') {
-            return Self { text, head: text, tail: String::new(), arguments: Vec::new() };
+            return Self {
+                text,
+                head: text,
+                tail: String::new(),
+                arguments: Vec::new(),
+            };
         }
         let Split { pieces, lists } = split(text);
-        let arguments = lists.into_iter().flat_map(items).map(|item| Self::at_depth(item, depth + 1)).collect();
-        Self { text, head: pieces[0], tail: pieces[1..].concat(), arguments }
+        let arguments = lists
+            .into_iter()
+            .flat_map(items)
+            .map(|item| Self::at_depth(item, depth + 1))
+            .collect();
+        Self {
+            text,
+            head: pieces[0],
+            tail: pieces[1..].concat(),
+            arguments,
+        }
     }
 }
 
@@ -144,7 +176,10 @@ pub(crate) fn tree(text: &str, columns: usize) -> Vec<String> {
         }
         let Split { pieces, lists } = split(text);
         for (index, piece) in pieces.iter().enumerate() {
-            let (before, after) = (if index > 0 { ">" } else { "" }, if index < lists.len() { "<" } else { end });
+            let (before, after) = (
+                if index > 0 { ">" } else { "" },
+                if index < lists.len() { "<" } else { end },
+            );
             lines.push(format!("{indent}{before}{piece}{after}"));
             add_list(lines, lists.get(index).unwrap_or(&""), depth + 1, columns);
         }
@@ -152,12 +187,21 @@ pub(crate) fn tree(text: &str, columns: usize) -> Vec<String> {
     fn add_list(lines: &mut Vec<String>, list: &str, depth: usize, columns: usize) {
         let items = items(list);
         for (index, item) in items.iter().enumerate() {
-            add(lines, item, depth, if index + 1 < items.len() { "," } else { "" }, columns);
+            add(
+                lines,
+                item,
+                depth,
+                if index + 1 < items.len() { "," } else { "" },
+                columns,
+            );
         }
     }
     let mut lines = Vec::new();
     match Signature::of(text) {
-        Signature { name, parameters: Some(parameters) } if text.len() > columns => {
+        Signature {
+            name,
+            parameters: Some(parameters),
+        } if text.len() > columns => {
             add(&mut lines, name, 0, "(", columns);
             add_list(&mut lines, parameters, 1, columns);
             lines.push(")".to_owned());
@@ -174,12 +218,32 @@ mod tests {
     #[test]
     fn templates_lose_return_type_arguments_and_parameters() {
         for (text, template, parameters) in [
-            ("void mirror<96>(int*, char)", "mirror", vec!["int*", "char"]),
+            (
+                "void mirror<96>(int*, char)",
+                "mirror",
+                vec!["int*", "char"],
+            ),
             ("grid::stamp()", "grid::stamp", vec![]),
-            ("void (anonymous namespace)::k<a<b, c>>(a<b, c>*)", "(anonymous namespace)::k", vec!["a<b, c>*"]),
-            ("std::enable_if<(1)<(2), void>::type k<int>(void (*)(int, int))", "k", vec!["void (*)(int, int)"]),
-            ("void k<f(int)::{lambda(int)#1}>(f(int)::{lambda(int)#1})", "k", vec!["f(int)::{lambda(int)#1}"]),
-            ("void a<int>::k<2>(int) [clone .intern.5]", "a::k", vec!["int"]),
+            (
+                "void (anonymous namespace)::k<a<b, c>>(a<b, c>*)",
+                "(anonymous namespace)::k",
+                vec!["a<b, c>*"],
+            ),
+            (
+                "std::enable_if<(1)<(2), void>::type k<int>(void (*)(int, int))",
+                "k",
+                vec!["void (*)(int, int)"],
+            ),
+            (
+                "void k<f(int)::{lambda(int)#1}>(f(int)::{lambda(int)#1})",
+                "k",
+                vec!["f(int)::{lambda(int)#1}"],
+            ),
+            (
+                "void a<int>::k<2>(int) [clone .intern.5]",
+                "a::k",
+                vec!["int"],
+            ),
         ] {
             let signature = Signature::of(text);
             assert_eq!(without_arguments(signature.name), template);
@@ -189,12 +253,26 @@ mod tests {
 
     #[test]
     fn namespaces_go_and_members_stay() {
-        assert_eq!(without_namespaces("a::b<c::d, (anonymous namespace)::e>::type*"), "b<d, e>::type*");
+        assert_eq!(
+            without_namespaces("a::b<c::d, (anonymous namespace)::e>::type*"),
+            "b<d, e>::type*"
+        );
     }
 
     #[test]
     fn a_long_name_becomes_a_tree() {
         let lines = tree("void k<pair<int, long>, 4>(float*, int)", 19);
-        assert_eq!(lines, ["k<", "  pair<int, long>,", "  4", ">(", "  float*,", "  int", ")"]);
+        assert_eq!(
+            lines,
+            [
+                "k<",
+                "  pair<int, long>,",
+                "  4",
+                ">(",
+                "  float*,",
+                "  int",
+                ")"
+            ]
+        );
     }
 }

@@ -16,19 +16,38 @@ pub(crate) struct Completions {
 
 /// `targets` are those of the open files.
 pub(crate) fn complete(before_cursor: &str, targets: &[&str]) -> Completions {
-    let start = before_cursor.rfind([' ', ',', '!', '=']).map_or(0, |at| at + 1);
+    let start = before_cursor
+        .rfind([' ', ',', '!', '='])
+        .map_or(0, |at| at + 1);
     let word = before_cursor[start..].to_lowercase();
-    let term = before_cursor[..start].rsplit(' ').next().unwrap_or_default();
+    let term = before_cursor[..start]
+        .rsplit(' ')
+        .next()
+        .unwrap_or_default();
     let compared = term.split_once('=').map(|(name, _)| name.trim_matches('!'));
-    let begun = |candidate: &&str| candidate.to_lowercase().starts_with(&word) && candidate.len() > word.len();
-    let of_targets = || targets.iter().copied().filter(begun).map(str::to_owned).collect::<Vec<_>>();
+    let begun = |candidate: &&str| {
+        candidate.to_lowercase().starts_with(&word) && candidate.len() > word.len()
+    };
+    let of_targets = || {
+        targets
+            .iter()
+            .copied()
+            .filter(begun)
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
     let candidates = match compared.map(|name| (name, Field::find(name).map(|field| field.unit))) {
         Some((GPU, _)) => gpu::product_names()
             .map(|name| name.replace(' ', ""))
             .filter(|name| begun(&name.as_str()))
             .map(|name| quoted(&name).into_owned())
             .collect(),
-        Some((_, Some(Unit::Choice(choices)))) => choices.iter().copied().filter(begun).map(str::to_owned).collect(),
+        Some((_, Some(Unit::Choice(choices)))) => choices
+            .iter()
+            .copied()
+            .filter(begun)
+            .map(str::to_owned)
+            .collect(),
         Some((_, Some(Unit::Target))) => of_targets(),
         Some(_) => Vec::new(),
         None if word.is_empty() => Vec::new(),
@@ -43,15 +62,33 @@ pub(crate) fn complete(before_cursor: &str, targets: &[&str]) -> Completions {
                 }
             };
             let fields = Field::all().filter_map(|field| {
-                let shortest =
-                    field.spellings().filter(|name| name.starts_with(&word)).min_by_key(|name| name.len())?;
-                Some(format!("{shortest}{}", if field.less_is_worse() { "<" } else { operator(field) }))
+                let shortest = field
+                    .spellings()
+                    .filter(|name| name.starts_with(&word))
+                    .min_by_key(|name| name.len())?;
+                Some(format!(
+                    "{shortest}{}",
+                    if field.less_is_worse() {
+                        "<"
+                    } else {
+                        operator(field)
+                    }
+                ))
             });
-            of_targets().into_iter().chain(fields).chain(GPU.starts_with(&word).then(|| format!("{GPU}="))).collect()
+            of_targets()
+                .into_iter()
+                .chain(fields)
+                .chain(GPU.starts_with(&word).then(|| format!("{GPU}=")))
+                .collect()
         }
     };
-    let is_unfinished_target = word.len() > 1 && !targets.contains(&word.as_str()) && !of_targets().is_empty();
-    Completions { start, candidates, is_unfinished_target }
+    let is_unfinished_target =
+        word.len() > 1 && !targets.contains(&word.as_str()) && !of_targets().is_empty();
+    Completions {
+        start,
+        candidates,
+        is_unfinished_target,
+    }
 }
 
 #[cfg(test)]
@@ -66,7 +103,10 @@ mod tests {
         assert_eq!(half.candidates, ["gfx9-4-generic"]);
         assert!(!complete("sm_90", &targets).is_unfinished_target);
         assert_eq!(complete("kind=cubin,p", &targets).candidates, ["ptx"]);
-        assert_eq!(complete("sta", &targets).candidates, ["stack>", "stage~", "status="]);
+        assert_eq!(
+            complete("sta", &targets).candidates,
+            ["stack>", "stage~", "status="]
+        );
         assert_eq!(complete("gpu=h10", &targets).candidates, ["H100"]);
     }
 }

@@ -80,8 +80,9 @@ pub(crate) struct UnknownField(pub String);
 
 impl UnknownField {
     fn hint(&self) -> String {
-        Field::closest(&self.0)
-            .map_or("`gpubrowse fields` lists them".to_owned(), |near| format!("did you mean `{near}`?"))
+        Field::closest(&self.0).map_or("`gpubrowse fields` lists them".to_owned(), |near| {
+            format!("did you mean `{near}`?")
+        })
     }
 }
 
@@ -100,7 +101,11 @@ impl Field {
     }
 
     pub fn find(name: &str) -> Option<Self> {
-        Self::all().find(|field| field.spellings().any(|spelling| spelling.eq_ignore_ascii_case(name)))
+        Self::all().find(|field| {
+            field
+                .spellings()
+                .any(|spelling| spelling.eq_ignore_ascii_case(name))
+        })
     }
 
     /// For a name that a user typed.
@@ -122,7 +127,11 @@ impl Field {
 
     /// How far instructions must be decoded to know it.
     pub fn depth(self) -> Option<Depth> {
-        if let Level::Code(depth) = self.level { Some(depth) } else { None }
+        if let Level::Code(depth) = self.level {
+            Some(depth)
+        } else {
+            None
+        }
     }
 
     /// Whether it is one of the forms of a kernel's name.

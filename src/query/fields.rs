@@ -26,7 +26,16 @@ const fn spec(
     help: &'static str,
     getter: Getter,
 ) -> Spec {
-    Spec { name: names[0], heading: names[1], aliases: names.split_at(2).1, help, unit, level, listed, getter }
+    Spec {
+        name: names[0],
+        heading: names[1],
+        aliases: names.split_at(2).1,
+        help,
+        unit,
+        level,
+        listed,
+        getter,
+    }
 }
 
 fn some<'a>(value: impl Into<Value<'a>>) -> Option<Value<'a>> {

@@ -42,7 +42,10 @@ pub(crate) fn group_by<'a, T: 'a, K: Hash + Eq>(
 }
 
 fn owned(groups: Vec<Vec<&Row>>) -> Vec<Vec<Row>> {
-    groups.into_iter().map(|group| group.into_iter().cloned().collect()).collect()
+    groups
+        .into_iter()
+        .map(|group| group.into_iter().cloned().collect())
+        .collect()
 }
 
 pub(crate) fn by_kernel(rows: &[Row]) -> Vec<Vec<Row>> {
@@ -58,15 +61,21 @@ pub(crate) fn variants(copies: &[Row], launch: Launch) -> Vec<Vec<Row>> {
     let mut sorted: Vec<_> = copies.iter().collect();
 
     sorted.sort_by(|a, b| {
-        a.object.kind.cmp(&b.object.kind).then_with(|| natural_order(a.object.target_name(), b.object.target_name()))
+        a.object
+            .kind
+            .cmp(&b.object.kind)
+            .then_with(|| natural_order(a.object.target_name(), b.object.target_name()))
     });
     let facts = |row: &Row| {
         (
             TELLING.map(|field| field.get(row, launch).number()),
-            row.occupancy(launch).map(|found| (found.max_waves, found.limited_by)),
+            row.occupancy(launch)
+                .map(|found| (found.max_waves, found.limited_by)),
         )
     };
-    owned(group_by(sorted, |row| (row.object.kind, row.object.file().config(), facts(row))))
+    owned(group_by(sorted, |row| {
+        (row.object.kind, row.object.file().config(), facts(row))
+    }))
 }
 
 /// Whether one name stands for different kernels on the same target.
@@ -84,33 +93,60 @@ pub(crate) fn has_namesakes(copies: &[Row]) -> bool {
                     row.object.file().config(),
                 )
             });
-            *seen.entry((row.object.target(), row.object.kind)).or_insert(facts) != facts
+            *seen
+                .entry((row.object.target(), row.object.kind))
+                .or_insert(facts)
+                != facts
         })
 }
 
 pub(crate) fn distinct_names<'a>(rows: impl IntoIterator<Item = &'a Row>) -> usize {
-    rows.into_iter().filter_map(Row::name).collect::<HashSet<_>>().len()
+    rows.into_iter()
+        .filter_map(Row::name)
+        .collect::<HashSet<_>>()
+        .len()
 }
 
 /// One value for several rows: the range of numbers, the worst occupancy, or the distinct texts.
-pub(crate) fn summary<'a>(field: Field, rows: impl IntoIterator<Item = &'a Row>, launch: Launch) -> Value<'a> {
-    let (mut range, mut worst, mut texts) = (None::<(u64, u64)>, None::<Occupancy>, HashSet::<Cow<str>>::default());
+pub(crate) fn summary<'a>(
+    field: Field,
+    rows: impl IntoIterator<Item = &'a Row>,
+    launch: Launch,
+) -> Value<'a> {
+    let (mut range, mut worst, mut texts) = (
+        None::<(u64, u64)>,
+        None::<Occupancy>,
+        HashSet::<Cow<str>>::default(),
+    );
     for row in rows {
         match field.get(row, launch) {
-            Value::Occupancy(found) => worst = worst.into_iter().chain([found]).min_by_key(|found| found.percent()),
+            Value::Occupancy(found) => {
+                worst = worst
+                    .into_iter()
+                    .chain([found])
+                    .min_by_key(|found| found.percent())
+            }
             Value::Text(text) => drop(texts.insert(text)),
             Value::List(items) => texts.extend(items),
             flag @ Value::Flag(_) => drop(texts.insert(flag.text().into_owned().into())),
             value => {
                 let widened = value.number().map(|number| {
-                    range.map_or((number, number), |(least, most)| (least.min(number), most.max(number)))
+                    range.map_or((number, number), |(least, most)| {
+                        (least.min(number), most.max(number))
+                    })
                 });
                 range = widened.or(range);
             }
         }
     }
     let mut texts: Vec<_> = texts.into_iter().collect();
-    texts.sort_by(|a, b| if field.unit == Unit::Target { natural_order(a, b) } else { a.cmp(b) });
+    texts.sort_by(|a, b| {
+        if field.unit == Unit::Target {
+            natural_order(a, b)
+        } else {
+            a.cmp(b)
+        }
+    });
     match (worst, range) {
         (Some(worst), _) => Value::Occupancy(worst),
         (_, Some((least, most))) => Value::Range(least, most),
@@ -120,10 +156,16 @@ pub(crate) fn summary<'a>(field: Field, rows: impl IntoIterator<Item = &'a Row>,
 }
 
 /// What several rows are sorted by: the worst of them.
-pub(crate) fn sort_key<'a>(field: Field, rows: impl IntoIterator<Item = &'a Row>, launch: Launch) -> Value<'a> {
+pub(crate) fn sort_key<'a>(
+    field: Field,
+    rows: impl IntoIterator<Item = &'a Row>,
+    launch: Launch,
+) -> Value<'a> {
     let mut rows = rows.into_iter();
     if !field.unit.is_numeric() {
-        return rows.next().map_or(Value::Null, |row| field.get(row, launch));
+        return rows
+            .next()
+            .map_or(Value::Null, |row| field.get(row, launch));
     }
     match summary(field, rows, launch) {
         Value::Occupancy(worst) => worst.percent().into(),

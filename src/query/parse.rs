@@ -31,7 +31,9 @@ enum Mistake {
     Target(#[from] PatternError),
     #[error("`!=` needs a term of its own")]
     MixedInequality,
-    #[error("a space means \"and\", a comma \"or\" and ! \"not\"; to look for the name, quote it: \"{0}\"")]
+    #[error(
+        "a space means \"and\", a comma \"or\" and ! \"not\"; to look for the name, quote it: \"{0}\""
+    )]
     Conjunction(String),
     #[error("a regular expression ends with `/`")]
     OpenRegex,
@@ -45,14 +47,19 @@ enum Mistake {
     #[error("`{0}` is text: compare it with =, != or ~")]
     TextOperator(String),
     #[error("`{field}` {expected}, not `{value}`")]
-    Value { field: String, expected: String, value: String },
+    Value {
+        field: String,
+        expected: String,
+        value: String,
+    },
 }
 
 /// Not a field, since it is a question about a whole container.
 pub(super) const GPU: &str = "gpu";
 
-static COMPARISON: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^([A-Za-z_][A-Za-z_0-9]*) *(>=|<=|!=|==|[<>=~]) *").expect("a valid pattern"));
+static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^([A-Za-z_][A-Za-z_0-9]*) *(>=|<=|!=|==|[<>=~]) *").expect("a valid pattern")
+});
 static TARGET: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?i-u)^(gfx([0-9*?\[][-0-9a-z*?\[\]]*)?|(sm|compute)_([0-9*?\[][-0-9*?\[\]]*[af]?\*?)?|sm\*|amdgcnspirv|spir64|air64|(acm|adl|arl|bmg|lnl|mtl|nvl|ptl|pvc)-[a-z0-9*]{1,3}|\*-?generic)(:[-+:a-z]*)?$";
     Regex::new(pattern).expect("a valid pattern")
@@ -65,12 +72,19 @@ fn is_target(word: &str) -> bool {
 
 /// The term that selects a target, whatever it is called.
 pub(crate) fn target_term(target: &str) -> String {
-    if is_target(target) { target.to_owned() } else { format!("target={}", quoted(target)) }
+    if is_target(target) {
+        target.to_owned()
+    } else {
+        format!("target={}", quoted(target))
+    }
 }
 
 /// A value as it must be written in a filter.
 pub(crate) fn quoted(value: &str) -> Cow<'_, str> {
-    if value.chars().all(|c| c.is_alphanumeric() || "_-+.:".contains(c)) {
+    if value
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-+.:".contains(c))
+    {
         value.into()
     } else {
         format!("\"{}\"", value.replace('"', "\"\"")).into()
@@ -79,14 +93,25 @@ pub(crate) fn quoted(value: &str) -> Cow<'_, str> {
 
 /// Where each term of a query lies, and whether it is a plain list of targets or GPUs. Empty if the query has an error.
 pub(crate) fn term_spans(query: &str) -> Vec<(Range<usize>, bool)> {
-    let of_targets =
-        |term: &Term| !term.negated && term.tests.iter().all(|test| matches!(test, Test::Target(_) | Test::Gpu(_)));
-    terms(query).unwrap_or_default().into_iter().map(|(span, term)| (span, of_targets(&term))).collect()
+    let of_targets = |term: &Term| {
+        !term.negated
+            && term
+                .tests
+                .iter()
+                .all(|test| matches!(test, Test::Target(_) | Test::Gpu(_)))
+    };
+    terms(query)
+        .unwrap_or_default()
+        .into_iter()
+        .map(|(span, term)| (span, of_targets(&term)))
+        .collect()
 }
 
 impl Filter {
     pub fn parse(query: &str) -> Result<Self, SyntaxError> {
-        Ok(Self { terms: terms(query)?.into_iter().map(|(_, term)| term).collect() })
+        Ok(Self {
+            terms: terms(query)?.into_iter().map(|(_, term)| term).collect(),
+        })
     }
 }
 
@@ -124,18 +149,27 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, start: usize, mistake: &Mistake) -> SyntaxError {
-        SyntaxError { message: mistake.to_string(), span: start..self.at }
+        SyntaxError {
+            message: mistake.to_string(),
+            span: start..self.at,
+        }
     }
 
     fn term(&mut self) -> Result<Term, SyntaxError> {
-        let mut term = Term { negated: self.eat('!'), tests: Vec::new() };
+        let mut term = Term {
+            negated: self.eat('!'),
+            tests: Vec::new(),
+        };
         let mut comparison: Option<Comparison> = None;
         loop {
             let start = self.at;
             if let Some(next) = self.comparison()? {
-                let is_inequality =
-                    |comparison: Option<Comparison>| comparison.is_some_and(|(_, operator)| operator == "!=");
-                if !term.tests.is_empty() && (is_inequality(Some(next)) || is_inequality(comparison)) {
+                let is_inequality = |comparison: Option<Comparison>| {
+                    comparison.is_some_and(|(_, operator)| operator == "!=")
+                };
+                if !term.tests.is_empty()
+                    && (is_inequality(Some(next)) || is_inequality(comparison))
+                {
                     return Err(self.error(start, &Mistake::MixedInequality));
                 }
                 term.negated ^= is_inequality(Some(next));
@@ -147,17 +181,20 @@ impl<'a> Parser<'a> {
                 None => match self.word()? {
                     (word, _) if word.is_empty() => Ok(None),
                     (word, false)
-                        if ["and", "or", "not", "&", "&&", "|", "||"].contains(&word.to_lowercase().as_str()) =>
+                        if ["and", "or", "not", "&", "&&", "|", "||"]
+                            .contains(&word.to_lowercase().as_str()) =>
                     {
                         Err(Mistake::Conjunction(word))
                     }
-                    (word, false) if is_target(&word) => {
-                        TargetPattern::parse(&word).map(Test::Target).map(Some).map_err(Mistake::from)
-                    }
+                    (word, false) if is_target(&word) => TargetPattern::parse(&word)
+                        .map(Test::Target)
+                        .map(Some)
+                        .map_err(Mistake::from),
                     (word, _) => Ok(Some(Test::Name(NamePattern::new(&word)))),
                 },
             };
-            term.tests.extend(test.map_err(|mistake| self.error(start, &mistake))?);
+            term.tests
+                .extend(test.map_err(|mistake| self.error(start, &mistake))?);
             if !self.eat(',') {
                 return Ok(term);
             }
@@ -171,11 +208,17 @@ impl<'a> Parser<'a> {
 
     /// Reads `field<operator>` if that is what follows. `mirror<96>` and `size<3>` are names.
     fn comparison(&mut self) -> Result<Option<Comparison<'a>>, SyntaxError> {
-        let Some(found) = COMPARISON.captures(self.rest()) else { return Ok(None) };
+        let Some(found) = COMPARISON.captures(self.rest()) else {
+            return Ok(None);
+        };
         let (whole, [name, operator]) = found.extract();
-        let value = self.rest()[whole.len()..].split([' ', ',']).next().unwrap_or_default();
+        let value = self.rest()[whole.len()..]
+            .split([' ', ','])
+            .next()
+            .unwrap_or_default();
         let is_known = name.eq_ignore_ascii_case(GPU) || Field::find(name).is_some();
-        let is_meant = is_known || (name.len() > 3 && !value.is_empty() && Field::closest(name).is_some());
+        let is_meant =
+            is_known || (name.len() > 3 && !value.is_empty() && Field::closest(name).is_some());
         if operator == "<"
             && !(is_meant
                 && (value.is_empty() || value.starts_with(|c: char| c.is_ascii_digit()))
@@ -185,7 +228,10 @@ impl<'a> Parser<'a> {
         }
         if !is_known {
             let message = UnknownField(name.to_owned()).to_string();
-            return Err(SyntaxError { message, span: self.at..self.at + name.len() });
+            return Err(SyntaxError {
+                message,
+                span: self.at..self.at + name.len(),
+            });
         }
         self.at += whole.len();
         Ok(Some((name, operator)))
@@ -222,11 +268,18 @@ impl<'a> Parser<'a> {
 
     fn regex(&mut self) -> Result<Test, Mistake> {
         let rest = self.rest();
-        let ends_term = |at: &usize| rest[at + 1..].chars().next().is_none_or(|c| c == ',' || c.is_whitespace());
+        let ends_term = |at: &usize| {
+            rest[at + 1..]
+                .chars()
+                .next()
+                .is_none_or(|c| c == ',' || c.is_whitespace())
+        };
         let end = rest.match_indices('/').map(|(at, _)| at).find(ends_term);
         self.at += end.map_or(rest.len(), |end| end + 1);
         let pattern = &rest[..end.ok_or(Mistake::OpenRegex)?];
-        Ok(Test::Regex(RegexBuilder::new(pattern).case_insensitive(true).build()?))
+        Ok(Test::Regex(
+            RegexBuilder::new(pattern).case_insensitive(true).build()?,
+        ))
     }
 }
 
@@ -241,9 +294,16 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
         ">=" => &[Greater, Equal],
         _ => &[Equal],
     };
-    let (is_equality, lower) = (operator.ends_with('=') && orders == [Equal], value.to_lowercase());
+    let (is_equality, lower) = (
+        operator.ends_with('=') && orders == [Equal],
+        value.to_lowercase(),
+    );
     let Some(field) = Field::find(name) else {
-        return if is_equality { Ok(Test::Gpu(Gpu::parse(value)?)) } else { Err(Mistake::GpuOperator) };
+        return if is_equality {
+            Ok(Test::Gpu(Gpu::parse(value)?))
+        } else {
+            Err(Mistake::GpuOperator)
+        };
     };
     let wrong = |expected: &str| Mistake::Value {
         field: name.to_owned(),
@@ -260,7 +320,15 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
             let percent = value.strip_suffix('%').filter(|_| field.less_is_worse());
             let number = text::parse_amount(percent.unwrap_or(value));
             let number = number.ok_or_else(|| wrong("needs a number such as 128 or 48k"))?;
-            Ok(Test::Number(if percent.is_some() { Field::OccupancyPercent } else { field }, orders, number))
+            Ok(Test::Number(
+                if percent.is_some() {
+                    Field::OccupancyPercent
+                } else {
+                    field
+                },
+                orders,
+                number,
+            ))
         }
         _ if !is_equality => Err(Mistake::TextOperator(name.to_owned())),
         Unit::Flag => match lower.as_str() {
@@ -274,9 +342,9 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
         Unit::Target if matches!(field, Field::Processor | Field::Target) => {
             Ok(Test::Target(TargetPattern::parse(value)?))
         }
-        _ if field == Field::Uses => {
-            mnemonic_pattern(value).map(Test::Uses).ok_or_else(|| wrong("is a mnemonic without its modifiers"))
-        }
+        _ if field == Field::Uses => mnemonic_pattern(value)
+            .map(Test::Uses)
+            .ok_or_else(|| wrong("is a mnemonic without its modifiers")),
         Unit::Target => Ok(Test::Glob(field, TargetPattern::parse(value)?)),
         Unit::Text | Unit::Choice(_) => Ok(Test::Equals(field, lower)),
     }
@@ -285,7 +353,9 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
 /// `*` and `?` are wildcards, and AMD's endings for an encoding may be left out. NVIDIA's modifiers are not known.
 fn mnemonic_pattern(glob: &str) -> Option<regex::Regex> {
     let pattern = regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".");
-    regex::Regex::new(&format!("(?i)^{pattern}(_e32|_e64)?(_dpp|_sdwa)?$")).ok().filter(|_| !glob.contains('.'))
+    regex::Regex::new(&format!("(?i)^{pattern}(_e32|_e64)?(_dpp|_sdwa)?$"))
+        .ok()
+        .filter(|_| !glob.contains('.'))
 }
 
 #[cfg(test)]
@@ -294,7 +364,13 @@ mod tests {
 
     /// Each term as its kinds of test.
     fn shape(query: &str) -> String {
-        let kind = |test: &Test| format!("{test:?}").split('(').next().unwrap().to_lowercase();
+        let kind = |test: &Test| {
+            format!("{test:?}")
+                .split('(')
+                .next()
+                .unwrap()
+                .to_lowercase()
+        };
         let term = |term: &Term| {
             format!(
                 "{}{}",
@@ -302,15 +378,27 @@ mod tests {
                 term.tests.iter().map(kind).collect::<Vec<_>>().join("|")
             )
         };
-        Filter::parse(query).unwrap().terms.iter().map(term).collect::<Vec<_>>().join(" ")
+        Filter::parse(query)
+            .unwrap()
+            .terms
+            .iter()
+            .map(term)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
     fn terms_are_told_apart() {
         for (query, wanted) in [
             ("gfx9*,gfx11-generic regs>16", "target|target number"),
-            ("gfx90a:xnack+ SM_90a compute_80 gfx11", "target target target target"),
-            ("gfx942_gemm sm_90_gemm generic \"sm_90\"", "name name name name"),
+            (
+                "gfx90a:xnack+ SM_90a compute_80 gfx11",
+                "target target target target",
+            ),
+            (
+                "gfx942_gemm sm_90_gemm generic \"sm_90\"",
+                "name name name name",
+            ),
             ("reduce<float, 256> size<3> regs<128", "name name number"),
             ("spills>0,stack>0 shared >= 48k", "number|number number"),
             ("kind!=ptx,cubin !file~blas", "!equals|equals !contains"),

@@ -28,29 +28,40 @@ impl Value<'_> {
             Self::Number(number) | Self::Range(_, number) => Some(*number),
             Self::Flag(flag) => Some(u64::from(*flag)),
             Self::Occupancy(occupancy) => Some(occupancy.waves.into()),
-            Self::Parameters(parameters) => {
-                Some(parameters.iter().filter(|parameter| !parameter.hidden).count() as u64)
-            }
+            Self::Parameters(parameters) => Some(
+                parameters
+                    .iter()
+                    .filter(|parameter| !parameter.hidden)
+                    .count() as u64,
+            ),
             Self::Null | Self::Text(_) | Self::List(_) => None,
         }
     }
 
     /// Exact and on one line; empty for null.
     pub fn text(&self) -> Cow<'_, str> {
-        let known = |number: Option<u32>| number.map_or("?".to_owned(), |number| number.to_string());
+        let known =
+            |number: Option<u32>| number.map_or("?".to_owned(), |number| number.to_string());
         match self {
             Self::Null => "".into(),
             Self::Text(text) => text.as_ref().into(),
             Self::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
-            Self::List(items) => {
-                items.join(if items.iter().any(|item| item.contains(' ')) { "; " } else { "," }).into()
-            }
+            Self::List(items) => items
+                .join(if items.iter().any(|item| item.contains(' ')) {
+                    "; "
+                } else {
+                    ","
+                })
+                .into(),
             Self::Range(least, most) if least != most => format!("{least}-{most}").into(),
             Self::Number(number) | Self::Range(number, _) => number.to_string().into(),
-            Self::Occupancy(occupancy) => format!("{}/{}", occupancy.waves, occupancy.max_waves).into(),
+            Self::Occupancy(occupancy) => {
+                format!("{}/{}", occupancy.waves, occupancy.max_waves).into()
+            }
             Self::Parameters(parameters) => {
-                let places =
-                    parameters.iter().map(|parameter| format!("{}:{}", known(parameter.offset), known(parameter.size)));
+                let places = parameters.iter().map(|parameter| {
+                    format!("{}:{}", known(parameter.offset), known(parameter.size))
+                });
                 places.collect::<Vec<_>>().join(" ").into()
             }
         }
@@ -63,7 +74,12 @@ impl Value<'_> {
             Self::Flag(flag) => Value::Flag(flag),
             Self::Range(least, most) => Value::Range(least, most),
             Self::Occupancy(occupancy) => Value::Occupancy(occupancy),
-            Self::List(items) => Value::List(items.into_iter().map(|item| item.into_owned().into()).collect()),
+            Self::List(items) => Value::List(
+                items
+                    .into_iter()
+                    .map(|item| item.into_owned().into())
+                    .collect(),
+            ),
             Self::Text(_) | Self::Parameters(_) => Value::Text(self.text().into_owned().into()),
         }
     }

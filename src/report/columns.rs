@@ -60,36 +60,60 @@ const KERNEL_COLUMNS: &[(Field, Worth)] = &[
 ];
 
 pub(crate) fn is_used(field: Field, rows: &[Row], launch: Launch) -> bool {
-    rows.iter().any(|row| !matches!(field.get(row, launch), Value::Null | Value::Number(0)))
+    rows.iter()
+        .any(|row| !matches!(field.get(row, launch), Value::Null | Value::Number(0)))
 }
 
 /// Every field for programs; for people, those that say something about these rows.
-pub(crate) fn defaults(subject: Subject, format: Format, rows: &[Row], launch: Launch) -> Vec<Field> {
+pub(crate) fn defaults(
+    subject: Subject,
+    format: Format,
+    rows: &[Row],
+    launch: Launch,
+) -> Vec<Field> {
     if format.is_for_programs() {
         return Field::listed(subject).collect();
     }
-    let columns = if subject == Subject::Objects { OBJECT_COLUMNS } else { KERNEL_COLUMNS };
-    let worthwhile = columns.par_iter().copied().filter(|&(field, worth)| match worth {
-        Always => true,
-        IfUsed => is_used(field, rows, launch),
-        IfNamesRepeat => {
-            let mut seen = HashSet::default();
-            !rows.iter().all(|row @ Row { object, .. }| {
-                seen.insert((row.name(), object.target(), object.kind, object.role(), &object.file().order))
-            })
-        }
-        IfItVaries => {
-            let mut values = rows.iter().map(|row| field.get(row, launch));
-            values.next().is_some_and(|first| values.any(|value| value != first))
-        }
-    });
+    let columns = if subject == Subject::Objects {
+        OBJECT_COLUMNS
+    } else {
+        KERNEL_COLUMNS
+    };
+    let worthwhile = columns
+        .par_iter()
+        .copied()
+        .filter(|&(field, worth)| match worth {
+            Always => true,
+            IfUsed => is_used(field, rows, launch),
+            IfNamesRepeat => {
+                let mut seen = HashSet::default();
+                !rows.iter().all(|row @ Row { object, .. }| {
+                    seen.insert((
+                        row.name(),
+                        object.target(),
+                        object.kind,
+                        object.role(),
+                        &object.file().order,
+                    ))
+                })
+            }
+            IfItVaries => {
+                let mut values = rows.iter().map(|row| field.get(row, launch));
+                values
+                    .next()
+                    .is_some_and(|first| values.any(|value| value != first))
+            }
+        });
     worthwhile.map(|(field, _)| field).collect()
 }
 
 /// The short name of each kernel among `rows`.
 fn labels<'a>(rows: impl Iterator<Item = &'a Row>) -> HashMap<&'a Name, String> {
     let mut seen = HashSet::default();
-    let names: Vec<_> = rows.filter_map(Row::name).filter(|name| seen.insert(*name)).collect();
+    let names: Vec<_> = rows
+        .filter_map(Row::name)
+        .filter(|name| seen.insert(*name))
+        .collect();
     names.iter().copied().zip(short::labels(&names)).collect()
 }
 
@@ -103,13 +127,19 @@ pub(crate) fn of_rows<'a>(
 ) -> Listing<'a> {
     let labels = labels(rows.iter().take(if shorten { rows.len() } else { 0 }));
     Listing {
-        key: if subject == Subject::Objects { "objects" } else { "kernels" },
+        key: if subject == Subject::Objects {
+            "objects"
+        } else {
+            "kernels"
+        },
         columns: fields.iter().map(|&field| field.into()).collect(),
         len: rows.len(),
         cell: Box::new(move |row, column| match fields[column] {
-            field if shorten && field == Field::Demangled => {
-                rows[row].name().and_then(|name| labels.get(name)).cloned().into()
-            }
+            field if shorten && field == Field::Demangled => rows[row]
+                .name()
+                .and_then(|name| labels.get(name))
+                .cloned()
+                .into(),
             field => field.get(&rows[row], launch),
         }),
     }
@@ -146,15 +176,24 @@ pub(crate) fn of_groups<'a>(
     let firsts = || groups.iter().filter_map(|group| group.first());
     let labels: Vec<String> = match (shorten, grouping) {
         (false, _) => Vec::new(),
-        (true, Grouping::Kernel) => short::labels(&firsts().filter_map(Row::name).collect::<Vec<_>>()),
-        (true, Grouping::Template) => {
-            short::templates(&firsts().filter_map(Row::name).map(Name::template).collect::<Vec<_>>())
-                .into_iter()
-                .map(str::to_owned)
-                .collect()
+        (true, Grouping::Kernel) => {
+            short::labels(&firsts().filter_map(Row::name).collect::<Vec<_>>())
         }
+        (true, Grouping::Template) => short::templates(
+            &firsts()
+                .filter_map(Row::name)
+                .map(Name::template)
+                .collect::<Vec<_>>(),
+        )
+        .into_iter()
+        .map(str::to_owned)
+        .collect(),
     };
-    let counts: &[&str] = if grouping == Grouping::Template { &["kernels", "copies"] } else { &["copies"] };
+    let counts: &[&str] = if grouping == Grouping::Template {
+        &["kernels", "copies"]
+    } else {
+        &["copies"]
+    };
     let columns = counts
         .iter()
         .map(|key| Column::new(key, Unit::Count))
@@ -162,16 +201,32 @@ pub(crate) fn of_groups<'a>(
         .collect();
     let cell = move |row: usize, column: usize| {
         let rows = &groups[row];
-        let Some(field) = column.checked_sub(counts.len()).map(|column| fields[column]) else {
-            return if counts[column] == "copies" { rows.len().into() } else { group::distinct_names(rows).into() };
+        let Some(field) = column
+            .checked_sub(counts.len())
+            .map(|column| fields[column])
+        else {
+            return if counts[column] == "copies" {
+                rows.len().into()
+            } else {
+                group::distinct_names(rows).into()
+            };
         };
         match (field, grouping) {
-            (Field::Demangled, Grouping::Kernel) | (Field::Template, Grouping::Template) if shorten => {
+            (Field::Demangled, Grouping::Kernel) | (Field::Template, Grouping::Template)
+                if shorten =>
+            {
                 labels.get(row).cloned().into()
             }
-            (Field::Name | Field::Demangled, Grouping::Kernel) | (Field::Template, _) => field.get(&rows[0], launch),
+            (Field::Name | Field::Demangled, Grouping::Kernel) | (Field::Template, _) => {
+                field.get(&rows[0], launch)
+            }
             _ => group::summary(field, rows, launch),
         }
     };
-    Listing { key: "kernels", columns, len: groups.len(), cell: Box::new(cell) }
+    Listing {
+        key: "kernels",
+        columns,
+        len: groups.len(),
+        cell: Box::new(cell),
+    }
 }

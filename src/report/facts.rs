@@ -32,9 +32,12 @@ pub(crate) fn of_kernel(row: &Row, launch: Launch) -> Vec<Fact> {
         Field::ReservedSharedBytes,
         Field::ConstantBytes,
     ];
-    let fields =
-        Field::listed(Subject::Kernels).filter(|field| field.level >= Level::Either && !ELSEWHERE.contains(field));
-    fields.filter_map(|field| fact(field, row, launch)).filter(|fact| fact.text != "complete").collect()
+    let fields = Field::listed(Subject::Kernels)
+        .filter(|field| field.level >= Level::Either && !ELSEWHERE.contains(field));
+    fields
+        .filter_map(|field| fact(field, row, launch))
+        .filter(|fact| fact.text != "complete")
+        .collect()
 }
 
 /// "412: 2 matrix, 1 fp64; widest load 16 bytes; calls vprintf". It takes decoding, so it is apart from the others.
@@ -49,16 +52,26 @@ pub(crate) fn of_code(row: &Row) -> Option<Fact> {
         (code.unknown, "unknown"),
     ];
     let counts = counts.iter().filter(|(count, _)| *count > 0);
-    let counts: Vec<_> = counts.map(|&(count, name)| format!("{} {name}", text::grouped(count.into()))).collect();
+    let counts: Vec<_> = counts
+        .map(|&(count, name)| format!("{} {name}", text::grouped(count.into())))
+        .collect();
     let total = text::grouped(code.instructions.into());
     let calls: Vec<_> = code.calls.iter().map(|name| name.template()).collect();
     let parts = [
-        Some(if counts.is_empty() { total } else { format!("{total}: {}", counts.join(", ")) }),
-        code.widest_load.map(|bytes| format!("widest load {}", text::count(bytes as usize, "byte"))),
+        Some(if counts.is_empty() {
+            total
+        } else {
+            format!("{total}: {}", counts.join(", "))
+        }),
+        code.widest_load
+            .map(|bytes| format!("widest load {}", text::count(bytes as usize, "byte"))),
         (!calls.is_empty()).then(|| format!("calls {}", text::some_of(&calls, 8))),
     ];
     let line = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
-    Some(Fact { field: Field::Instructions, text: text::printable(&line).into_owned() })
+    Some(Fact {
+        field: Field::Instructions,
+        text: text::printable(&line).into_owned(),
+    })
 }
 
 pub(crate) fn of_object(row: &Row) -> Vec<Fact> {
@@ -70,7 +83,10 @@ pub(crate) fn of_object(row: &Row) -> Vec<Fact> {
 }
 
 fn fact(field: Field, row: &Row, launch: Launch) -> Option<Fact> {
-    let reserved = row.kernel().and_then(|kernel| kernel.cubin()).map_or(0, |cubin| u64::from(cubin.reserved_shared));
+    let reserved = row
+        .kernel()
+        .and_then(|kernel| kernel.cubin())
+        .map_or(0, |cubin| u64::from(cubin.reserved_shared));
     let text = match (field, field.get(row, launch)) {
         (_, Value::Null) => return None,
         (Field::Occupancy, _) => occupancy(row, launch)?,
@@ -89,7 +105,10 @@ fn fact(field: Field, row: &Row, launch: Launch) -> Option<Fact> {
         (_, Value::Number(number)) => text::grouped(number),
         (_, value) => value.text().into_owned(),
     };
-    (!text.is_empty()).then(|| Fact { field, text: text::printable(&text).into_owned() })
+    (!text.is_empty()).then(|| Fact {
+        field,
+        text: text::printable(&text).into_owned(),
+    })
 }
 
 /// "4 of 8 waves per SIMD at 256 threads, limited by registers; 2 fewer registers would give 5".
@@ -99,7 +118,9 @@ pub(crate) fn occupancy(row: &Row, launch: Launch) -> Option<String> {
     let bound = row.kernel()?.max_threads.unwrap_or(1024);
     let limit = match found.limited_by {
         _ if waves == 0 && block > bound => {
-            return Some(format!("cannot launch with {block} threads: its bound is {bound}"));
+            return Some(format!(
+                "cannot launch with {block} threads: its bound is {bound}"
+            ));
         }
         _ if waves == found.max_waves => String::new(),
         Limit::Waves | Limit::Blocks => ", limited by the block size".to_owned(),
@@ -120,20 +141,28 @@ pub(crate) fn occupancy(row: &Row, launch: Launch) -> Option<String> {
 /// "2 fewer registers would give 5".
 pub(crate) fn next_step(row: &Row, launch: Launch) -> Option<String> {
     let step = row.next_step(launch)?;
-    let savings =
-        [(step.fewer_registers, "fewer register", ""), (step.fewer_shared_bytes, "fewer byte", " of shared memory")];
+    let savings = [
+        (step.fewer_registers, "fewer register", ""),
+        (step.fewer_shared_bytes, "fewer byte", " of shared memory"),
+    ];
     let savings = savings
         .iter()
         .filter(|(amount, ..)| *amount > 0)
         .map(|(amount, noun, of)| text::count(*amount as usize, noun) + of);
-    Some(format!("{} would give {}", savings.collect::<Vec<_>>().join(" and "), step.waves))
+    Some(format!(
+        "{} would give {}",
+        savings.collect::<Vec<_>>().join(" and "),
+        step.waves
+    ))
 }
 
 /// What to call a parameter. The name that a compiler makes up from the kernel's is cut to its number.
 pub(crate) fn parameter_name<'p>(row: &Row, parameter: &'p Parameter) -> Option<&'p str> {
     let kernel = row.name()?.stored();
     let name = parameter.name.as_deref().map(|name| {
-        name.strip_prefix(kernel).filter(|rest| kernel.len() > 24 && rest.starts_with("_param_")).unwrap_or(name)
+        name.strip_prefix(kernel)
+            .filter(|rest| kernel.len() > 24 && rest.starts_with("_param_"))
+            .unwrap_or(name)
     });
     name.or(parameter.kind.filter(|_| parameter.hidden))
 }
@@ -150,10 +179,16 @@ pub(crate) fn parameter_type(parameter: &Parameter) -> Option<String> {
 /// The parameter block as a table, or why there is none.
 pub(crate) fn parameter_table(row: &Row) -> String {
     let Some(parameters) = row.parameters().filter(|parameters| !parameters.is_empty()) else {
-        return if row.parameters().is_some() { "no parameters\n" } else { "its parameters are not stated\n" }
-            .to_owned();
+        return if row.parameters().is_some() {
+            "no parameters\n"
+        } else {
+            "its parameters are not stated\n"
+        }
+        .to_owned();
     };
-    let has_names = parameters.iter().any(|parameter| parameter_name(row, parameter).is_some());
+    let has_names = parameters
+        .iter()
+        .any(|parameter| parameter_name(row, parameter).is_some());
     let keys = [
         ("#", Unit::Count),
         ("offset", Unit::Count),
@@ -169,14 +204,21 @@ pub(crate) fn parameter_table(row: &Row) -> String {
             .chain([parameter_type(parameter).into()])
             .collect()
     });
-    let columns =
-        keys.iter().filter(|(key, _)| has_names || *key != "name").map(|&(key, unit)| Column::new(key, unit)).collect();
+    let columns = keys
+        .iter()
+        .filter(|(key, _)| has_names || *key != "name")
+        .map(|&(key, unit)| Column::new(key, unit))
+        .collect();
     Listing::of_values("params", columns, rows.collect()).to_text(Format::Table)
 }
 
 /// Labels and values in two columns.
 pub(crate) fn aligned(lines: &[(String, String)]) -> String {
-    let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    let width = lines
+        .iter()
+        .map(|(label, _)| label.len())
+        .max()
+        .unwrap_or(0);
     lines.iter().fold(String::new(), |mut all, (label, value)| {
         writeln!(all, "  {label:width$}  {value}").ok();
         all
@@ -186,7 +228,12 @@ pub(crate) fn aligned(lines: &[(String, String)]) -> String {
 /// One copy of a kernel in full. Nothing in it is shortened.
 pub(crate) fn sheet(row: &Row, launch: Launch) -> String {
     let Some(name) = row.name() else {
-        return aligned(&of_object(row).into_iter().map(|fact| (fact.label(), fact.text)).collect::<Vec<_>>());
+        return aligned(
+            &of_object(row)
+                .into_iter()
+                .map(|fact| (fact.label(), fact.text))
+                .collect::<Vec<_>>(),
+        );
     };
     let object = &row.object;
     let place = [Some(&object.file().label), object.container.label.as_ref()]
@@ -196,19 +243,54 @@ pub(crate) fn sheet(row: &Row, launch: Launch) -> String {
         .collect::<Vec<_>>()
         .join(", ");
     let identity = [
-        ("symbol", Some(name.stored().to_owned()).filter(|stored| stored != name.demangled())),
-        ("target", object.target().map(|target| format!("{target} ({})", object.kind.name()))),
-        ("object", Some(format!("{} in {place} ({})", object.id, object.role().name()))),
-        ("compiler", object.module().and_then(|module| module.compiler.clone())),
+        (
+            "symbol",
+            Some(name.stored().to_owned()).filter(|stored| stored != name.demangled()),
+        ),
+        (
+            "target",
+            object
+                .target()
+                .map(|target| format!("{target} ({})", object.kind.name())),
+        ),
+        (
+            "object",
+            Some(format!(
+                "{} in {place} ({})",
+                object.id,
+                object.role().name()
+            )),
+        ),
+        (
+            "compiler",
+            object.module().and_then(|module| module.compiler.clone()),
+        ),
         ("options", object.options().map(str::to_owned)),
-        ("ptx version", object.module().and_then(|module| module.ptx_version.clone())),
+        (
+            "ptx version",
+            object
+                .module()
+                .and_then(|module| module.ptx_version.clone()),
+        ),
     ];
-    let identity = identity
-        .into_iter()
-        .filter_map(|(label, value)| Some((label.to_owned(), text::printable(&value?).into_owned())));
+    let identity = identity.into_iter().filter_map(|(label, value)| {
+        Some((label.to_owned(), text::printable(&value?).into_owned()))
+    });
     let lines: Vec<_> = identity
-        .chain(of_kernel(row, launch).into_iter().chain(of_code(row)).map(|fact| (fact.label(), fact.text)))
+        .chain(
+            of_kernel(row, launch)
+                .into_iter()
+                .chain(of_code(row))
+                .map(|fact| (fact.label(), fact.text)),
+        )
         .collect();
-    let parameters: String = parameter_table(row).lines().map(|line| format!("  {line}\n")).collect();
-    format!("{}\n{}\n{parameters}", text::printable(name.demangled()), aligned(&lines))
+    let parameters: String = parameter_table(row)
+        .lines()
+        .map(|line| format!("  {line}\n"))
+        .collect();
+    format!(
+        "{}\n{}\n{parameters}",
+        text::printable(name.demangled()),
+        aligned(&lines)
+    )
 }

@@ -12,11 +12,15 @@ pub(super) fn write_csv(listing: &Listing, out: &mut dyn Write) -> io::Result<()
 }
 
 pub(super) fn write_csv_rows(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
-    listing.write_rows(out, |row, bytes| write_record(bytes, listing.cells(row).map(|value| csv_cell(&value))))
+    listing.write_rows(out, |row, bytes| {
+        write_record(bytes, listing.cells(row).map(|value| csv_cell(&value)))
+    })
 }
 
 fn write_record(out: &mut dyn Write, cells: impl Iterator<Item: AsRef<[u8]>>) -> io::Result<()> {
-    let mut csv = csv::WriterBuilder::new().buffer_capacity(1024).from_writer(out);
+    let mut csv = csv::WriterBuilder::new()
+        .buffer_capacity(1024)
+        .from_writer(out);
     csv.write_record(cells)?;
     csv.flush()
 }
@@ -24,20 +28,52 @@ fn write_record(out: &mut dyn Write, cells: impl Iterator<Item: AsRef<[u8]>>) ->
 /// A leading apostrophe keeps a spreadsheet from taking text for a formula.
 fn csv_cell(value: &Value) -> String {
     // A spreadsheet would make a date of "8/8".
-    let raw = if let Value::Occupancy(occupancy) = value { occupancy.waves.to_string().into() } else { value.text() };
+    let raw = if let Value::Occupancy(occupancy) = value {
+        occupancy.waves.to_string().into()
+    } else {
+        value.text()
+    };
     let cell = text::printable(&raw);
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.into_owned() }
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{cell}")
+    } else {
+        cell.into_owned()
+    }
 }
 
 pub(super) fn write_markdown(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
     let line = |out: &mut dyn Write, cells: Vec<String>| writeln!(out, "| {} |", cells.join(" | "));
-    line(out, listing.columns.iter().map(|column| markdown_cell(&column.heading)).collect())?;
     line(
         out,
-        listing.columns.iter().map(|column| if column.unit.is_numeric() { "--:" } else { "---" }.to_owned()).collect(),
+        listing
+            .columns
+            .iter()
+            .map(|column| markdown_cell(&column.heading))
+            .collect(),
+    )?;
+    line(
+        out,
+        listing
+            .columns
+            .iter()
+            .map(|column| {
+                if column.unit.is_numeric() {
+                    "--:"
+                } else {
+                    "---"
+                }
+                .to_owned()
+            })
+            .collect(),
     )?;
     listing.write_rows(out, |row, bytes| {
-        line(bytes, listing.cells(row).map(|value| markdown_cell(&value.text())).collect())
+        line(
+            bytes,
+            listing
+                .cells(row)
+                .map(|value| markdown_cell(&value.text()))
+                .collect(),
+        )
     })
 }
 
@@ -48,7 +84,8 @@ pub(crate) fn markdown_cell(raw: &str) -> String {
     for (at, c) in raw.char_indices() {
         // An underscore between letters is never emphasis, and names are full of them.
         let is_word = |c: char| c.is_alphanumeric();
-        let is_inside_word = c == '_' && raw[..at].ends_with(is_word) && raw[at + 1..].starts_with(is_word);
+        let is_inside_word =
+            c == '_' && raw[..at].ends_with(is_word) && raw[at + 1..].starts_with(is_word);
         if "\\|`*_[]<>&~$@".contains(c) && !is_inside_word {
             cell.push('\\');
         }

@@ -15,13 +15,21 @@ pub(crate) const SCHEMA: u32 = 1;
 struct Harmless;
 
 impl Formatter for Harmless {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
         if text::is_plain(fragment) {
             return out.write_all(fragment.as_bytes());
         }
-        fragment
-            .chars()
-            .try_for_each(|c| if text::is_unsafe(c) { write!(out, "\\u{:04x}", c as u32) } else { write!(out, "{c}") })
+        fragment.chars().try_for_each(|c| {
+            if text::is_unsafe(c) {
+                write!(out, "\\u{:04x}", c as u32)
+            } else {
+                write!(out, "{c}")
+            }
+        })
     }
 }
 
@@ -38,7 +46,13 @@ pub(crate) fn write_answer(out: &mut dyn Write, body: &impl Serialize) -> io::Re
         #[serde(flatten)]
         body: T,
     }
-    write(out, &Answer { schema: SCHEMA, body })?;
+    write(
+        out,
+        &Answer {
+            schema: SCHEMA,
+            body,
+        },
+    )?;
     writeln!(out)
 }
 
@@ -46,7 +60,13 @@ struct Item<'l, 'a>(&'l Listing<'a>, usize);
 
 impl Serialize for Item<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.columns.iter().map(|column| &column.key).zip(self.0.cells(self.1)))
+        serializer.collect_map(
+            self.0
+                .columns
+                .iter()
+                .map(|column| &column.key)
+                .zip(self.0.cells(self.1)),
+        )
     }
 }
 
@@ -71,5 +91,7 @@ pub(crate) fn write_lists(listings: &[&Listing], out: &mut dyn Write) -> io::Res
 }
 
 pub(super) fn write_lines(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
-    listing.write_rows(out, |row, bytes| write(bytes, &Item(listing, row)).and_then(|()| writeln!(bytes)))
+    listing.write_rows(out, |row, bytes| {
+        write(bytes, &Item(listing, row)).and_then(|()| writeln!(bytes))
+    })
 }

@@ -46,7 +46,11 @@ pub(crate) struct Shape<'a> {
 
 impl<'a> Shape<'a> {
     pub fn columns_or(self, usual: &'a [Field]) -> &'a [Field] {
-        if self.columns.is_empty() { usual } else { self.columns }
+        if self.columns.is_empty() {
+            usual
+        } else {
+            self.columns
+        }
     }
 }
 
@@ -69,17 +73,27 @@ pub(crate) struct Column {
 
 impl Column {
     pub fn new(key: &str, unit: Unit) -> Self {
-        Self { key: key.to_owned(), heading: key.replace('_', " "), unit }
+        Self {
+            key: key.to_owned(),
+            heading: key.replace('_', " "),
+            unit,
+        }
     }
 
     pub fn several(keys: &[(&str, Unit)]) -> Vec<Self> {
-        keys.iter().map(|&(key, unit)| Self::new(key, unit)).collect()
+        keys.iter()
+            .map(|&(key, unit)| Self::new(key, unit))
+            .collect()
     }
 }
 
 impl From<Field> for Column {
     fn from(field: Field) -> Self {
-        Self { key: field.name.to_owned(), heading: field.heading.to_owned(), unit: field.unit }
+        Self {
+            key: field.name.to_owned(),
+            heading: field.heading.to_owned(),
+            unit: field.unit,
+        }
     }
 }
 
@@ -95,7 +109,12 @@ pub(crate) struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     pub fn of_values(key: &'static str, columns: Vec<Column>, rows: Vec<Vec<Value<'a>>>) -> Self {
-        Self { key, columns, len: rows.len(), cell: Box::new(move |row, column| rows[row][column].clone()) }
+        Self {
+            key,
+            columns,
+            len: rows.len(),
+            cell: Box::new(move |row, column| rows[row][column].clone()),
+        }
     }
 
     fn cells(&self, row: usize) -> impl Iterator<Item = Value<'a>> {
@@ -114,7 +133,11 @@ impl<'a> Listing<'a> {
 
     /// Continues JSONL or CSV that has begun with the same columns.
     pub fn write_more(&self, out: &mut dyn Write, format: Format) -> io::Result<()> {
-        if format == Format::Csv { flat::write_csv_rows(self, out) } else { json::write_lines(self, out) }
+        if format == Format::Csv {
+            flat::write_csv_rows(self, out)
+        } else {
+            json::write_lines(self, out)
+        }
     }
 
     pub fn to_text(&self, format: Format) -> String {
@@ -131,16 +154,22 @@ impl<'a> Listing<'a> {
     ) -> io::Result<()> {
         let format_chunk = |start: usize| {
             let mut bytes = Vec::new();
-            (start..(start + CHUNK).min(self.len)).try_for_each(|row| format_row(row, &mut bytes)).map(|()| bytes)
+            (start..(start + CHUNK).min(self.len))
+                .try_for_each(|row| format_row(row, &mut bytes))
+                .map(|()| bytes)
         };
         if self.len <= CHUNK {
             return out.write_all(&format_chunk(0)?);
         }
         let starts: Vec<_> = (0..self.len).step_by(CHUNK).collect();
-        starts.chunks(4 * rayon::current_num_threads()).try_for_each(|batch| {
-            let chunks: Vec<_> = batch.par_iter().map(|&start| format_chunk(start)).collect();
-            chunks.into_iter().try_for_each(|chunk| out.write_all(&chunk?))
-        })
+        starts
+            .chunks(4 * rayon::current_num_threads())
+            .try_for_each(|batch| {
+                let chunks: Vec<_> = batch.par_iter().map(|&start| format_chunk(start)).collect();
+                chunks
+                    .into_iter()
+                    .try_for_each(|chunk| out.write_all(&chunk?))
+            })
     }
 }
 

@@ -34,22 +34,36 @@ impl Clipboard {
         let (alive, running) = mpsc::channel();
         std::thread::spawn(move || {
             let (_alive, mut desktop) = (alive, None);
-            for Copy { text, what, to_terminal } in inbox {
+            for Copy {
+                text,
+                what,
+                to_terminal,
+            } in inbox
+            {
                 let routes = [
                     ("the desktop", to_desktop(&mut desktop, &text)),
                     ("tmux", to_tmux(&text)),
                     ("the terminal", to_terminal.is_ok()),
                 ];
-                let taken: Vec<_> = routes.iter().filter(|(_, taken)| *taken).map(|(route, _)| *route).collect();
+                let taken: Vec<_> = routes
+                    .iter()
+                    .filter(|(_, taken)| *taken)
+                    .map(|(route, _)| *route)
+                    .collect();
                 let size = text::count(text.lines().count(), "line");
                 let outcome = match to_terminal {
-                    Err(why) if taken.is_empty() => Err(format!("Not copied: {why}. The command line can print it")),
+                    Err(why) if taken.is_empty() => {
+                        Err(format!("Not copied: {why}. The command line can print it"))
+                    }
                     _ => Ok(format!("Copied {what}: {size}, to {}", taken.join(" and "))),
                 };
                 events.send(Event::Said(outcome)).ok();
             }
         });
-        Self { copies: sender, running }
+        Self {
+            copies: sender,
+            running,
+        }
     }
 
     /// Lets the last copy arrive, and a clipboard manager take it over.
@@ -60,14 +74,23 @@ impl Clipboard {
 
     pub fn copy(&self, text: String, what: String, terminal: &mut impl Write) {
         let to_terminal = to_terminal(&text, terminal);
-        self.copies.send(Copy { text, what, to_terminal }).ok();
+        self.copies
+            .send(Copy {
+                text,
+                what,
+                to_terminal,
+            })
+            .ok();
     }
 }
 
 /// The old Windows console refuses OSC 52.
 fn to_terminal(text: &str, terminal: &mut impl Write) -> Result<(), String> {
     if text.len() > LONGEST_FOR_TERMINAL {
-        return Err(format!("{} are too many for the terminal", text::count(text.lines().count(), "line")));
+        return Err(format!(
+            "{} are too many for the terminal",
+            text::count(text.lines().count(), "line")
+        ));
     }
     crossterm::execute!(terminal, CopyToClipboard::to_clipboard_from(text))
         .map_err(|error| format!("the terminal does not take it ({error})"))
@@ -84,9 +107,14 @@ fn to_tmux(text: &str) -> bool {
             .spawn()
             .ok()?;
         let written = tmux.stdin.take()?.write_all(text.as_bytes());
-        tmux.wait().ok().filter(|status| status.success() && written.is_ok())
+        tmux.wait()
+            .ok()
+            .filter(|status| status.success() && written.is_ok())
     };
-    var_os("TMUX").is_some() && load(&["load-buffer", "-w", "-"]).or_else(|| load(&["load-buffer", "-"])).is_some()
+    var_os("TMUX").is_some()
+        && load(&["load-buffer", "-w", "-"])
+            .or_else(|| load(&["load-buffer", "-"]))
+            .is_some()
 }
 
 fn to_desktop(desktop: &mut Option<arboard::Clipboard>, text: &str) -> bool {
@@ -99,7 +127,9 @@ fn to_desktop(desktop: &mut Option<arboard::Clipboard>, text: &str) -> bool {
     if has_desktop && desktop.is_none() {
         *desktop = arboard::Clipboard::new().ok();
     }
-    desktop.as_mut().is_some_and(|desktop| desktop.set_text(text).is_ok())
+    desktop
+        .as_mut()
+        .is_some_and(|desktop| desktop.set_text(text).is_ok())
 }
 
 #[cfg(test)]
@@ -109,6 +139,10 @@ mod tests {
     #[test]
     fn a_terminal_that_refuses_a_copy_gives_a_reason() {
         let mut full: &mut [u8] = &mut [];
-        assert!(to_terminal("facts", &mut full).unwrap_err().starts_with("the terminal does not take it"));
+        assert!(
+            to_terminal("facts", &mut full)
+                .unwrap_err()
+                .starts_with("the terminal does not take it")
+        );
     }
 }

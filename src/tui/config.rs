@@ -52,17 +52,30 @@ pub(crate) struct Mistake {
 impl Config {
     /// The named file, which must exist, or the one in the user's config folder if there is one.
     pub fn load(named: Option<&Path>) -> Result<Self, ConfigError> {
-        let usual = || Some(dirs::config_dir()?.join("gpubrowse").join("config.toml")).filter(|path| path.exists());
-        let Some(path) = named.map(Path::to_owned).or_else(usual) else { return Ok(Self::default()) };
-        let bytes = std::fs::read(&path).map_err(|error| ConfigError::Unreadable(path.clone(), error))?;
+        let usual = || {
+            Some(dirs::config_dir()?.join("gpubrowse").join("config.toml"))
+                .filter(|path| path.exists())
+        };
+        let Some(path) = named.map(Path::to_owned).or_else(usual) else {
+            return Ok(Self::default());
+        };
+        let bytes =
+            std::fs::read(&path).map_err(|error| ConfigError::Unreadable(path.clone(), error))?;
         Self::parse(&crate::text::decode(bytes)).map_err(|error| ConfigError::Mistake(path, error))
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, Mistake> {
         toml::from_str(text).map_err(|error| {
-            let line =
-                text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count() + 1;
-            Mistake { line, message: error.message().to_owned() }
+            let line = text
+                .bytes()
+                .take(error.span().map_or(0, |span| span.start))
+                .filter(|&byte| byte == b'\n')
+                .count()
+                + 1;
+            Mistake {
+                line,
+                message: error.message().to_owned(),
+            }
         })
     }
 }
@@ -74,10 +87,22 @@ mod tests {
     #[test]
     fn a_mistake_names_its_line() {
         for (text, wanted) in [
-            ("ascii = true\ncolumns = [\"regsiters\"]", "line 2: unknown field `regsiters`: did you mean `registers`?"),
-            ("[theme]\n\naccent = \"teal-ish\"", "line 3: `teal-ish` is no colour"),
-            ("[keys]\nquit = [\"q\"]\ncpy = [\"c\"]", "line 3: unknown action `cpy`: did you mean `copy`?"),
-            ("[keys]\nquit = [\"hyper-q\"]", "line 2: `hyper-q` is no key"),
+            (
+                "ascii = true\ncolumns = [\"regsiters\"]",
+                "line 2: unknown field `regsiters`: did you mean `registers`?",
+            ),
+            (
+                "[theme]\n\naccent = \"teal-ish\"",
+                "line 3: `teal-ish` is no colour",
+            ),
+            (
+                "[keys]\nquit = [\"q\"]\ncpy = [\"c\"]",
+                "line 3: unknown action `cpy`: did you mean `copy`?",
+            ),
+            (
+                "[keys]\nquit = [\"hyper-q\"]",
+                "line 2: `hyper-q` is no key",
+            ),
             ("\r\n\r\ncolour = 1", "line 3: unknown field `colour`"),
         ] {
             let error = Config::parse(text).unwrap_err().to_string();
@@ -90,9 +115,16 @@ mod tests {
     fn the_first_releases_config_opens() {
         let config = Config::parse(include_str!("../../fixtures/stored/config-1.toml")).unwrap();
         assert_eq!(
-            config.columns.iter().map(|field| field.0.name).collect::<Vec<_>>(),
+            config
+                .columns
+                .iter()
+                .map(|field| field.0.name)
+                .collect::<Vec<_>>(),
             ["registers", "spills", "shared_bytes", "occupancy"]
         );
-        assert_eq!((config.ascii, config.mouse, config.keys.len()), (true, Some(false), 2));
+        assert_eq!(
+            (config.ascii, config.mouse, config.keys.len()),
+            (true, Some(false), 2)
+        );
     }
 }

@@ -29,13 +29,25 @@ pub(super) enum Copyable {
 impl Copyable {
     pub const MENU: [(Self, &str, &str); 9] = [
         (Self::Facts, "facts", "of the selected or marked rows"),
-        (Self::Parameters, "parameters", "the layout: offset, size and type"),
+        (
+            Self::Parameters,
+            "parameters",
+            "the layout: offset, size and type",
+        ),
         (Self::Name, "name", "demangled"),
         (Self::Symbol, "symbol", "as stored"),
-        (Self::Json, "json", "every field of the selected or marked rows"),
+        (
+            Self::Json,
+            "json",
+            "every field of the selected or marked rows",
+        ),
         (Self::Markdown, "markdown", "the table, or its marked rows"),
         (Self::Csv, "csv", "the table, or its marked rows"),
-        (Self::Shown, "tab", "the detail tab; of source, the kernel's part"),
+        (
+            Self::Shown,
+            "tab",
+            "the detail tab; of source, the kernel's part",
+        ),
         (Self::Command, "command line", "that prints this view"),
     ];
 }
@@ -55,14 +67,25 @@ impl App {
             Copyable::Shown => {
                 let code = document.code.as_ref().map(|code| match &code.machine {
                     Some(machine) => machine.explanation.code.listing.text(),
-                    None => text::printable_lines(&code.file.text[code.own.clone()]).into_owned() + "\n",
+                    None => {
+                        text::printable_lines(&code.file.text[code.own.clone()]).into_owned() + "\n"
+                    }
                 });
-                let written =
-                    || document.lines.iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect();
-                (code.unwrap_or_else(written), format!("the {} tab", self.tab.title()))
+                let written = || {
+                    document
+                        .lines
+                        .iter()
+                        .map(|line| format!("{}\n", line.to_string().trim_end()))
+                        .collect()
+                };
+                (
+                    code.unwrap_or_else(written),
+                    format!("the {} tab", self.tab.title()),
+                )
             }
             _ => {
-                let (selection, answer, events) = (self.selection(), self.answer.clone(), self.events.clone());
+                let (selection, answer, events) =
+                    (self.selection(), self.answer.clone(), self.events.clone());
                 let is_table = matches!(what, Copyable::Markdown | Copyable::Csv);
                 if selection.groups.iter().map(Vec::len).sum::<usize>()
                     + usize::from(is_table) * answer.table.rows.len()
@@ -81,16 +104,35 @@ impl App {
     fn selection(&self) -> Selection {
         if !self.marked.is_empty() {
             let groups = self.marked.iter().map(|(_, rows)| rows.clone()).collect();
-            return Selection { groups, is_marked: true, label: text::count(self.marked.len(), "marked row") };
+            return Selection {
+                groups,
+                is_marked: true,
+                label: text::count(self.marked.len(), "marked row"),
+            };
         }
         let Some(line) = self.selected() else {
-            return Selection { groups: Vec::new(), is_marked: false, label: String::new() };
+            return Selection {
+                groups: Vec::new(),
+                is_marked: false,
+                label: String::new(),
+            };
         };
-        let (mut rows, lead) = (self.answer.table.rows_of(line).to_vec(), self.answer.lead(line));
+        let (mut rows, lead) = (
+            self.answer.table.rows_of(line).to_vec(),
+            self.answer.lead(line),
+        );
         rows.sort_by_key(|row| Some(row) != lead);
-        let kernel = lead.and_then(Row::name).filter(|_| !matches!(line.key, super::model::Key::Template(_)));
-        let label = kernel.map_or(self.answer.label(line), |name| self.answer.overview.kernels.label(name));
-        Selection { groups: vec![rows], is_marked: false, label: text::shorten(&label, 40).into_owned() }
+        let kernel = lead
+            .and_then(Row::name)
+            .filter(|_| !matches!(line.key, super::model::Key::Template(_)));
+        let label = kernel.map_or(self.answer.label(line), |name| {
+            self.answer.overview.kernels.label(name)
+        });
+        Selection {
+            groups: vec![rows],
+            is_marked: false,
+            label: text::shorten(&label, 40).into_owned(),
+        }
     }
 }
 
@@ -104,16 +146,27 @@ fn write(what: Copyable, selection: &Selection, answer: &Answer) -> (String, Str
         rows.iter().map(|row| vec![row.clone()]).collect()
     };
     let each = |text: &dyn Fn(&[Row]) -> Option<String>| {
-        items.iter().filter_map(|copies| text(copies)).collect::<Vec<_>>().join("\n")
+        items
+            .iter()
+            .filter_map(|copies| text(copies))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     let name = |row: &Row| Some(text::printable(row.name()?.demangled()).into_owned());
     let (text, noun) = match what {
         Copyable::Name => (each(&|copies| name(&copies[0])), "the name"),
-        Copyable::Symbol => {
-            (each(&|copies| Some(text::printable(copies[0].name()?.stored()).into_owned())), "the symbol")
-        }
+        Copyable::Symbol => (
+            each(&|copies| Some(text::printable(copies[0].name()?.stored()).into_owned())),
+            "the symbol",
+        ),
         Copyable::Parameters => (
-            each(&|copies| Some(format!("{}\n{}", name(&copies[0])?, facts::parameter_table(&copies[0])))),
+            each(&|copies| {
+                Some(format!(
+                    "{}\n{}",
+                    name(&copies[0])?,
+                    facts::parameter_table(&copies[0])
+                ))
+            }),
             "the parameters",
         ),
         Copyable::Json if !rows.is_empty() => (
@@ -128,14 +181,28 @@ fn write(what: Copyable, selection: &Selection, answer: &Answer) -> (String, Str
             "the JSON",
         ),
         Copyable::Markdown | Copyable::Csv => {
-            let (format, noun) =
-                if what == Copyable::Csv { (Format::Csv, "CSV") } else { (Format::Markdown, "Markdown") };
+            let (format, noun) = if what == Copyable::Csv {
+                (Format::Csv, "CSV")
+            } else {
+                (Format::Markdown, "Markdown")
+            };
             return (
-                table(if selection.is_marked { &rows } else { &answer.table.rows }, answer, format),
+                table(
+                    if selection.is_marked {
+                        &rows
+                    } else {
+                        &answer.table.rows
+                    },
+                    answer,
+                    format,
+                ),
                 format!("the table as {noun}"),
             );
         }
-        _ => (each(&|copies| Some(all_facts(copies, question))), "the facts"),
+        _ => (
+            each(&|copies| Some(all_facts(copies, question))),
+            "the facts",
+        ),
     };
     (text, format!("{noun} of {}", selection.label))
 }
@@ -150,8 +217,11 @@ fn all_facts(copies: &[Row], question: &Question) -> String {
     fields.retain(|field| !field.is_name());
     let mut copies = copies.to_vec();
     crate::query::sort::Sort::worst_first(Field::Target).rows(&mut copies, question.launch);
-    let table = columns::of_rows(Subject::Kernels, &copies, fields, question.launch, false).to_text(Format::Table);
-    table.lines().fold(sheet + "\n", |all, line| all + "  " + line + "\n")
+    let table = columns::of_rows(Subject::Kernels, &copies, fields, question.launch, false)
+        .to_text(Format::Table);
+    table
+        .lines()
+        .fold(sheet + "\n", |all, line| all + "  " + line + "\n")
 }
 
 fn table(rows: &[Row], answer: &Answer, format: Format) -> String {
@@ -160,8 +230,14 @@ fn table(rows: &[Row], answer: &Answer, format: Format) -> String {
         (View::Kernels, _) if rows.is_empty() => String::new(),
         (View::Kernels, Subject::Kernels) => {
             let fields = shown.chain([Field::Demangled]).collect();
-            columns::of_groups(&group::by_kernel(rows), Grouping::Kernel, fields, question.launch, false)
-                .to_text(format)
+            columns::of_groups(
+                &group::by_kernel(rows),
+                Grouping::Kernel,
+                fields,
+                question.launch,
+                false,
+            )
+            .to_text(format)
         }
         (View::Kernels, Subject::Objects) => {
             let fields = [Field::Id, Field::File].into_iter().chain(shown).collect();
@@ -181,19 +257,49 @@ fn command_line(app: &App) -> String {
         (View::Findings, _) => "check".to_owned(),
         (View::Diff, _) => "diff".to_owned(),
     };
-    let older = setup.against.iter().filter(|_| question.view == View::Diff).map(|(path, _)| path.clone());
-    let mut words: Vec<_> = older.chain(setup.inputs.iter().map(|input| input.label())).collect();
-    let mut flag =
-        |name: &str, value: Option<String>| words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]));
+    let older = setup
+        .against
+        .iter()
+        .filter(|_| question.view == View::Diff)
+        .map(|(path, _)| path.clone());
+    let mut words: Vec<_> = older
+        .chain(setup.inputs.iter().map(|input| input.label()))
+        .collect();
+    let mut flag = |name: &str, value: Option<String>| {
+        words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]))
+    };
     let is_table = question.view == View::Kernels;
-    let scope =
-        app.answer.entries.iter().find(|line| is_table && line.scope == question.scope).map_or("", |line| &line.terms);
-    flag("-f", Some(format!("{} {scope}", question.query).trim().to_owned()).filter(|query| !query.is_empty()));
-    flag("--block", question.launch.block.map(|block| block.to_string()));
-    flag("--dynamic-shared", question.launch.dynamic_shared.map(|bytes| bytes.to_string()));
+    let scope = app
+        .answer
+        .entries
+        .iter()
+        .find(|line| is_table && line.scope == question.scope)
+        .map_or("", |line| &line.terms);
+    flag(
+        "-f",
+        Some(format!("{} {scope}", question.query).trim().to_owned())
+            .filter(|query| !query.is_empty()),
+    );
+    flag(
+        "--block",
+        question.launch.block.map(|block| block.to_string()),
+    );
+    flag(
+        "--dynamic-shared",
+        question
+            .launch
+            .dynamic_shared
+            .map(|bytes| bytes.to_string()),
+    );
     let sort = question.sort().filter(|_| is_table);
     flag("--sort", sort.map(|sort| sort.field.name.to_owned()));
-    words.extend(sort.filter(|sort| sort.reversed).map(|_| "--reverse".to_owned()));
+    words.extend(
+        sort.filter(|sort| sort.reversed)
+            .map(|_| "--reverse".to_owned()),
+    );
     words.extend((!setup.options.scan).then(|| "--no-scan".to_owned()));
-    format!("gpubrowse {command} {}", text::printable(&shell_words::join(words)))
+    format!(
+        "gpubrowse {command} {}",
+        text::printable(&shell_words::join(words))
+    )
 }

@@ -32,7 +32,10 @@ pub(super) struct Areas {
 
 impl Areas {
     pub fn of(&self, pane: Pane) -> Option<Rect> {
-        self.panes.iter().find(|(known, _)| *known == pane).map(|&(_, area)| area)
+        self.panes
+            .iter()
+            .find(|(known, _)| *known == pane)
+            .map(|&(_, area)| area)
     }
 }
 
@@ -55,7 +58,9 @@ impl Canvas<'_> {
         for (piece, action) in pieces {
             let width = (piece.width() as u16).min(area.width);
             let place = self.line(Rect { width, ..area }, 0, piece);
-            self.areas.clicks.extend(action.map(|action| (place, action)));
+            self.areas
+                .clicks
+                .extend(action.map(|action| (place, action)));
             area.x += width;
             area.width -= width;
         }
@@ -64,14 +69,28 @@ impl Canvas<'_> {
     /// Draws a pane's border, and returns its inside.
     pub fn frame(&mut self, area: Rect, title: &str, note: &str, has_focus: bool) -> Rect {
         let room = usize::from(area.width).saturating_sub(4);
-        let spaced =
-            |words: &str| if words.is_empty() { String::new() } else { format!(" {} ", text::clip(words, room)) };
+        let spaced = |words: &str| {
+            if words.is_empty() {
+                String::new()
+            } else {
+                format!(" {} ", text::clip(words, room))
+            }
+        };
         Block::bordered()
             .border_type(BorderType::Rounded)
-            .border_style(if has_focus { self.theme.accent } else { self.theme.dim })
+            .border_style(if has_focus {
+                self.theme.accent
+            } else {
+                self.theme.dim
+            })
             .title(Line::styled(
                 spaced(title),
-                if has_focus { self.theme.heading } else { Default::default() }.not_dim(),
+                if has_focus {
+                    self.theme.heading
+                } else {
+                    Default::default()
+                }
+                .not_dim(),
             ))
             .title_bottom(Line::styled(spaced(note), self.theme.dim).right_aligned())
             .render(area, self.buffer);
@@ -80,13 +99,30 @@ impl Canvas<'_> {
 
     /// Shows which row the cursor is on, by more than colour.
     pub fn select(&mut self, row: Rect, has_focus: bool) {
-        self.line(Rect { width: row.width.min(1), ..row }, 0, Line::styled("›", self.theme.accent));
-        self.buffer.set_style(row, if has_focus { self.theme.selected } else { self.theme.heading });
+        self.line(
+            Rect {
+                width: row.width.min(1),
+                ..row
+            },
+            0,
+            Line::styled("›", self.theme.accent),
+        );
+        self.buffer.set_style(
+            row,
+            if has_focus {
+                self.theme.selected
+            } else {
+                self.theme.heading
+            },
+        );
     }
 
     pub fn notice(&mut self, area: Rect, words: &str) {
         let area = area.inner(Margin::new(1, 0));
-        for (row, line) in text::wrap(&text::printable(words), area.width.into()).into_iter().enumerate() {
+        for (row, line) in text::wrap(&text::printable(words), area.width.into())
+            .into_iter()
+            .enumerate()
+        {
             self.line(area, row, Line::raw(line.to_owned()));
         }
     }
@@ -94,15 +130,25 @@ impl Canvas<'_> {
 
 pub(super) fn draw(frame: &mut Frame, app: &App) -> Areas {
     let screen = frame.area();
-    let mut canvas = Canvas { buffer: frame.buffer_mut(), areas: Areas::default(), theme: &app.theme };
-    let [header, body, footer] =
-        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(screen);
+    let mut canvas = Canvas {
+        buffer: frame.buffer_mut(),
+        areas: Areas::default(),
+        theme: &app.theme,
+    };
+    let [header, body, footer] = Layout::vertical([
+        Constraint::Length(1),
+        Constraint::Fill(1),
+        Constraint::Length(1),
+    ])
+    .areas(screen);
     pane::bars::header(&mut canvas, header, app);
     for (pane, area) in arrange(body, app) {
         canvas.areas.clicks.push((area, Action::Focus(pane)));
         match pane {
             Pane::Entries => pane::entries::draw(&mut canvas, area, app),
-            Pane::Table if app.answer.question.view == View::Kernels => pane::table::draw(&mut canvas, area, app),
+            Pane::Table if app.answer.question.view == View::Kernels => {
+                pane::table::draw(&mut canvas, area, app)
+            }
             Pane::Table => pane::sheet::draw(&mut canvas, area, app),
             Pane::Details => pane::details::draw(&mut canvas, area, app),
         }
@@ -112,7 +158,11 @@ pub(super) fn draw(frame: &mut Frame, app: &App) -> Areas {
 
     let Canvas { buffer, areas, .. } = canvas;
     if app.setup.ascii {
-        for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
+        for cell in buffer
+            .content
+            .iter_mut()
+            .filter(|cell| !cell.symbol().is_ascii())
+        {
             cell.set_symbol(&text::to_ascii(cell.symbol()));
         }
     }
@@ -129,7 +179,8 @@ fn arrange(mut body: Rect, app: &App) -> Vec<(Pane, Rect)> {
     }
     if panes.contains(&Pane::Entries) && (body.width >= WIDE || app.focus == Pane::Entries) {
         let width = (body.width / 5).clamp(30, 40).min(body.width / 2);
-        let [entries, rest] = Layout::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body);
+        let [entries, rest] =
+            Layout::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body);
         arranged.push((Pane::Entries, entries));
         body = rest;
     }
@@ -143,7 +194,8 @@ fn arrange(mut body: Rect, app: &App) -> Vec<(Pane, Rect)> {
             .max(app.answer.overview.inventory.objects.len())
             .max(app.answer.sheet.rows.len());
         let height = (body.height / 2 + 1).min(most_lines.clamp(3, 999) as u16 + 3 + 4);
-        let [table, details] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(body);
+        let [table, details] =
+            Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(body);
         arranged.push((Pane::Details, details));
         body = table;
     }

@@ -1,6 +1,8 @@
 //! From keys, pastes and the mouse to actions, and the editing of prompts and pickers.
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use ratatui::layout::Position;
 
 use super::keys::{Action, Key};
@@ -16,19 +18,29 @@ const WHEEL_ROWS: isize = 3;
 
 impl App {
     pub fn input(&mut self, input: Event) {
-        let input = input.as_key_event().map_or(input, |key| Event::Key(without_alt_gr(key)));
-        let key = input.as_key_event().filter(|key| key.kind != KeyEventKind::Release);
+        let input = input
+            .as_key_event()
+            .map_or(input, |key| Event::Key(without_alt_gr(key)));
+        let key = input
+            .as_key_event()
+            .filter(|key| key.kind != KeyEventKind::Release);
         let action = key.and_then(|key| self.keymap.action(key.into()));
         let is_typing = matches!(self.overlay, Some(Overlay::Prompt(_) | Overlay::Picker(_)));
         let is_control = key.is_some_and(|key| key.modifiers.contains(KeyModifiers::CONTROL));
-        if let Some(action @ (Action::Quit | Action::Suspend)) =
-            action.clone().filter(|_| is_control || (self.overlay.is_none() && self.only_moves_wait()))
+        if let Some(action @ (Action::Quit | Action::Suspend)) = action
+            .clone()
+            .filter(|_| is_control || (self.overlay.is_none() && self.only_moves_wait()))
         {
             return self.act(action);
         }
-        let can_run_ahead = is_typing || action.as_ref().is_some_and(|action| self.can_run_ahead(action));
+        let can_run_ahead = is_typing
+            || action
+                .as_ref()
+                .is_some_and(|action| self.can_run_ahead(action));
         if !self.waiting.is_empty() || (self.is_asking && !can_run_ahead) {
-            return self.waiting.extend((key.is_some() || input.is_paste()).then_some(input));
+            return self
+                .waiting
+                .extend((key.is_some() || input.is_paste()).then_some(input));
         }
         match (input, key) {
             (Event::Mouse(mouse), _) => self.mouse(mouse),
@@ -55,7 +67,8 @@ impl App {
             Action::CycleTarget(_) | Action::View(_) | Action::Help => true,
             Action::Edit => self.focus != Pane::Details,
             Action::Move(_) | Action::Page(_) => {
-                self.focus == Pane::Entries && self.question.opened_entries == self.answer.question.opened_entries
+                self.focus == Pane::Entries
+                    && self.question.opened_entries == self.answer.question.opened_entries
             }
             _ => false,
         }
@@ -63,11 +76,21 @@ impl App {
 
     /// Otherwise a `q` may be meant as text, or to follow a copy.
     fn only_moves_wait(&self) -> bool {
-        let mut actions = self.waiting.iter().map(|input| self.keymap.action(input.as_key_event()?.into()));
+        let mut actions = self
+            .waiting
+            .iter()
+            .map(|input| self.keymap.action(input.as_key_event()?.into()));
         actions.all(|action| {
             matches!(
                 action,
-                Some(Action::Move(_) | Action::Page(_) | Action::Left | Action::Right | Action::Open | Action::View(_))
+                Some(
+                    Action::Move(_)
+                        | Action::Page(_)
+                        | Action::Left
+                        | Action::Right
+                        | Action::Open
+                        | Action::View(_)
+                )
             )
         })
     }
@@ -78,12 +101,17 @@ impl App {
             MouseEventKind::ScrollDown => WHEEL_ROWS,
             MouseEventKind::ScrollUp => -WHEEL_ROWS,
             MouseEventKind::Down(MouseButton::Left) => {
-                let clicked =
-                    self.areas.clicks.iter().rfind(|(area, _)| area.contains(place)).map(|(_, action)| action.clone());
+                let clicked = self
+                    .areas
+                    .clicks
+                    .iter()
+                    .rfind(|(area, _)| area.contains(place))
+                    .map(|(_, action)| action.clone());
                 self.message = None;
                 self.is_untouched = false;
                 match (&self.overlay, clicked) {
-                    (None, Some(action)) | (Some(Overlay::Picker(_)), Some(action @ Action::Choose(_))) => {
+                    (None, Some(action))
+                    | (Some(Overlay::Picker(_)), Some(action @ Action::Choose(_))) => {
                         self.act(action)
                     }
                     (Some(Overlay::Prompt(_)), _) | (_, Some(Action::Back)) => self.overlay = None,
@@ -94,7 +122,12 @@ impl App {
             // The terminal reports every movement too.
             _ => return,
         };
-        let under = self.areas.panes.iter().find(|(_, area)| area.contains(place)).map(|&(pane, _)| pane);
+        let under = self
+            .areas
+            .panes
+            .iter()
+            .find(|(_, area)| area.contains(place))
+            .map(|&(pane, _)| pane);
         if !self.scroll_list(rows) {
             self.move_in(under.unwrap_or(self.focus), rows);
         }
@@ -106,12 +139,17 @@ impl App {
         if self.overlay.is_none() {
             self.act(Action::Edit);
         }
-        let Some(Overlay::Prompt(mut prompt)) = self.overlay.take() else { return };
+        let Some(Overlay::Prompt(mut prompt)) = self.overlay.take() else {
+            return;
+        };
         let pasted = pasted.trim().trim_matches(['\'', '`', '"']);
         // An error message may have a symbol in the middle of its sentence.
         let mut words = pasted.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let pasted = words.find(|word| word.starts_with("_Z") && prompt.purpose == Purpose::Filter).unwrap_or(pasted);
-        let is_signature = pasted.starts_with("void ") || (pasted.contains('(') && !pasted.starts_with('/'));
+        let pasted = words
+            .find(|word| word.starts_with("_Z") && prompt.purpose == Purpose::Filter)
+            .unwrap_or(pasted);
+        let is_signature =
+            pasted.starts_with("void ") || (pasted.contains('(') && !pasted.starts_with('/'));
         prompt.insert(&if is_signature && prompt.purpose == Purpose::Filter {
             query::quoted(pasted)
         } else {
@@ -134,7 +172,9 @@ impl App {
     fn press_in_list(&mut self, key: KeyEvent, action: Option<Action>) {
         let Key { code, modifiers } = key.into();
         match (&mut self.overlay, code, action) {
-            (Some(Overlay::Picker(picker)), KeyCode::Char(c), _) if modifiers.is_empty() && !text::is_unsafe(c) => {
+            (Some(Overlay::Picker(picker)), KeyCode::Char(c), _)
+                if modifiers.is_empty() && !text::is_unsafe(c) =>
+            {
                 picker.typed.push(c);
                 picker.cursor.index = 0;
             }
@@ -154,7 +194,11 @@ impl App {
     }
 
     fn edit(&mut self, mut prompt: Box<Prompt>, key: KeyEvent) {
-        let step = if matches!(key.code, KeyCode::Up | KeyCode::Tab) { 1 } else { -1 };
+        let step = if matches!(key.code, KeyCode::Up | KeyCode::Tab) {
+            1
+        } else {
+            -1
+        };
         match (key.code, prompt.purpose) {
             (KeyCode::Esc, _) => {
                 prompt.set(&prompt.before.clone());
@@ -165,7 +209,9 @@ impl App {
                 if prompt.error.is_none() || prompt.purpose == Purpose::Search {
                     let query = self.question.query.clone();
                     self.history.retain(|earlier| *earlier != query);
-                    return self.history.extend(Some(query).filter(|query| !query.is_empty()));
+                    return self
+                        .history
+                        .extend(Some(query).filter(|query| !query.is_empty()));
                 }
                 prompt.completions = Default::default();
                 return self.overlay = Some(Overlay::Prompt(prompt));
@@ -173,17 +219,36 @@ impl App {
             (KeyCode::Tab | KeyCode::BackTab, _) => prompt.complete(step),
             (KeyCode::Up | KeyCode::Down, Purpose::Filter) => {
                 let earlier: Vec<_> = std::iter::once(&prompt.before)
-                    .chain(self.history.iter().rev().filter(|query| **query != prompt.before.trim()))
+                    .chain(
+                        self.history
+                            .iter()
+                            .rev()
+                            .filter(|query| **query != prompt.before.trim()),
+                    )
                     .cloned()
                     .collect();
-                prompt.recalled = prompt.recalled.saturating_add_signed(step).min(earlier.len() - 1);
+                prompt.recalled = prompt
+                    .recalled
+                    .saturating_add_signed(step)
+                    .min(earlier.len() - 1);
                 prompt.set(&earlier[prompt.recalled]);
             }
             (KeyCode::Up | KeyCode::Down, Purpose::Launch) => {
-                let now = self.selected().and_then(|line| self.answer.lead(line)?.occupancy(self.question.launch));
-                let block = self.question.launch.block.or(now.map(|now| now.block)).unwrap_or(256);
-                let block = Some(((block / 32).saturating_add_signed(step as i32) * 32).clamp(32, 1024));
-                prompt.set(&launch_text(Launch { block, ..self.question.launch }));
+                let now = self
+                    .selected()
+                    .and_then(|line| self.answer.lead(line)?.occupancy(self.question.launch));
+                let block = self
+                    .question
+                    .launch
+                    .block
+                    .or(now.map(|now| now.block))
+                    .unwrap_or(256);
+                let block =
+                    Some(((block / 32).saturating_add_signed(step as i32) * 32).clamp(32, 1024));
+                prompt.set(&launch_text(Launch {
+                    block,
+                    ..self.question.launch
+                }));
             }
             _ => prompt.press(key),
         }
@@ -197,10 +262,19 @@ impl App {
     /// Makes the prompt's text take effect. Until it `is_final`, a half-typed processor leaves things as they are.
     fn apply(&mut self, prompt: &mut Prompt, is_final: bool) {
         let typed = prompt.text().to_owned();
-        let whole = |message: &str| SyntaxError { message: message.to_owned(), span: 0..typed.len() };
+        let whole = |message: &str| SyntaxError {
+            message: message.to_owned(),
+            span: 0..typed.len(),
+        };
         prompt.error = match prompt.purpose {
             Purpose::Filter => {
-                let targets: Vec<_> = self.answer.overview.targets.iter().map(String::as_str).collect();
+                let targets: Vec<_> = self
+                    .answer
+                    .overview
+                    .targets
+                    .iter()
+                    .map(String::as_str)
+                    .collect();
                 let completions = complete(&typed[..prompt.cursor()], &targets);
                 let is_held = completions.is_unfinished_target && !is_final;
                 if prompt.offered.is_none() || prompt.completions.candidates.len() == 1 {
@@ -210,7 +284,11 @@ impl App {
                 let is_unfinished = !is_final && !prompt.completions.candidates.is_empty();
                 let finished_terms = typed.rfind(' ').map_or("", |at| &typed[..at]);
                 let fallback = Filter::parse(finished_terms).ok().filter(|_| is_unfinished);
-                if is_held { None } else { self.set_filter(&typed, fallback).err() }
+                if is_held {
+                    None
+                } else {
+                    self.set_filter(&typed, fallback).err()
+                }
             }
             Purpose::Search => (!self.viewer.search_for(&typed)).then(|| whole("not found")),
             Purpose::Launch => match parse_launch(&typed) {
@@ -219,7 +297,9 @@ impl App {
                     self.ask();
                     None
                 }
-                None => Some(whole("write threads per block, and dynamic shared bytes if there are any: 256 48k")),
+                None => Some(whole(
+                    "write threads per block, and dynamic shared bytes if there are any: 256 48k",
+                )),
             },
         };
     }
@@ -244,7 +324,12 @@ impl App {
 /// Windows reports AltGr as Ctrl and Alt, beside the character that it made. No layout makes an ASCII letter that way.
 fn without_alt_gr(mut key: KeyEvent) -> KeyEvent {
     let alt_gr = KeyModifiers::CONTROL | KeyModifiers::ALT;
-    if key.modifiers.contains(alt_gr) && key.code.as_char().is_some_and(|typed| !typed.is_ascii_alphabetic()) {
+    if key.modifiers.contains(alt_gr)
+        && key
+            .code
+            .as_char()
+            .is_some_and(|typed| !typed.is_ascii_alphabetic())
+    {
         key.modifiers -= alt_gr;
     }
     key
@@ -254,7 +339,10 @@ pub(super) fn launch_text(launch: Launch) -> String {
     match (launch.block, launch.dynamic_shared) {
         (None, None) => String::new(),
         (Some(block), None) => block.to_string(),
-        (block, Some(bytes)) => format!("{} {bytes}", block.map_or("-".to_owned(), |block| block.to_string())),
+        (block, Some(bytes)) => format!(
+            "{} {bytes}",
+            block.map_or("-".to_owned(), |block| block.to_string())
+        ),
     }
 }
 
@@ -265,6 +353,11 @@ fn parse_launch(typed: &str) -> Option<Launch> {
         None | Some("-") => None,
         Some(word) => Some(amount(word).filter(|&threads| (1..=1 << 16).contains(&threads))?),
     };
-    let dynamic_shared = words.next().map_or(Some(None), |word| amount(word).map(Some))?;
-    words.next().is_none().then_some(Launch { block, dynamic_shared })
+    let dynamic_shared = words
+        .next()
+        .map_or(Some(None), |word| amount(word).map(Some))?;
+    words.next().is_none().then_some(Launch {
+        block,
+        dynamic_shared,
+    })
 }

@@ -68,8 +68,18 @@ pub(super) struct Binding {
     pub help: &'static str,
 }
 
-const fn bind(name: &'static str, keys: &'static str, action: Action, help: &'static str) -> Binding {
-    Binding { name, keys, action, help }
+const fn bind(
+    name: &'static str,
+    keys: &'static str,
+    action: Action,
+    help: &'static str,
+) -> Binding {
+    Binding {
+        name,
+        keys,
+        action,
+        help,
+    }
 }
 
 #[rustfmt::skip]
@@ -129,13 +139,18 @@ impl TryFrom<String> for ActionName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        BINDINGS.iter().position(|binding| binding.name == name).map(Self).ok_or_else(|| {
-            let near = text::closest(&name, BINDINGS.iter().map(|binding| binding.name));
-            format!(
-                "unknown action `{name}`{}",
-                near.map(|near| format!(": did you mean `{near}`?")).unwrap_or_default()
-            )
-        })
+        BINDINGS
+            .iter()
+            .position(|binding| binding.name == name)
+            .map(Self)
+            .ok_or_else(|| {
+                let near = text::closest(&name, BINDINGS.iter().map(|binding| binding.name));
+                format!(
+                    "unknown action `{name}`{}",
+                    near.map(|near| format!(": did you mean `{near}`?"))
+                        .unwrap_or_default()
+                )
+            })
     }
 }
 
@@ -169,27 +184,39 @@ impl TryFrom<String> for Key {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let prefixes = [("ctrl-", KeyModifiers::CONTROL), ("alt-", KeyModifiers::ALT)];
+        let prefixes = [
+            ("ctrl-", KeyModifiers::CONTROL),
+            ("alt-", KeyModifiers::ALT),
+        ];
         let (name, modifiers) = prefixes
             .iter()
             .find_map(|&(prefix, modifiers)| Some((text.strip_prefix(prefix)?, modifiers)))
             .unwrap_or((&text, KeyModifiers::NONE));
-        let named = NAMED.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)).map(|&(.., code)| code);
+        let named = NAMED
+            .iter()
+            .find(|(known, ..)| known.eq_ignore_ascii_case(name))
+            .map(|&(.., code)| code);
         let code = name
             .parse()
             .ok()
             .map(KeyCode::Char)
             .or(named)
             .or_else(|| name.strip_prefix(['f', 'F'])?.parse().ok().map(KeyCode::F));
-        code.map(|code| Self { code, modifiers })
-            .ok_or_else(|| format!("`{text}` is no key: write one such as \"x\", \"ctrl-x\", \"pagedown\" or \"f5\""))
+        code.map(|code| Self { code, modifiers }).ok_or_else(|| {
+            format!(
+                "`{text}` is no key: write one such as \"x\", \"ctrl-x\", \"pagedown\" or \"f5\""
+            )
+        })
     }
 }
 
 impl From<KeyEvent> for Key {
     /// Shift is already in the character, or in Shift-Tab.
     fn from(event: KeyEvent) -> Self {
-        Self { code: event.code, modifiers: event.modifiers - KeyModifiers::SHIFT }
+        Self {
+            code: event.code,
+            modifiers: event.modifiers - KeyModifiers::SHIFT,
+        }
     }
 }
 
@@ -198,7 +225,10 @@ impl fmt::Display for Key {
         let name = NAMED
             .iter()
             .find(|(.., code)| *code == self.code)
-            .map_or_else(|| self.code.to_string(), |(_, shown, _)| (*shown).to_owned());
+            .map_or_else(
+                || self.code.to_string(),
+                |(_, shown, _)| (*shown).to_owned(),
+            );
         match self.modifiers {
             KeyModifiers::CONTROL => write!(f, "Ctrl-{}", name.to_uppercase()),
             KeyModifiers::ALT => write!(f, "Alt-{name}"),
@@ -212,23 +242,40 @@ pub(super) struct Keymap(Vec<(Key, &'static Binding)>);
 impl Keymap {
     /// An action that is named gets just those keys, and they leave their usual actions.
     pub fn new(custom: &BTreeMap<ActionName, Vec<Key>>) -> Self {
-        let mut keys: Vec<_> =
-            custom.iter().flat_map(|(name, keys)| keys.iter().map(|&key| (key, &BINDINGS[name.0]))).collect();
-        for (_, binding) in BINDINGS.iter().enumerate().filter(|(index, _)| !custom.contains_key(&ActionName(*index))) {
-            let usual = binding.keys.split(' ').map(|key| Key::try_from(key.to_owned()).expect("a valid key"));
+        let mut keys: Vec<_> = custom
+            .iter()
+            .flat_map(|(name, keys)| keys.iter().map(|&key| (key, &BINDINGS[name.0])))
+            .collect();
+        for (_, binding) in BINDINGS
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !custom.contains_key(&ActionName(*index)))
+        {
+            let usual = binding
+                .keys
+                .split(' ')
+                .map(|key| Key::try_from(key.to_owned()).expect("a valid key"));
             keys.extend(
-                usual.filter(|key| !custom.values().flatten().any(|taken| taken == key)).map(|key| (key, binding)),
+                usual
+                    .filter(|key| !custom.values().flatten().any(|taken| taken == key))
+                    .map(|key| (key, binding)),
             );
         }
         Self(keys)
     }
 
     pub fn action(&self, key: Key) -> Option<Action> {
-        self.0.iter().find(|(bound, _)| *bound == key).map(|(_, binding)| binding.action.clone())
+        self.0
+            .iter()
+            .find(|(bound, _)| *bound == key)
+            .map(|(_, binding)| binding.action.clone())
     }
 
     pub fn keys(&self, action: &Action) -> impl Iterator<Item = String> {
-        self.0.iter().filter(move |(_, binding)| binding.action == *action).map(|(key, _)| key.to_string())
+        self.0
+            .iter()
+            .filter(move |(_, binding)| binding.action == *action)
+            .map(|(key, _)| key.to_string())
     }
 
     pub fn first_key(&self, action: &Action) -> String {
@@ -243,20 +290,39 @@ mod tests {
     #[test]
     fn a_rebound_key_leaves_its_usual_action() {
         let key = |text: &str| Key::try_from(text.to_owned()).unwrap();
-        let keymap = Keymap::new(&crate::tui::Config::parse("[keys]\ncopy = [\"c\", \"f2\"]").unwrap().keys);
+        let keymap = Keymap::new(
+            &crate::tui::Config::parse("[keys]\ncopy = [\"c\", \"f2\"]")
+                .unwrap()
+                .keys,
+        );
         assert_eq!(
             [key("c"), key("f2"), key("y")].map(|key| keymap.action(key)),
-            [Some(Action::CopySelection), Some(Action::CopySelection), None]
+            [
+                Some(Action::CopySelection),
+                Some(Action::CopySelection),
+                None
+            ]
         );
         assert_eq!(keymap.first_key(&Action::PickColumns), "");
     }
 
     #[test]
     fn the_manual_lists_every_key() {
-        let (manual, keymap) = (include_str!("../../docs/browser.md"), Keymap::new(&BTreeMap::new()));
+        let (manual, keymap) = (
+            include_str!("../../docs/browser.md"),
+            Keymap::new(&BTreeMap::new()),
+        );
         for binding in BINDINGS {
-            let keys: Vec<_> = keymap.keys(&binding.action).map(|key| format!("`{key}`")).collect();
-            let line = format!("| {} | {} | `{}` |", keys.join(" "), binding.help, binding.name);
+            let keys: Vec<_> = keymap
+                .keys(&binding.action)
+                .map(|key| format!("`{key}`"))
+                .collect();
+            let line = format!(
+                "| {} | {} | `{}` |",
+                keys.join(" "),
+                binding.help,
+                binding.name
+            );
             assert!(manual.contains(&line), "docs/browser.md lacks\n{line}");
         }
     }

@@ -95,7 +95,9 @@ pub(crate) fn run(setup: Setup) -> io::Result<Vec<Unreadable>> {
             screen.terminal.draw(|frame| app.render(frame))?;
         }
         match events.recv_timeout(app.next_tick()) {
-            Ok(event) => std::iter::once(event).chain(events.try_iter().take(256)).for_each(|event| app.handle(event)),
+            Ok(event) => std::iter::once(event)
+                .chain(events.try_iter().take(256))
+                .for_each(|event| app.handle(event)),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
         }
         app.tick();

@@ -14,33 +14,63 @@ type Destination = Result<(usize, String), &'static str>;
 
 /// The item after the current one, else the first; with its number.
 fn next<T: Copy + PartialEq>(items: &[T], current: Option<T>) -> Option<(usize, T)> {
-    let at = items.iter().position(|&item| Some(item) == current).map_or(0, |at| (at + 1) % items.len());
+    let at = items
+        .iter()
+        .position(|&item| Some(item) == current)
+        .map_or(0, |at| (at + 1) % items.len());
     Some((at + 1, *items.get(at)?))
 }
 
 impl Machine {
     /// They are visited in the order of their cost.
     fn next_spill(&self, current: Option<usize>) -> Destination {
-        let spills: Vec<_> = self.explanation.sites.iter().flat_map(|site| site.spills.iter().copied()).collect();
-        let (number, index) = next(&spills, current).ok_or("No spill instruction is known in this kernel")?;
+        let spills: Vec<_> = self
+            .explanation
+            .sites
+            .iter()
+            .flat_map(|site| site.spills.iter().copied())
+            .collect();
+        let (number, index) =
+            next(&spills, current).ok_or("No spill instruction is known in this kernel")?;
         let place = match self.explanation.code.loops.depth(index) {
             0 => "outside the loops".to_owned(),
             depth => format!("at loop depth {depth}"),
         };
-        Ok((index, format!("Spill {number} of {}, {place}", spills.len())))
+        Ok((
+            index,
+            format!("Spill {number} of {}, {place}", spills.len()),
+        ))
     }
 
     fn peak(&self) -> Destination {
-        let (index, live) = self.explanation.code.peak().ok_or("Live registers are not known here")?;
-        Ok((index, format!("Peak: {} of {} registers live", live.total, self.registers)))
+        let (index, live) = self
+            .explanation
+            .code
+            .peak()
+            .ok_or("Live registers are not known here")?;
+        Ok((
+            index,
+            format!("Peak: {} of {} registers live", live.total, self.registers),
+        ))
     }
 
     /// The main one comes first.
     fn next_loop(&self, current: Option<usize>) -> Destination {
         let (order, loops) = (&self.explanation.by_weight, &self.explanation.code.loops);
-        let current = current.and_then(|index| loops.innermost(index).filter(|&id| loops.all[id].head == index));
+        let current = current.and_then(|index| {
+            loops
+                .innermost(index)
+                .filter(|&id| loops.all[id].head == index)
+        });
         let (number, id) = next(order, current).ok_or("It has no loops")?;
-        Ok((loops.all[id].head, format!("Loop {number} of {}: {}", order.len(), self.explanation.mix(id))))
+        Ok((
+            loops.all[id].head,
+            format!(
+                "Loop {number} of {}: {}",
+                order.len(),
+                self.explanation.mix(id)
+            ),
+        ))
     }
 }
 
@@ -56,7 +86,9 @@ impl App {
             self.viewer.awaited = Some(action);
             return self.act(Action::Tab(Tab::MachineCode));
         }
-        let Some(machine) = self.viewer.machine().cloned() else { return };
+        let Some(machine) = self.viewer.machine().cloned() else {
+            return;
+        };
         let current = self.viewer.current.and_then(|line| machine.index_at(line));
         let destination = match action {
             Action::NextSpill => machine.next_spill(current),
@@ -72,10 +104,25 @@ impl App {
 
     /// Whether the cursor was on a branch or a call.
     pub fn follow(&mut self) -> bool {
-        let Some(machine) = self.viewer.machine().filter(|_| !self.is_writing()).cloned() else { return false };
-        let Some(index) = machine.index_at(self.viewer.cursor()) else { return false };
-        let (listing, callee) = (&machine.explanation.code.listing, machine.callees.get(&index));
-        let target = listing.instructions[index].flow.target().and_then(|offset| listing.index_at(offset));
+        let Some(machine) = self
+            .viewer
+            .machine()
+            .filter(|_| !self.is_writing())
+            .cloned()
+        else {
+            return false;
+        };
+        let Some(index) = machine.index_at(self.viewer.cursor()) else {
+            return false;
+        };
+        let (listing, callee) = (
+            &machine.explanation.code.listing,
+            machine.callees.get(&index),
+        );
+        let target = listing.instructions[index]
+            .flow
+            .target()
+            .and_then(|offset| listing.index_at(offset));
         let bookmark = self.viewer.bookmark();
         match (target.or(callee.and_then(|callee| callee.inner)), callee) {
             (Some(target), _) => self.viewer.reveal(machine.line_of(target), 0),
@@ -92,7 +139,9 @@ impl App {
     /// Whether there was a branch or a call to come back from.
     pub fn come_back(&mut self) -> bool {
         let is_in_code = self.focus == Pane::Details && self.tab == Tab::MachineCode;
-        let Some(bookmark) = self.viewer.trail.pop_if(|_| is_in_code) else { return false };
+        let Some(bookmark) = self.viewer.trail.pop_if(|_| is_in_code) else {
+            return false;
+        };
         if bookmark.calls == self.viewer.calls {
             self.viewer.go_back_to(&bookmark);
         } else {
@@ -106,25 +155,47 @@ impl App {
     /// Two marked kernels, the marked one with the selected, or else the selected with another of its copies.
     pub fn compare(&mut self) {
         let line = self.selected();
-        let lead = line.and_then(|line| self.answer.lead(line)).filter(|row| row.kernel().is_some()).cloned();
-        let marked = self.marked.iter().filter_map(|(_, rows)| rows.first().filter(|row| row.kernel().is_some()));
-        let sides: Vec<_> = marked.cloned().chain(lead.clone().filter(|_| self.marked.len() < 2)).collect();
+        let lead = line
+            .and_then(|line| self.answer.lead(line))
+            .filter(|row| row.kernel().is_some())
+            .cloned();
+        let marked = self
+            .marked
+            .iter()
+            .filter_map(|(_, rows)| rows.first().filter(|row| row.kernel().is_some()));
+        let sides: Vec<_> = marked
+            .cloned()
+            .chain(lead.clone().filter(|_| self.marked.len() < 2))
+            .collect();
         match (&sides[..], lead) {
             ([left, right], _) => self.show_compared([left.clone(), right.clone()]),
             ([_], Some(lead)) => {
-                let objects =
-                    self.answer.overview.inventory.objects.iter().filter(|object| object.kind.is_machine_code());
-                let others: Vec<_> =
-                    objects.flat_map(Row::kernels_of).filter(|row| row.name() == lead.name() && *row != lead).collect();
+                let objects = self
+                    .answer
+                    .overview
+                    .inventory
+                    .objects
+                    .iter()
+                    .filter(|object| object.kind.is_machine_code());
+                let others: Vec<_> = objects
+                    .flat_map(Row::kernels_of)
+                    .filter(|row| row.name() == lead.name() && *row != lead)
+                    .collect();
                 match &others[..] {
-                    [] => self.message = Some(Err("It has no other copy. Mark two kernels to compare them".to_owned())),
+                    [] => {
+                        self.message = Some(Err(
+                            "It has no other copy. Mark two kernels to compare them".to_owned(),
+                        ))
+                    }
                     [other] => self.show_compared([lead, other.clone()]),
                     _ => self.overlay = Some(Overlay::Picker(Picker::of_copies(&lead, &others))),
                 }
             }
             _ => {
-                self.message =
-                    Some(Err(format!("Compare takes two kernels, not {}", text::grouped(sides.len() as u64))))
+                self.message = Some(Err(format!(
+                    "Compare takes two kernels, not {}",
+                    text::grouped(sides.len() as u64)
+                )))
             }
         }
     }

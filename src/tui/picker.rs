@@ -37,7 +37,9 @@ impl Picker {
 
     pub fn of_targets(overview: &Overview) -> Self {
         let item = |name: Option<&String>, kernels: usize| {
-            let about = name.and_then(|name| gpu::describe(name)).unwrap_or_default();
+            let about = name
+                .and_then(|name| gpu::describe(name))
+                .unwrap_or_default();
             let label = text::printable(name.map_or("all", String::as_str)).into_owned();
             Item {
                 label,
@@ -45,15 +47,25 @@ impl Picker {
                 action: Action::Target(name.cloned()),
             }
         };
-        let processors = overview.processors.iter().map(|(name, kernels)| item(Some(name), *kernels));
-        Self::new("Processor", std::iter::once(item(None, overview.kernels.len())).chain(processors))
+        let processors = overview
+            .processors
+            .iter()
+            .map(|(name, kernels)| item(Some(name), *kernels));
+        Self::new(
+            "Processor",
+            std::iter::once(item(None, overview.kernels.len())).chain(processors),
+        )
     }
 
     pub fn of_copies(lead: &Row, others: &[Row]) -> Self {
         let item = |row: &Row| Item {
             label: super::model::copy_label(row),
-            detail: text::printable(&format!("object {} in {}", row.object.id, row.object.file().base_name()))
-                .into_owned(),
+            detail: text::printable(&format!(
+                "object {} in {}",
+                row.object.id,
+                row.object.file().base_name()
+            ))
+            .into_owned(),
             action: Action::ShowCompared([lead.clone(), row.clone()]),
         };
         Self::new("Compare with", others.iter().map(item))
@@ -61,11 +73,16 @@ impl Picker {
 
     /// The columns that are shown come first.
     fn fields(subject: Subject, shown: &[Field]) -> impl Iterator<Item = Field> {
-        let applies = move |field: &Field| subject == Subject::Kernels || field.level < Level::Kernel;
+        let applies =
+            move |field: &Field| subject == Subject::Kernels || field.level < Level::Kernel;
         // A hash is too slow for a column, and the others have a twin.
-        let is_offered = |field: &Field| !matches!(field, Field::Sha256 | Field::Object) && !field.is_name();
-        let mut others: Vec<_> =
-            Field::all().filter(applies).filter(is_offered).filter(|field| !shown.contains(field)).collect();
+        let is_offered =
+            |field: &Field| !matches!(field, Field::Sha256 | Field::Object) && !field.is_name();
+        let mut others: Vec<_> = Field::all()
+            .filter(applies)
+            .filter(is_offered)
+            .filter(|field| !shown.contains(field))
+            .collect();
         others.sort_by_key(|field| field.level < Level::Kernel);
         shown.iter().copied().chain(others)
     }
@@ -76,8 +93,10 @@ impl Picker {
             detail: field.help.to_owned(),
             action: Action::Sort(field),
         };
-        let by_name =
-            (subject == Subject::Kernels).then(|| Item { label: "name".to_owned(), ..item(Field::Demangled) });
+        let by_name = (subject == Subject::Kernels).then(|| Item {
+            label: "name".to_owned(),
+            ..item(Field::Demangled)
+        });
         let mut items: Vec<_> = Self::fields(subject, shown).map(item).collect();
         items.splice(shown.len()..shown.len(), by_name);
         Self::new("Sort by", items)
@@ -89,7 +108,10 @@ impl Picker {
             detail: field.help.to_owned(),
             action: Action::ToggleColumn(field),
         };
-        Self { stays_open: true, ..Self::new("Columns", Self::fields(subject, shown).map(item)) }
+        Self {
+            stays_open: true,
+            ..Self::new("Columns", Self::fields(subject, shown).map(item))
+        }
     }
 
     pub fn of_copyables() -> Self {
@@ -107,11 +129,20 @@ impl Picker {
         let rank = |item: &Item| {
             let (label, detail) = (item.label.to_lowercase(), item.detail.to_lowercase());
             let is_alias = matches!(item.action, Action::Sort(field) | Action::ToggleColumn(field) if field.aliases.contains(&typed.as_str()));
-            [label == typed || is_alias, label.starts_with(&typed), label.contains(&typed), detail.contains(&typed)]
-                .iter()
-                .position(|&holds| holds)
+            [
+                label == typed || is_alias,
+                label.starts_with(&typed),
+                label.contains(&typed),
+                detail.contains(&typed),
+            ]
+            .iter()
+            .position(|&holds| holds)
         };
-        let mut shown: Vec<_> = self.items.iter().filter(|item| rank(item).is_some()).collect();
+        let mut shown: Vec<_> = self
+            .items
+            .iter()
+            .filter(|item| rank(item).is_some())
+            .collect();
         shown.sort_by_key(|item| rank(item));
         shown
     }

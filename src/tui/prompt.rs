@@ -48,7 +48,10 @@ impl Prompt {
 
     /// In bytes.
     pub fn cursor(&self) -> usize {
-        self.text().char_indices().nth(self.editor.cursor().1).map_or(self.text().len(), |(at, _)| at)
+        self.text()
+            .char_indices()
+            .nth(self.editor.cursor().1)
+            .map_or(self.text().len(), |(at, _)| at)
     }
 
     pub fn set(&mut self, text: &str) {
@@ -61,7 +64,8 @@ impl Prompt {
     }
 
     pub fn press(&mut self, key: KeyEvent) {
-        let is_clear = key.code.is_char('u') && key.modifiers == crossterm::event::KeyModifiers::CONTROL;
+        let is_clear =
+            key.code.is_char('u') && key.modifiers == crossterm::event::KeyModifiers::CONTROL;
         if is_clear {
             self.editor.delete_line_by_head();
         } else if !key.code.as_char().is_some_and(text::is_unsafe) {
@@ -77,12 +81,19 @@ impl Prompt {
     /// Puts in the next or previous completion.
     pub fn complete(&mut self, step: isize) {
         let count = self.completions.candidates.len() as isize;
-        let Some(next) = self.offered.map_or(step.min(0), |offered| offered as isize + step).checked_rem_euclid(count)
+        let Some(next) = self
+            .offered
+            .map_or(step.min(0), |offered| offered as isize + step)
+            .checked_rem_euclid(count)
         else {
             return;
         };
         let after = self.text()[self.cursor()..].to_owned();
-        self.set(&format!("{}{}", &self.text()[..self.completions.start], self.completions.candidates[next as usize]));
+        self.set(&format!(
+            "{}{}",
+            &self.text()[..self.completions.start],
+            self.completions.candidates[next as usize]
+        ));
         self.insert(&after);
         for _ in after.chars() {
             self.editor.move_cursor(CursorMove::Back);

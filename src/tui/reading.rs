@@ -24,7 +24,11 @@ pub(super) struct Watch {
 
 impl Watch {
     pub fn new() -> Self {
-        Self { next: 0, last: Instant::now(), has_seen_change: false }
+        Self {
+            next: 0,
+            last: Instant::now(),
+            has_seen_change: false,
+        }
     }
 
     /// Looks at a few of the files if it is time to, and says whether that brought news.
@@ -34,33 +38,68 @@ impl Watch {
         }
         let due: Vec<_> = files.skip(self.next).take(WATCHED_AT_ONCE).collect();
         self.has_seen_change = due.iter().any(|file| file.has_changed());
-        self.next = if due.len() < WATCHED_AT_ONCE { 0 } else { self.next + due.len() };
+        self.next = if due.len() < WATCHED_AT_ONCE {
+            0
+        } else {
+            self.next + due.len()
+        };
         self.last = Instant::now();
         self.has_seen_change
     }
 }
 
 /// What a reload changed, beginning with the copy of a kernel that is shown.
-pub(super) fn news(before: &Inventory, now: &Inventory, shown: Option<&Row>, launch: Launch) -> Message {
-    let Diff { changes, processors_added, processors_removed, uncompared, .. } =
-        diff::diff(Side::Inventory(before), Side::Inventory(now), &Filter::default(), launch);
+pub(super) fn news(
+    before: &Inventory,
+    now: &Inventory,
+    shown: Option<&Row>,
+    launch: Launch,
+) -> Message {
+    let Diff {
+        changes,
+        processors_added,
+        processors_removed,
+        uncompared,
+        ..
+    } = diff::diff(
+        Side::Inventory(before),
+        Side::Inventory(now),
+        &Filter::default(),
+        launch,
+    );
     if now.processors().is_empty() && !before.processors().is_empty() {
         return Err("Reloaded: no GPU code is left that can be read".to_owned());
     }
     let processors = [("lost", &processors_removed), ("gained", &processors_added)].into_iter();
-    let processors = processors.filter(|(_, each)| !each.is_empty()).map(|(verb, each)| {
-        format!("{verb} {}", text::some_of(&each.iter().map(|each| &each.processor).collect::<Vec<_>>(), 3))
-    });
+    let processors = processors
+        .filter(|(_, each)| !each.is_empty())
+        .map(|(verb, each)| {
+            format!(
+                "{verb} {}",
+                text::some_of(
+                    &each.iter().map(|each| &each.processor).collect::<Vec<_>>(),
+                    3
+                )
+            )
+        });
     let is_shown = |change: &&Change| {
         shown.is_some_and(|row| {
-            row.name() == Some(&change.kernel.name) && row.object.target() == change.kernel.target.as_ref()
+            row.name() == Some(&change.kernel.name)
+                && row.object.target() == change.kernel.target.as_ref()
         })
     };
     let first = changes.iter().find(is_shown).or(changes.first());
     let kernels = first.map(|first| {
-        let target = first.kernel.target.as_ref().map_or("", |target| target.as_str());
-        let subject =
-            if is_shown(&first) { String::new() } else { format!("{} {target}: ", first.kernel.name.template()) };
+        let target = first
+            .kernel
+            .target
+            .as_ref()
+            .map_or("", |target| target.as_str());
+        let subject = if is_shown(&first) {
+            String::new()
+        } else {
+            format!("{} {target}: ", first.kernel.name.template())
+        };
         let more = if changes.len() > 1 {
             format!("; {} more changed", text::grouped(changes.len() as u64 - 1))
         } else {
@@ -68,12 +107,20 @@ pub(super) fn news(before: &Inventory, now: &Inventory, shown: Option<&Row>, lau
         };
         format!("{subject}{}{more}", first.trade_off())
     });
-    let words = kernels.into_iter().chain(processors).collect::<Vec<_>>().join("; ");
-    let is_worse = first.is_some_and(|first| first.impact().is_regression() && !first.improves(Impact::Spills));
+    let words = kernels
+        .into_iter()
+        .chain(processors)
+        .collect::<Vec<_>>()
+        .join("; ");
+    let is_worse = first
+        .is_some_and(|first| first.impact().is_regression() && !first.improves(Impact::Spills));
     match words {
-        _ if words.is_empty() => {
-            Ok(format!("Reloaded: {}", uncompared.describe().unwrap_or_else(|| "no kernel changed".to_owned())))
-        }
+        _ if words.is_empty() => Ok(format!(
+            "Reloaded: {}",
+            uncompared
+                .describe()
+                .unwrap_or_else(|| "no kernel changed".to_owned())
+        )),
         words if is_worse || !processors_removed.is_empty() => Err(words),
         words => Ok(words),
     }
@@ -96,14 +143,36 @@ pub(super) struct Loading {
 
 impl Loading {
     /// `before` is what was read the last time, which the Diff view shows unless another build was named.
-    pub fn start(number: u64, setup: &Setup, before: Option<Inventory>, events: &Sender<Event>) -> Self {
+    pub fn start(
+        number: u64,
+        setup: &Setup,
+        before: Option<Inventory>,
+        events: &Sender<Event>,
+    ) -> Self {
         let loader = Arc::new(Loader::new(setup.inputs.clone(), setup.options.clone()));
-        let older_input =
-            if let Some((_, Source::Input(input))) = &setup.against { vec![input.clone()] } else { Vec::new() };
+        let older_input = if let Some((_, Source::Input(input))) = &setup.against {
+            vec![input.clone()]
+        } else {
+            Vec::new()
+        };
         let older_loader = Arc::new(Loader::new(older_input, setup.options.clone()));
-        let loading = Self { number, is_done: false, loader, older_loader, older: Arc::default() };
-        let (Self { loader, older_loader, older, .. }, against, events) =
-            (loading.clone(), setup.against.clone(), events.clone());
+        let loading = Self {
+            number,
+            is_done: false,
+            loader,
+            older_loader,
+            older: Arc::default(),
+        };
+        let (
+            Self {
+                loader,
+                older_loader,
+                older,
+                ..
+            },
+            against,
+            events,
+        ) = (loading.clone(), setup.against.clone(), events.clone());
         std::thread::spawn(move || {
             loader.run();
             older_loader.run();

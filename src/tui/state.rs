@@ -39,9 +39,15 @@ pub(super) enum Overlay {
 
 /// What only the event loop can do.
 pub(super) enum Effect {
-    Copy { text: String, what: String },
+    Copy {
+        text: String,
+        what: String,
+    },
     Suspend,
-    Quit { signal: Option<i32>, unreadable: Vec<Unreadable> },
+    Quit {
+        signal: Option<i32>,
+        unreadable: Vec<Unreadable>,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,13 +59,20 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub fn step(&mut self, by: isize, len: usize) {
-        self.index = self.index.saturating_add_signed(by).min(len.saturating_sub(1));
+        self.index = self
+            .index
+            .saturating_add_signed(by)
+            .min(len.saturating_sub(1));
     }
 
     pub fn visible(&self, len: usize, height: u16) -> Range<usize> {
         let height = usize::from(height);
-        let top =
-            self.top.get().max((self.index + 1).saturating_sub(height)).min(self.index).min(len.saturating_sub(height));
+        let top = self
+            .top
+            .get()
+            .max((self.index + 1).saturating_sub(height))
+            .min(self.index)
+            .min(len.saturating_sub(height));
         self.top.set(top);
         top..len.min(top + height)
     }
@@ -67,7 +80,11 @@ impl Cursor {
     /// "12 of 1,170", when not all fit.
     pub fn position(&self, len: usize, height: u16) -> String {
         if len > height.into() {
-            format!("{} of {}", text::grouped(self.index as u64 + 1), text::grouped(len as u64))
+            format!(
+                "{} of {}",
+                text::grouped(self.index as u64 + 1),
+                text::grouped(len as u64)
+            )
         } else {
             String::new()
         }
@@ -124,8 +141,15 @@ pub(super) struct App {
 
 impl App {
     pub fn new(setup: Setup, events: Sender<Event>) -> Self {
-        let (theme, question) = (Theme::new(&setup.config.theme, setup.colour), Question::first(&setup));
-        let names: Vec<_> = setup.inputs.iter().map(|input| text::base_name(&input.label()).to_owned()).collect();
+        let (theme, question) = (
+            Theme::new(&setup.config.theme, setup.colour),
+            Question::first(&setup),
+        );
+        let names: Vec<_> = setup
+            .inputs
+            .iter()
+            .map(|input| text::base_name(&input.label()).to_owned())
+            .collect();
         let mut app = Self {
             title: text::printable(&text::some_of(&names, 2)).into_owned(),
             keymap: Keymap::new(&setup.config.keys),
@@ -138,7 +162,10 @@ impl App {
             compared: None,
             asked_at: (Progress::default(), Instant::now()),
             watch: Watch::new(),
-            answer: Arc::new(Answer { question: question.clone(), ..Answer::default() }),
+            answer: Arc::new(Answer {
+                question: question.clone(),
+                ..Answer::default()
+            }),
             question,
             modeller: model::spawn(theme, events.clone()),
             writer: detail::spawn(theme, &setup, events.clone()),
@@ -174,7 +201,10 @@ impl App {
             self.ask_for_document();
         }
         // The cursor stays in view when the pane shrinks.
-        if self.viewer.size.height != before.1 && self.viewer.machine().is_some() && self.viewer.current.is_some() {
+        if self.viewer.size.height != before.1
+            && self.viewer.machine().is_some()
+            && self.viewer.current.is_some()
+        {
             self.viewer.scroll(0);
             self.needs_drawing = true;
         }
@@ -188,7 +218,9 @@ impl App {
                 self.loading.is_done = true;
                 self.refresh();
             }
-            Event::Working(number, progress) if self.modeller.is_newest(number) && self.modeller.is_busy() => {
+            Event::Working(number, progress)
+                if self.modeller.is_newest(number) && self.modeller.is_busy() =>
+            {
                 self.working = Some(progress);
                 // This will take a while, so keys act on what the screen has.
                 self.stop_waiting();
@@ -198,12 +230,20 @@ impl App {
                 self.modeller.note_answer(number);
                 self.show(Arc::from(answer));
             }
-            Event::Documented { number, document, is_final } if self.writer.is_newest(number) => {
+            Event::Documented {
+                number,
+                document,
+                is_final,
+            } if self.writer.is_newest(number) => {
                 if is_final {
                     self.writer.note_answer(number);
                 }
                 self.show_document(document, is_final);
-                if let Some(action) = self.viewer.awaited.take_if(|_| is_final).filter(|_| self.tab == Tab::MachineCode)
+                if let Some(action) = self
+                    .viewer
+                    .awaited
+                    .take_if(|_| is_final)
+                    .filter(|_| self.tab == Tab::MachineCode)
                 {
                     self.seek(action);
                 }
@@ -215,8 +255,14 @@ impl App {
             Event::Said(message) => self.message = Some(message),
             #[cfg(unix)]
             Event::Suspend => self.effects.push(Effect::Suspend),
-            Event::Terminate(signal) => self.effects.push(Effect::Quit { signal, unreadable: Vec::new() }),
-            Event::Loaded(_) | Event::Working(..) | Event::Answered(..) | Event::Documented { .. } => {}
+            Event::Terminate(signal) => self.effects.push(Effect::Quit {
+                signal,
+                unreadable: Vec::new(),
+            }),
+            Event::Loaded(_)
+            | Event::Working(..)
+            | Event::Answered(..)
+            | Event::Documented { .. } => {}
         }
     }
 
@@ -241,10 +287,19 @@ impl App {
         {
             self.refresh();
         }
-        let is_current = self.answer.overview.is_complete && self.loading.is_done && !self.modeller.is_busy();
+        let is_current =
+            self.answer.overview.is_complete && self.loading.is_done && !self.modeller.is_busy();
         // Without `--against`, the older inventory is the reading before a reload, whose files are known to be gone.
-        let watched = || self.answer.inventories().take(1 + usize::from(self.setup.against.is_some()));
-        if is_current && self.watch.poll(watched().flat_map(|inventory| &inventory.sources)) {
+        let watched = || {
+            self.answer
+                .inventories()
+                .take(1 + usize::from(self.setup.against.is_some()))
+        };
+        if is_current
+            && self
+                .watch
+                .poll(watched().flat_map(|inventory| &inventory.sources))
+        {
             (self.needs_drawing, self.message) = (true, None);
             for object in watched().filter_map(|inventory| inventory.objects.first()) {
                 object.file().cache.release_mappings();
@@ -255,7 +310,8 @@ impl App {
     fn refresh(&mut self) {
         self.asked_at = (self.loading.progress(), Instant::now());
         if self.loading.is_done || !self.is_reloading {
-            self.modeller.ask((self.question.clone(), self.loading.clone()));
+            self.modeller
+                .ask((self.question.clone(), self.loading.clone()));
         }
         self.needs_drawing = true;
     }
@@ -270,14 +326,20 @@ impl App {
         self.loading.cancel();
         self.modeller.cancel();
         self.is_reloading = self.answer.overview.is_complete;
-        let before = self.is_reloading.then(|| self.answer.overview.inventory.clone());
+        let before = self
+            .is_reloading
+            .then(|| self.answer.overview.inventory.clone());
         self.loading = Loading::start(self.loading.number + 1, &self.setup, before, &self.events);
-        let shown =
-            self.selected().and_then(|line| Some((line.key.clone(), model::copy_label(self.answer.lead(line)?))));
+        let shown = self
+            .selected()
+            .and_then(|line| Some((line.key.clone(), model::copy_label(self.answer.lead(line)?))));
         self.question.pinned = shown;
         self.watch = Watch::new();
         self.marked.clear();
-        self.anchor = self.anchor.take().or_else(|| self.selected().map(|line| line.key.clone()));
+        self.anchor = self
+            .anchor
+            .take()
+            .or_else(|| self.selected().map(|line| line.key.clone()));
     }
 
     fn show(&mut self, answer: Arc<Answer>) {
@@ -287,16 +349,26 @@ impl App {
             && self.loading.number == 0
             && inventory.unreadable.len() >= self.setup.inputs.len()
         {
-            self.effects.push(Effect::Quit { signal: None, unreadable: inventory.unreadable.clone() });
+            self.effects.push(Effect::Quit {
+                signal: None,
+                unreadable: inventory.unreadable.clone(),
+            });
         }
         let view = answer.question.view;
         let cursor = &mut self.cursors[view as usize];
         if view == View::Kernels {
-            cursor.index = self.anchor.as_ref().and_then(|key| answer.table.find(key)).unwrap_or(0);
+            cursor.index = self
+                .anchor
+                .as_ref()
+                .and_then(|key| answer.table.find(key))
+                .unwrap_or(0);
         }
         cursor.step(0, answer.len());
-        self.entry_cursor.index =
-            answer.entries.iter().position(|line| line.scope == answer.question.scope).unwrap_or(0);
+        self.entry_cursor.index = answer
+            .entries
+            .iter()
+            .position(|line| line.scope == answer.question.scope)
+            .unwrap_or(0);
         let earlier = std::mem::replace(&mut self.answer, answer);
         if std::mem::take(&mut self.is_reloading) {
             self.carry_over(&earlier);
@@ -314,8 +386,13 @@ impl App {
             self.tab = Tab::Facts;
         }
         self.is_asking = false;
-        let has_many_files = self.answer.overview.inventory.files().nth(1).is_some() && !self.setup.is_demo;
-        if self.is_untouched && has_many_files && view == View::Kernels && self.question.filter.is_empty() {
+        let has_many_files =
+            self.answer.overview.inventory.files().nth(1).is_some() && !self.setup.is_demo;
+        if self.is_untouched
+            && has_many_files
+            && view == View::Kernels
+            && self.question.filter.is_empty()
+        {
             self.act(Action::View(View::Targets));
         }
         self.ask_for_document();
@@ -335,25 +412,55 @@ impl App {
 
     /// After a reload: keeps the place and what is compared, and says what changed.
     fn carry_over(&mut self, earlier: &Answer) {
-        self.viewer.resume = Some(self.viewer.bookmark()).filter(|bookmark| bookmark.calls.is_empty());
+        self.viewer.resume =
+            Some(self.viewer.bookmark()).filter(|bookmark| bookmark.calls.is_empty());
         let now = self.answer.overview.clone();
         let again = |old: Row| {
-            let objects = now.inventory.objects.iter().filter(|object| object.file().label == old.object.file().label);
-            let objects =
-                objects.filter(|object| (object.kind, object.target()) == (old.object.kind, old.object.target()));
-            objects.flat_map(Row::kernels_of).find(|row| row.name() == old.name())
+            let objects = now
+                .inventory
+                .objects
+                .iter()
+                .filter(|object| object.file().label == old.object.file().label);
+            let objects = objects.filter(|object| {
+                (object.kind, object.target()) == (old.object.kind, old.object.target())
+            });
+            objects
+                .flat_map(Row::kernels_of)
+                .find(|row| row.name() == old.name())
         };
-        self.compared = self.compared.take().and_then(|[left, right]| Some([again(left)?, again(right)?]));
-        let (before, launch, events) = (earlier.overview.clone(), self.question.launch, self.events.clone());
-        let shown = self.selected().and_then(|line| self.answer.lead(line)).cloned();
+        self.compared = self
+            .compared
+            .take()
+            .and_then(|[left, right]| Some([again(left)?, again(right)?]));
+        let (before, launch, events) = (
+            earlier.overview.clone(),
+            self.question.launch,
+            self.events.clone(),
+        );
+        let shown = self
+            .selected()
+            .and_then(|line| self.answer.lead(line))
+            .cloned();
         std::thread::spawn(move || {
-            events.send(Event::Said(reading::news(&before.inventory, &now.inventory, shown.as_ref(), launch))).ok();
+            events
+                .send(Event::Said(reading::news(
+                    &before.inventory,
+                    &now.inventory,
+                    shown.as_ref(),
+                    launch,
+                )))
+                .ok();
         });
     }
 
     pub fn ask_for_document(&mut self) {
-        let Some(width) = self.areas.document_width else { return self.writer.cancel() };
-        let lead = self.selected().and_then(|line| self.answer.lead(line)).cloned();
+        let Some(width) = self.areas.document_width else {
+            return self.writer.cancel();
+        };
+        let lead = self
+            .selected()
+            .and_then(|line| self.answer.lead(line))
+            .cloned();
         self.viewer.turn_to(lead.as_ref());
         self.writer.ask(detail::Request {
             answer: self.answer.clone(),
@@ -371,14 +478,27 @@ impl App {
     }
 
     fn show_document(&mut self, document: Document, is_final: bool) {
-        let line =
-            if self.answer.question.view == View::Kernels { String::new() } else { self.cursor().index.to_string() };
+        let line = if self.answer.question.view == View::Kernels {
+            String::new()
+        } else {
+            self.cursor().index.to_string()
+        };
         let place = if document.code.is_some() {
-            format!("{line} {} {} {:?}", document.caption, document.len(), self.viewer.calls)
+            format!(
+                "{line} {} {} {:?}",
+                document.caption,
+                document.len(),
+                self.viewer.calls
+            )
         } else {
             line
         };
-        let topic = (self.answer.question.view, self.tab, self.selected().map(|line| line.key.clone()), place);
+        let topic = (
+            self.answer.question.view,
+            self.tab,
+            self.selected().map(|line| line.key.clone()),
+            place,
+        );
         self.viewer.show(document, topic, is_final);
     }
 
@@ -401,9 +521,14 @@ impl App {
     }
 
     pub fn progress(&self) -> Option<String> {
-        let reading =
-            || Some(self.asked_at.0.to_string()).filter(|words| !words.is_empty()).unwrap_or("reading".to_owned());
-        self.working.clone().or_else(|| (!self.loading.is_done).then(reading))
+        let reading = || {
+            Some(self.asked_at.0.to_string())
+                .filter(|words| !words.is_empty())
+                .unwrap_or("reading".to_owned())
+        };
+        self.working
+            .clone()
+            .or_else(|| (!self.loading.is_done).then(reading))
     }
 
     pub fn cursor(&self) -> &Cursor {
@@ -416,8 +541,13 @@ impl App {
     }
 
     pub fn views(&self) -> &'static [View] {
-        &[View::Kernels, View::Targets, View::Size, View::Findings, View::Diff]
-            [..4 + usize::from(self.setup.against.is_some() || self.answer.older.get().is_some())]
+        &[
+            View::Kernels,
+            View::Targets,
+            View::Size,
+            View::Findings,
+            View::Diff,
+        ][..4 + usize::from(self.setup.against.is_some() || self.answer.older.get().is_some())]
     }
 
     /// In the order that Tab visits them.
@@ -431,7 +561,10 @@ impl App {
 
     /// The tabs that can have something to show for these inputs.
     pub fn tabs(&self) -> Vec<Tab> {
-        let (kinds, is_diff) = (&self.answer.overview.kinds, self.answer.question.view == View::Diff);
+        let (kinds, is_diff) = (
+            &self.answer.overview.kinds,
+            self.answer.question.view == View::Diff,
+        );
         let tabs = [
             (Tab::Facts, true),
             (Tab::Parameters, !is_diff),
@@ -439,12 +572,23 @@ impl App {
             (Tab::Descriptor, !is_diff && kinds.contains(&Kind::Amdgpu)),
             (
                 Tab::Source,
-                kinds.iter().any(|kind| kind.is_text() || *kind == Kind::Cubin) || self.answer.overview.has_stages,
+                kinds
+                    .iter()
+                    .any(|kind| kind.is_text() || *kind == Kind::Cubin)
+                    || self.answer.overview.has_stages,
             ),
-            (Tab::MachineCode, kinds.iter().any(|kind| kind.is_machine_code() || kind.viewer().is_some())),
+            (
+                Tab::MachineCode,
+                kinds
+                    .iter()
+                    .any(|kind| kind.is_machine_code() || kind.viewer().is_some()),
+            ),
             (Tab::Compare, !is_diff && self.compared.is_some()),
         ];
-        tabs.into_iter().filter(|&(_, applies)| applies).map(|(tab, _)| tab).collect()
+        tabs.into_iter()
+            .filter(|&(_, applies)| applies)
+            .map(|(tab, _)| tab)
+            .collect()
     }
 
     /// What to say in place of an empty table.
@@ -453,13 +597,22 @@ impl App {
         match self.answer.overview.is_complete {
             false => "Nothing yet; still reading…".to_owned(),
             true if question.scope != Default::default() => {
-                format!("Nothing matches in this entry. {} goes back to all.", self.keymap.first_key(&Action::Back))
+                format!(
+                    "Nothing matches in this entry. {} goes back to all.",
+                    self.keymap.first_key(&Action::Back)
+                )
             }
             true if !question.filter.is_empty() => {
-                format!("{reason}. {} clears the filter.", self.keymap.first_key(&Action::Back))
+                format!(
+                    "{reason}. {} clears the filter.",
+                    self.keymap.first_key(&Action::Back)
+                )
             }
             true if self.answer.overview.inventory.objects.is_empty() => format!("{reason}."),
-            true => format!("{reason}. {} lists the code objects.", self.keymap.first_key(&Action::ToggleObjects)),
+            true => format!(
+                "{reason}. {} lists the code objects.",
+                self.keymap.first_key(&Action::ToggleObjects)
+            ),
         }
     }
 
@@ -468,9 +621,10 @@ impl App {
         let question = &self.question;
         match action {
             Action::Target(None) => question.filter.targets().next().is_none(),
-            Action::Target(Some(name)) => {
-                question.filter.targets().any(|pattern| pattern.matches(&crate::arch::Target::plain(name)))
-            }
+            Action::Target(Some(name)) => question
+                .filter
+                .targets()
+                .any(|pattern| pattern.matches(&crate::arch::Target::plain(name))),
             Action::Sort(field) => question.sort().is_some_and(|sort| sort.field == *field),
             Action::ToggleColumn(field) => self.columns().contains(field),
             _ => false,
@@ -478,6 +632,9 @@ impl App {
     }
 
     pub fn columns(&self) -> Vec<crate::query::Field> {
-        self.question.columns().map_or_else(|| self.answer.overview.columns(self.question.subject), <[_]>::to_vec)
+        self.question.columns().map_or_else(
+            || self.answer.overview.columns(self.question.subject),
+            <[_]>::to_vec,
+        )
     }
 }

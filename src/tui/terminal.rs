@@ -4,7 +4,9 @@ use std::io::{self, IsTerminal, Stdout};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::Terminal;
@@ -30,7 +32,10 @@ impl Screen {
         #[cfg(unix)]
         forward_signals(events.clone())?;
         let backend = CrosstermBackend::new(io::BufWriter::with_capacity(64 << 10, io::stdout()));
-        let screen = Self { terminal: std::mem::ManuallyDrop::new(Terminal::new(backend)?), has_mouse };
+        let screen = Self {
+            terminal: std::mem::ManuallyDrop::new(Terminal::new(backend)?),
+            has_mouse,
+        };
         screen.take_over()?;
         std::thread::spawn({
             let events = events.clone();
@@ -49,7 +54,11 @@ impl Screen {
 
     fn take_over(&self) -> io::Result<()> {
         terminal::enable_raw_mode()?;
-        execute!(io::stdout(), EnterAlternateScreen, terminal::Clear(terminal::ClearType::All))?;
+        execute!(
+            io::stdout(),
+            EnterAlternateScreen,
+            terminal::Clear(terminal::ClearType::All)
+        )?;
         // The old Windows console has neither, and the browser works without.
         execute!(io::stdout(), EnableBracketedPaste).ok();
         if self.has_mouse {
@@ -95,10 +104,17 @@ fn restore() {
 #[cfg(unix)]
 fn forward_signals(events: Sender<Event>) -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
     std::thread::spawn(move || {
         for signal in &mut signals {
-            events.send(if signal == SIGTSTP { Event::Suspend } else { Event::Terminate(Some(signal)) }).ok();
+            events
+                .send(if signal == SIGTSTP {
+                    Event::Suspend
+                } else {
+                    Event::Terminate(Some(signal))
+                })
+                .ok();
         }
     });
     Ok(())

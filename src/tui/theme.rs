@@ -25,9 +25,9 @@ impl TryFrom<String> for Colour {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
-            .map(Self)
-            .map_err(|_| format!("`{name}` is no colour: write a name such as \"cyan\", \"#5fafd7\" or \"208\""))
+        name.parse().map(Self).map_err(|_| {
+            format!("`{name}` is no colour: write a name such as \"cyan\", \"#5fafd7\" or \"208\"")
+        })
     }
 }
 
@@ -49,17 +49,41 @@ impl Theme {
     pub fn new(colours: &Colours, has_colour: bool) -> Self {
         let plain = Style::new();
         // Some terminals say "foreground;background".
-        let says_light = || std::env::var("COLORFGBG").is_ok_and(|pair| pair.ends_with(";15") || pair.ends_with(";7"));
+        let says_light = || {
+            std::env::var("COLORFGBG")
+                .is_ok_and(|pair| pair.ends_with(";15") || pair.ends_with(";7"))
+        };
         let is_light = colours.light.unwrap_or_else(says_light);
         let chosen = |colour: Option<Colour>, usual| colour.map_or(usual, |Colour(colour)| colour);
-        let ink = |colour, usual| if has_colour { plain.fg(chosen(colour, usual)) } else { plain };
-        let selected = ink(colours.selection_text, Color::White).bg(chosen(colours.selection, Color::Blue));
-        let warning = ink(colours.warning, if is_light { Color::Magenta } else { Color::Yellow });
+        let ink = |colour, usual| {
+            if has_colour {
+                plain.fg(chosen(colour, usual))
+            } else {
+                plain
+            }
+        };
+        let selected =
+            ink(colours.selection_text, Color::White).bg(chosen(colours.selection, Color::Blue));
+        let warning = ink(
+            colours.warning,
+            if is_light {
+                Color::Magenta
+            } else {
+                Color::Yellow
+            },
+        );
         Self {
-            accent: ink(colours.accent, if is_light { Color::Blue } else { Color::Cyan }),
+            accent: ink(
+                colours.accent,
+                if is_light { Color::Blue } else { Color::Cyan },
+            ),
             heading: plain.bold(),
             dim: plain.dim(),
-            selected: if has_colour { selected.not_dim() } else { plain.reversed().not_dim() },
+            selected: if has_colour {
+                selected.not_dim()
+            } else {
+                plain.reversed().not_dim()
+            },
             found: warning.bold().underlined(),
             good: ink(colours.good, Color::Green),
             warning,

@@ -73,7 +73,10 @@ impl Viewer {
     pub fn show(&mut self, document: Document, topic: Topic, is_final: bool) {
         if self.topic.as_ref() != Some(&topic) {
             self.topic = Some(topic);
-            self.top = document.code.as_ref().map_or(0, |code| code.file.line_at(code.own.start));
+            self.top = document
+                .code
+                .as_ref()
+                .map_or(0, |code| code.file.line_at(code.own.start));
             self.left = 0;
             self.current = None;
         }
@@ -99,8 +102,13 @@ impl Viewer {
     }
 
     pub fn bookmark(&self) -> Bookmark {
-        let source =
-            self.machine().and_then(|machine| Some(machine.explanation.frames_near(machine.index_at(self.current?)?)));
+        let source = self.machine().and_then(|machine| {
+            Some(
+                machine
+                    .explanation
+                    .frames_near(machine.index_at(self.current?)?),
+            )
+        });
         Bookmark {
             calls: self.calls.clone(),
             top: self.top,
@@ -111,26 +119,47 @@ impl Viewer {
 
     pub fn go_back_to(&mut self, bookmark: &Bookmark) {
         (self.top, self.current) = (bookmark.top, bookmark.current);
-        let Some((machine, line)) = self.machine().zip(bookmark.current) else { return };
-        let has_source = |line: &usize| {
-            machine.index_at(*line).is_some_and(|index| machine.explanation.frames_near(index) == bookmark.source)
+        let Some((machine, line)) = self.machine().zip(bookmark.current) else {
+            return;
         };
-        let nearest = (0..self.document.len()).filter(has_source).min_by_key(|other| other.abs_diff(line));
-        let now = nearest.unwrap_or(line).min(self.document.len().saturating_sub(1));
-        (self.top, self.current) = (now.saturating_sub(line.saturating_sub(bookmark.top)), Some(now));
+        let has_source = |line: &usize| {
+            machine
+                .index_at(*line)
+                .is_some_and(|index| machine.explanation.frames_near(index) == bookmark.source)
+        };
+        let nearest = (0..self.document.len())
+            .filter(has_source)
+            .min_by_key(|other| other.abs_diff(line));
+        let now = nearest
+            .unwrap_or(line)
+            .min(self.document.len().saturating_sub(1));
+        (self.top, self.current) = (
+            now.saturating_sub(line.saturating_sub(bookmark.top)),
+            Some(now),
+        );
     }
 
     pub fn scroll(&mut self, by: isize) {
         let (height, len) = (usize::from(self.size.height.max(1)), self.document.len());
         if self.machine().is_some() {
-            let (line, margin) =
-                (self.cursor().saturating_add_signed(by).min(len.saturating_sub(1)), MARGIN.min((height - 1) / 2));
-            let top = self.top.min(line.saturating_sub(margin)).max((line + margin + 1).saturating_sub(height));
+            let (line, margin) = (
+                self.cursor()
+                    .saturating_add_signed(by)
+                    .min(len.saturating_sub(1)),
+                MARGIN.min((height - 1) / 2),
+            );
+            let top = self
+                .top
+                .min(line.saturating_sub(margin))
+                .max((line + margin + 1).saturating_sub(height));
             (self.top, self.current) = (top.min(len.saturating_sub(height)), Some(line));
             return;
         }
         // A kernel at the end of its module opens further down than scrolling goes.
-        self.top = self.top.saturating_add_signed(by).min(len.saturating_sub(height).max(self.top));
+        self.top = self
+            .top
+            .saturating_add_signed(by)
+            .min(len.saturating_sub(height).max(self.top));
         self.current = None;
     }
 
@@ -155,8 +184,9 @@ impl Viewer {
                 .build()
                 .ok()
         };
-        let both =
-            build(typed).filter(|pattern| !pattern.is_match("")).and_then(|_| build(&format!("{plain}|{typed}")));
+        let both = build(typed)
+            .filter(|pattern| !pattern.is_match(""))
+            .and_then(|_| build(&format!("{plain}|{typed}")));
         self.search = both.or_else(|| build(&plain)).filter(|_| !typed.is_empty());
         self.count_hits();
         self.search.is_none() || self.find(0)
@@ -165,27 +195,48 @@ impl Viewer {
     fn count_hits(&mut self) {
         self.hits.clear();
         if let (Some(code), Some(pattern)) = (&self.document.code, &self.search) {
-            self.hits
-                .extend(pattern.find_iter(&code.file.text).take(MOST_HITS).map(|hit| code.file.line_at(hit.start())));
+            self.hits.extend(
+                pattern
+                    .find_iter(&code.file.text)
+                    .take(MOST_HITS)
+                    .map(|hit| code.file.line_at(hit.start())),
+            );
         }
     }
 
     /// "hit 3 of 120".
     pub fn hits(&self) -> Option<String> {
         self.search.as_ref().filter(|_| self.has_code())?;
-        let more = if self.hits.len() == MOST_HITS { "+" } else { "" };
+        let more = if self.hits.len() == MOST_HITS {
+            "+"
+        } else {
+            ""
+        };
         let at = self.hits.partition_point(|&line| Some(line) < self.current);
-        Some(match self.hits.get(at).copied() == self.current && self.current.is_some() {
-            true => format!("hit {} of {}{more}", at + 1, text::grouped(self.hits.len() as u64)),
-            false => text::count(self.hits.len(), "hit").replacen(' ', &format!("{more} "), 1),
-        })
+        Some(
+            match self.hits.get(at).copied() == self.current && self.current.is_some() {
+                true => format!(
+                    "hit {} of {}{more}",
+                    at + 1,
+                    text::grouped(self.hits.len() as u64)
+                ),
+                false => text::count(self.hits.len(), "hit").replacen(' ', &format!("{more} "), 1),
+            },
+        )
     }
 
     /// Goes to the next hit, the previous, or with 0 the nearest from here on. Says whether there is one.
     pub fn find(&mut self, by: isize) -> bool {
-        let (Some(code), Some(pattern)) = (&self.document.code, &self.search) else { return false };
-        let from = self.current.map_or(self.top, |line| line + usize::from(by > 0));
-        code.file.find(pattern, from, by >= 0).map(|(line, column)| self.reveal(line, column)).is_some()
+        let (Some(code), Some(pattern)) = (&self.document.code, &self.search) else {
+            return false;
+        };
+        let from = self
+            .current
+            .map_or(self.top, |line| line + usize::from(by > 0));
+        code.file
+            .find(pattern, from, by >= 0)
+            .map(|(line, column)| self.reveal(line, column))
+            .is_some()
     }
 
     pub fn reveal(&mut self, line: usize, column: usize) {
@@ -194,6 +245,10 @@ impl Viewer {
             self.top = line.saturating_sub(height / 3);
         }
         self.current = Some(line);
-        self.left = if column + 24 < width { 0 } else { column.saturating_sub(width / 3) };
+        self.left = if column + 24 < width {
+            0
+        } else {
+            column.saturating_sub(width / 3)
+        };
     }
 }

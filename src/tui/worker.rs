@@ -36,12 +36,24 @@ impl<R: Send + 'static> Worker<R> {
                 .filter(|(ticket, _)| !ticket.is_stale())
                 .for_each(|(ticket, request)| work(request, &ticket))
         });
-        Self { requests, newest: Arc::default(), answered: 0 }
+        Self {
+            requests,
+            newest: Arc::default(),
+            answered: 0,
+        }
     }
 
     pub fn ask(&self, request: R) {
         let number = self.newest.fetch_add(1, Relaxed) + 1;
-        self.requests.send((Ticket { number, newest: self.newest.clone() }, request)).ok();
+        self.requests
+            .send((
+                Ticket {
+                    number,
+                    newest: self.newest.clone(),
+                },
+                request,
+            ))
+            .ok();
     }
 
     pub fn cancel(&mut self) {

@@ -69,7 +69,8 @@ impl Method {
             Self::Zstd => zstd::bulk::compress(plain, 1).unwrap(),
             Self::Lz4 => lz4_flex::block::compress(plain),
             Self::Zlib => {
-                let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+                let mut encoder =
+                    flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
                 encoder.write_all(plain).unwrap();
                 encoder.finish().unwrap()
             }
@@ -90,7 +91,11 @@ pub fn bundle(entries: &[(impl AsRef<str>, &[u8])], alignment: usize) -> Vec<u8>
     let mut file = Fields(vec![0; table_len]);
     for (id, payload) in all {
         file = file.align(alignment);
-        table = table.u64(file.end()).u64(payload.len() as u64).u64(id.len() as u64).bytes(id.as_bytes());
+        table = table
+            .u64(file.end())
+            .u64(payload.len() as u64)
+            .u64(id.len() as u64)
+            .bytes(id.as_bytes());
         file = file.bytes(payload);
     }
     patch(&mut file.0, 0, &table.0);
@@ -102,7 +107,9 @@ pub const CCOB_V3_SIZE: usize = 16;
 
 pub fn compressed_bundle(plain: &[u8], version: u16, method: Method) -> Vec<u8> {
     let stream = method.pack(plain);
-    let header = start(b"CCOB").u16(version).u16((method == Method::Zstd).into());
+    let header = start(b"CCOB")
+        .u16(version)
+        .u16((method == Method::Zstd).into());
     let header = match version {
         1 => header.u32(plain.len() as u32),
         2 => header.u32(24 + stream.len() as u32).u32(plain.len() as u32),
@@ -119,7 +126,11 @@ pub fn fatbin(entries: &[(u32, &[u8], Method)]) -> Vec<u8> {
     let mut body = Fields::default();
     for &(sm, payload, method) in entries {
         let is_cubin = payload.starts_with(b"\x7fELF");
-        let plain = if is_cubin { payload.to_vec() } else { [payload, b"\0"].concat() };
+        let plain = if is_cubin {
+            payload.to_vec()
+        } else {
+            [payload, b"\0"].concat()
+        };
         let stream = method.pack(&plain);
         let (flag, packed, unpacked) = match method {
             Method::Lz4 => (0x2000, stream.len(), plain.len()),
@@ -127,20 +138,51 @@ pub fn fatbin(entries: &[(u32, &[u8], Method)]) -> Vec<u8> {
             _ => (0, 0, 0),
         };
         let (kind, minor, major) = if is_cubin { (2, 8, 1) } else { (1, 0, 7) };
-        body = body.u16(kind).u16(0x0101).u32(64).u64(stream.len().next_multiple_of(8) as u64);
-        body = body.u32(packed as u32).u32(0).u16(minor).u16(major).u32(sm).u64(0);
-        body = body.u64(0x11 | flag).u64(0).u64(unpacked as u64).bytes(&stream).align(8);
+        body = body
+            .u16(kind)
+            .u16(0x0101)
+            .u32(64)
+            .u64(stream.len().next_multiple_of(8) as u64);
+        body = body
+            .u32(packed as u32)
+            .u32(0)
+            .u16(minor)
+            .u16(major)
+            .u32(sm)
+            .u64(0);
+        body = body
+            .u64(0x11 | flag)
+            .u64(0)
+            .u64(unpacked as u64)
+            .bytes(&stream)
+            .align(8);
     }
-    Fields::default().u32(0xba55_ed50).u16(1).u16(16).u64(body.end()).bytes(&body.0).0
+    Fields::default()
+        .u32(0xba55_ed50)
+        .u16(1)
+        .u16(16)
+        .u64(body.end())
+        .bytes(&body.0)
+        .0
 }
 
 /// An x86-64 shared library that has only these sections: name, type and contents.
 pub fn library(sections: &[(&str, u32, &[u8])]) -> Vec<u8> {
-    let names: String = sections.iter().map(|(name, ..)| format!("\0{name}")).collect::<String>() + "\0.shstrtab\0";
+    let names: String = sections
+        .iter()
+        .map(|(name, ..)| format!("\0{name}"))
+        .collect::<String>()
+        + "\0.shstrtab\0";
     let (mut file, mut headers, mut name_at) = (Fields(vec![0; 64]), Fields(vec![0; 64]), 1);
     for &(name, kind, contents) in sections.iter().chain([&(".shstrtab", 3, names.as_bytes())]) {
         let allocated = if kind == 3 { 0 } else { 2 };
-        headers = headers.u32(name_at).u32(kind).u64(allocated).u64(0).u64(file.end()).u64(contents.len() as u64);
+        headers = headers
+            .u32(name_at)
+            .u32(kind)
+            .u64(allocated)
+            .u64(0)
+            .u64(file.end())
+            .u64(contents.len() as u64);
         headers = headers.u32(0).u32(0).u64(8).u64(0);
         name_at += name.len() as u32 + 1;
         if kind != SHT_NOBITS {
@@ -148,8 +190,27 @@ pub fn library(sections: &[(&str, u32, &[u8])]) -> Vec<u8> {
         }
     }
     let count = sections.len() as u16 + 2;
-    let header = start(b"\x7fELF\x02\x01\x01").align(16).u16(3).u16(62).u32(1).u64(0).u64(0).u64(file.end());
-    patch(&mut file.0, 0, &header.u32(0).u16(64).u16(0).u16(0).u16(64).u16(count).u16(count - 1).0);
+    let header = start(b"\x7fELF\x02\x01\x01")
+        .align(16)
+        .u16(3)
+        .u16(62)
+        .u32(1)
+        .u64(0)
+        .u64(0)
+        .u64(file.end());
+    patch(
+        &mut file.0,
+        0,
+        &header
+            .u32(0)
+            .u16(64)
+            .u16(0)
+            .u16(0)
+            .u16(64)
+            .u16(count)
+            .u16(count - 1)
+            .0,
+    );
     file.bytes(&headers.0).0
 }
 
@@ -172,7 +233,9 @@ pub fn kpack(entries: &[(&str, &str, &[u8])], method: Method) -> Vec<u8> {
         file = file.bytes(&stored);
     }
     let contents = match method {
-        Method::Zstd => json!({"toc": toc, "compression_scheme": "zstd-per-kernel", "zstd_offset": 64}),
+        Method::Zstd => {
+            json!({"toc": toc, "compression_scheme": "zstd-per-kernel", "zstd_offset": 64})
+        }
         _ => json!({"toc": toc, "compression_scheme": "none", "blobs": blobs}),
     };
     let contents_at = file.end();
@@ -182,7 +245,9 @@ pub fn kpack(entries: &[(&str, &str, &[u8])], method: Method) -> Vec<u8> {
 
 /// A library whose one bundle was moved to kpack archives.
 pub fn split_library(name: &str, search_paths: &[&str]) -> Vec<u8> {
-    let reference = rmp_serde::to_vec(&json!({"kernel_name": name, "kpack_search_paths": search_paths})).unwrap();
+    let reference =
+        rmp_serde::to_vec(&json!({"kernel_name": name, "kpack_search_paths": search_paths}))
+            .unwrap();
     let wrapper = start(b"HIPK").u32(1).u64(0).u64(0);
     library(&[
         (".hip_fatbin", SHT_NOBITS, &[0; 4096]),
@@ -194,7 +259,12 @@ pub fn split_library(name: &str, search_paths: &[&str]) -> Vec<u8> {
 pub fn zip(members: &[(&str, &[u8])], method: zip::CompressionMethod) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, contents) in members {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default().compression_method(method)).unwrap();
+        archive
+            .start_file(
+                *name,
+                zip::write::SimpleFileOptions::default().compression_method(method),
+            )
+            .unwrap();
         archive.write_all(contents).unwrap();
     }
     archive.finish().unwrap().into_inner()
@@ -223,7 +293,9 @@ pub fn gzip(plain: &[u8]) -> Vec<u8> {
 
 /// What `ar rcT` writes: the members' paths and sizes, without their contents.
 pub fn thin_archive(members: &[(&str, usize)]) -> Vec<u8> {
-    let header = |name: &str, size: usize| format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644);
+    let header = |name: &str, size: usize| {
+        format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644)
+    };
     let (mut names, mut headers) = (String::new(), String::new());
     for (path, size) in members {
         headers += &header(&format!("/{}", names.len()), *size);

@@ -18,9 +18,15 @@ pub fn library(macos: u16, functions: &[(&str, u8, &[u8])], has_hashes: bool) ->
         let tags = [
             tag(b"NAME", format!("{name}\0").as_bytes()),
             tag(b"TYPE", &[kind]),
-            tag(if has_hashes { b"HASH" } else { b"NEXT" }, &Sha256::digest(module)),
+            tag(
+                if has_hashes { b"HASH" } else { b"NEXT" },
+                &Sha256::digest(module),
+            ),
             tag(b"MDSZ", &(module.len() as u64).to_le_bytes()),
-            tag(b"OFFT", &Fields::default().u64(0).u64(0).u64(bitcode.len() as u64).0),
+            tag(
+                b"OFFT",
+                &Fields::default().u64(0).u64(0).u64(bitcode.len() as u64).0,
+            ),
             tag(b"VERS", &Fields::default().u16(2).u16(7).u16(3).u16(2).0),
             b"ENDT".to_vec(),
         ]
@@ -29,9 +35,27 @@ pub fn library(macos: u16, functions: &[(&str, u8, &[u8])], has_hashes: bool) ->
         bitcode.extend(module);
     }
     let (after_list, size) = (88 + list.end(), bitcode.len() as u64);
-    let header = start(b"MTLB").u16(0x8001).u16(2).u16(8).bytes(&[0, 0x81]).u16(macos).u16(0).u64(after_list + size);
-    let parts = header.u64(88).u64(list.end() - 4).u64(after_list).u64(0).u64(after_list).u64(0);
-    parts.u64(after_list).u64(size).bytes(&list.0).bytes(&bitcode).0
+    let header = start(b"MTLB")
+        .u16(0x8001)
+        .u16(2)
+        .u16(8)
+        .bytes(&[0, 0x81])
+        .u16(macos)
+        .u16(0)
+        .u64(after_list + size);
+    let parts = header
+        .u64(88)
+        .u64(list.end() - 4)
+        .u64(after_list)
+        .u64(0)
+        .u64(after_list)
+        .u64(0);
+    parts
+        .u64(after_list)
+        .u64(size)
+        .bytes(&list.0)
+        .bytes(&bitcode)
+        .0
 }
 
 /// An arm64 library with these sections in `__TEXT`, back to back.
@@ -40,14 +64,40 @@ pub fn mach_o(sections: &[(&str, &[u8])]) -> Vec<u8> {
     let commands = 72 + 80 * sections.len() as u32;
     let (mut headers, mut at) = (Fields::default(), 32 + commands);
     for (own, contents) in sections {
-        headers = headers.bytes(&name(own)).bytes(&name("__TEXT")).u64(at.into()).u64(contents.len() as u64);
+        headers = headers
+            .bytes(&name(own))
+            .bytes(&name("__TEXT"))
+            .u64(at.into())
+            .u64(contents.len() as u64);
         headers = headers.u32(at).bytes(&[0; 28]);
         at += contents.len() as u32;
     }
-    let file = Fields::default().u32(0xfeed_facf).u32(CPU_ARM64).u32(0).u32(6).u32(1).u32(commands).u64(0);
-    let file = file.u32(0x19).u32(commands).bytes(&name("__TEXT")).u64(0).u64(at.into()).u64(0).u64(at.into());
-    let file = file.u32(5).u32(5).u32(sections.len() as u32).u32(0).bytes(&headers.0);
-    sections.iter().fold(file, |file, (_, contents)| file.bytes(contents)).0
+    let file = Fields::default()
+        .u32(0xfeed_facf)
+        .u32(CPU_ARM64)
+        .u32(0)
+        .u32(6)
+        .u32(1)
+        .u32(commands)
+        .u64(0);
+    let file = file
+        .u32(0x19)
+        .u32(commands)
+        .bytes(&name("__TEXT"))
+        .u64(0)
+        .u64(at.into())
+        .u64(0)
+        .u64(at.into());
+    let file = file
+        .u32(5)
+        .u32(5)
+        .u32(sections.len() as u32)
+        .u32(0)
+        .bytes(&headers.0);
+    sections
+        .iter()
+        .fold(file, |file, (_, contents)| file.bytes(contents))
+        .0
 }
 
 /// A slice for each CPU type.
@@ -57,6 +107,13 @@ pub fn universal(slices: &[(u32, &[u8])]) -> Vec<u8> {
         table.extend([cpu, 0, body.end() as u32, contents.len() as u32, 4]);
         body = body.bytes(contents).align(16);
     }
-    super::build::patch(&mut body.0, 0, &table.into_iter().flat_map(u32::to_be_bytes).collect::<Vec<_>>());
+    super::build::patch(
+        &mut body.0,
+        0,
+        &table
+            .into_iter()
+            .flat_map(u32::to_be_bytes)
+            .collect::<Vec<_>>(),
+    );
     body.0
 }

@@ -16,7 +16,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("fixtures")
+        .join(name)
 }
 
 pub fn fixture_bytes(name: &str) -> Vec<u8> {
@@ -40,13 +42,19 @@ pub fn sm_120() -> Vec<u8> {
 
 /// An sm_80 PTX module with one kernel.
 pub fn ptx(kernel: &str) -> Vec<u8> {
-    format!(".version 7.0\n.target sm_80\n.address_size 64\n.entry {kernel}(.param .u32 n) {{ ret; }}\n").into_bytes()
+    format!(
+        ".version 7.0\n.target sm_80\n.address_size 64\n.entry {kernel}(.param .u32 n) {{ ret; }}\n"
+    )
+    .into_bytes()
 }
 
 /// The binary, kept apart from the settings of whoever runs the tests.
 pub fn command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gpubrowse"));
-    command.env("XDG_CONFIG_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-config"));
+    command.env(
+        "XDG_CONFIG_HOME",
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-config"),
+    );
     for name in ["NO_COLOR", "CLICOLOR_FORCE", "COLUMNS", "TMUX"] {
         command.env_remove(name);
     }
@@ -77,7 +85,12 @@ impl Run {
     }
 
     pub fn with_input(command: &mut Command, input: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut stdin = child.stdin.take().unwrap();
         let output = thread::scope(|scope| {
             // The program is free to stop reading early.
@@ -100,26 +113,39 @@ impl Run {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}; stderr: {}", self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}; stderr: {}", self.stderr))
     }
 
     /// The list of an `objects`, `kernels`, `show`, `targets` or `check` document.
     #[track_caller]
     pub fn rows(&self) -> Vec<Value> {
         let json = self.json();
-        let list = ["objects", "kernels", "files", "findings"].iter().find_map(|key| json[key].as_array());
+        let list = ["objects", "kernels", "files", "findings"]
+            .iter()
+            .find_map(|key| json[key].as_array());
         list.expect("a list of rows").clone()
     }
 
     #[track_caller]
     pub fn column(&self, field: &str) -> Vec<Value> {
-        self.rows().iter().map(|row| row.get(field).unwrap_or_else(|| panic!("no {field} in {row}")).clone()).collect()
+        self.rows()
+            .iter()
+            .map(|row| {
+                row.get(field)
+                    .unwrap_or_else(|| panic!("no {field} in {row}"))
+                    .clone()
+            })
+            .collect()
     }
 
     /// The `file` of each row, with the same separator on every system.
     #[track_caller]
     pub fn files(&self) -> Vec<String> {
-        self.column("file").iter().map(|file| file.as_str().unwrap().replace('\\', "/")).collect()
+        self.column("file")
+            .iter()
+            .map(|file| file.as_str().unwrap().replace('\\', "/"))
+            .collect()
     }
 
     /// The `problems` of all rows, one a line.
@@ -160,7 +186,9 @@ impl Scratch {
     /// The names in a folder, sorted.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -190,9 +218,14 @@ impl Scratch {
 pub fn tool(name: &str) -> Option<PathBuf> {
     let file = format!("{name}{}", env::consts::EXE_SUFFIX);
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&path).map(|folder| folder.join(&file)).find(|path| path.is_file());
+    let found = env::split_paths(&path)
+        .map(|folder| folder.join(&file))
+        .find(|path| path.is_file());
     if found.is_none() {
-        assert!(env::var_os("GPUBROWSE_REQUIRE_TOOLS").is_none(), "{name} is not on PATH");
+        assert!(
+            env::var_os("GPUBROWSE_REQUIRE_TOOLS").is_none(),
+            "{name} is not on PATH"
+        );
         // Unlike eprintln!, this is not hidden when the test passes.
         let test = thread::current().name().unwrap_or("a test").to_owned();
         writeln!(std::io::stderr(), "skipped {test}: {name} is not on PATH").ok();

@@ -66,7 +66,11 @@ impl Change {
         let kernel = new.or(old)?.clone();
         let (changed, impacts) = match (old, new) {
             (Some(old), Some(new)) => {
-                let changed: Vec<_> = stated.iter().copied().filter(|&fact| differs(old, new, fact)).collect();
+                let changed: Vec<_> = stated
+                    .iter()
+                    .copied()
+                    .filter(|&fact| differs(old, new, fact))
+                    .collect();
                 let impacts = impacts(old, new, &changed);
                 (changed, impacts)
             }
@@ -74,7 +78,13 @@ impl Change {
             _ if spills(&kernel) > Some(0) => (Vec::new(), vec![Impact::Spills, Impact::Added]),
             _ => (Vec::new(), vec![Impact::Added]),
         };
-        (!impacts.is_empty()).then(|| Self { old: old.cloned(), new: new.cloned(), kernel, impacts, changed })
+        (!impacts.is_empty()).then(|| Self {
+            old: old.cloned(),
+            new: new.cloned(),
+            kernel,
+            impacts,
+            changed,
+        })
     }
 
     pub fn impact(&self) -> Impact {
@@ -87,15 +97,16 @@ impl Change {
 
     /// Whether it got better in the way that `impact` is about.
     pub fn improves(&self, impact: Impact) -> bool {
-        self.differences().any(|(field, old, new)| regression(field, new, old) == Some(impact))
+        self.differences()
+            .any(|(field, old, new)| regression(field, new, old) == Some(impact))
     }
 
     /// Each fact that changed, with its old and new value.
     pub fn differences(&self) -> impl Iterator<Item = (Field, &Value<'static>, &Value<'static>)> {
         let sides = self.old.as_deref().zip(self.new.as_deref());
-        self.changed
-            .iter()
-            .filter_map(move |&fact| sides.map(|(old, new)| (COMPARED[fact], &old.facts[fact], &new.facts[fact])))
+        self.changed.iter().filter_map(move |&fact| {
+            sides.map(|(old, new)| (COMPARED[fact], &old.facts[fact], &new.facts[fact]))
+        })
     }
 
     /// "spills 0 → 12, stack 0 → 52": the regressions, or else all numbers that changed.
@@ -109,20 +120,39 @@ impl Change {
 
     /// "spills 80 → 0, occupancy 8/8 → 4/8, regs 48 → 114": what one who tunes a kernel trades, better or worse.
     pub fn trade_off(&self) -> String {
-        let traded = SPILLS.into_iter().chain([Field::Occupancy, Field::Registers]);
-        let told: Vec<_> = traded.filter_map(|field| self.differences().find(|(own, ..)| *own == field)).collect();
-        if told.is_empty() { self.summary() } else { self.tell(told.into_iter()) }
+        let traded = SPILLS
+            .into_iter()
+            .chain([Field::Occupancy, Field::Registers]);
+        let told: Vec<_> = traded
+            .filter_map(|field| self.differences().find(|(own, ..)| *own == field))
+            .collect();
+        if told.is_empty() {
+            self.summary()
+        } else {
+            self.tell(told.into_iter())
+        }
     }
 
-    fn tell<'a>(&self, told: impl Iterator<Item = (Field, &'a Value<'static>, &'a Value<'static>)>) -> String {
+    fn tell<'a>(
+        &self,
+        told: impl Iterator<Item = (Field, &'a Value<'static>, &'a Value<'static>)>,
+    ) -> String {
         let told = told.map(|(field, old, new)| {
-            let heading = if SPILLS.contains(&field) { "spills" } else { field.heading };
+            let heading = if SPILLS.contains(&field) {
+                "spills"
+            } else {
+                field.heading
+            };
             match (readable(old, field.unit), readable(new, field.unit)) {
-                _ if field == Field::Params && old == new => {
-                    self.old.as_ref().and_then(|old| retyped_parameter(old, &self.kernel)).unwrap_or_default()
-                }
+                _ if field == Field::Params && old == new => self
+                    .old
+                    .as_ref()
+                    .and_then(|old| retyped_parameter(old, &self.kernel))
+                    .unwrap_or_default(),
                 _ if field == Field::Params => moved_parameter(&old.text(), &new.text()),
-                (before, after) if before == after => format!("{heading} {} → {}", old.text(), new.text()),
+                (before, after) if before == after => {
+                    format!("{heading} {} → {}", old.text(), new.text())
+                }
                 (before, after) => format!("{heading} {before} → {after}"),
             }
         });
@@ -136,22 +166,31 @@ impl Change {
 
     /// Within one impact, the larger step comes first.
     pub(super) fn rank(&self) -> (Impact, Reverse<u64>) {
-        let worsened =
-            self.differences().filter(|&(field, old, new)| regression(field, old, new) == Some(self.impact()));
-        let step = worsened.filter_map(|(_, old, new)| Some(old.number()?.abs_diff(new.number()?))).max();
+        let worsened = self
+            .differences()
+            .filter(|&(field, old, new)| regression(field, old, new) == Some(self.impact()));
+        let step = worsened
+            .filter_map(|(_, old, new)| Some(old.number()?.abs_diff(new.number()?)))
+            .max();
         (self.impact(), Reverse(step.unwrap_or(0)))
     }
 }
 
 /// Each vendor's measure.
-pub(super) const SPILLS: [Field; 3] = [Field::VectorSpills, Field::SpillInstructions, Field::SpillBytes];
+pub(super) const SPILLS: [Field; 3] = [
+    Field::VectorSpills,
+    Field::SpillInstructions,
+    Field::SpillBytes,
+];
 
 fn spills(entry: &Entry) -> Option<u64> {
     SPILLS.iter().find_map(|&field| entry.fact(field).number())
 }
 
 pub(super) fn hides_spills(old: &Entry, new: &Entry) -> bool {
-    new.row().is_some_and(|row| row.object.kind.is_machine_code()) && spills(old).and(spills(new)).is_none()
+    new.row()
+        .is_some_and(|row| row.object.kind.is_machine_code())
+        && spills(old).and(spills(new)).is_none()
 }
 
 fn differs(old: &Entry, new: &Entry, fact: usize) -> bool {
@@ -160,8 +199,14 @@ fn differs(old: &Entry, new: &Entry, fact: usize) -> bool {
             before.waves != after.waves && !has_other_launch(old, new)
         }
         // A toolkit has begun to record the fact, and there is nothing to record.
-        (Value::Null, Value::Number(0)) | (Value::Number(0), Value::Null) => COMPARED[fact] == Field::StackBytes,
-        _ if is_code_unknown(old, new) && matches!(COMPARED[fact], Field::CodeHash | Field::CodeBytes) => false,
+        (Value::Null, Value::Number(0)) | (Value::Number(0), Value::Null) => {
+            COMPARED[fact] == Field::StackBytes
+        }
+        _ if is_code_unknown(old, new)
+            && matches!(COMPARED[fact], Field::CodeHash | Field::CodeBytes) =>
+        {
+            false
+        }
         (before, after) if COMPARED[fact] == Field::Params && *before != Value::Null => {
             before != after || retyped_parameter(old, new).is_some()
         }
@@ -171,26 +216,40 @@ fn differs(old: &Entry, new: &Entry, fact: usize) -> bool {
 
 /// Output that was saved with another `--block` has an occupancy that is not comparable.
 pub(super) fn has_other_launch(old: &Entry, new: &Entry) -> bool {
-    let (Value::Occupancy(before), Value::Occupancy(after)) = (old.fact(Field::Occupancy), new.fact(Field::Occupancy))
+    let (Value::Occupancy(before), Value::Occupancy(after)) =
+        (old.fact(Field::Occupancy), new.fact(Field::Occupancy))
     else {
         return false;
     };
     let is_saved = old.row().is_none() || new.row().is_none();
-    is_saved && before.block != after.block && old.fact(Field::MaxThreads) == new.fact(Field::MaxThreads)
+    is_saved
+        && before.block != after.block
+        && old.fact(Field::MaxThreads) == new.fact(Field::MaxThreads)
 }
 
 /// Whether one of them has no hash to tell its code by.
 pub(super) fn is_code_unknown(old: &Entry, new: &Entry) -> bool {
-    [old, new]
-        .iter()
-        .any(|entry| [Field::CodeHash, Field::TextHash].iter().all(|&hash| *entry.fact(hash) == Value::Null))
+    [old, new].iter().any(|entry| {
+        [Field::CodeHash, Field::TextHash]
+            .iter()
+            .all(|&hash| *entry.fact(hash) == Value::Null)
+    })
 }
 
 /// The first parameter whose type differs in the two symbols.
 fn retyped_parameter(old: &Entry, new: &Entry) -> Option<String> {
-    let (old, new) = (old.name != new.name).then(|| parameter_types(&old.name).zip(parameter_types(&new.name)))??;
-    let (index, (old, new)) = old.iter().zip(&new).enumerate().find(|(_, (old, new))| old != new)?;
-    Some(format!("parameter {index}: {} → {}", text::shorten(old, 40), text::shorten(new, 40)))
+    let (old, new) = (old.name != new.name)
+        .then(|| parameter_types(&old.name).zip(parameter_types(&new.name)))??;
+    let (index, (old, new)) = old
+        .iter()
+        .zip(&new)
+        .enumerate()
+        .find(|(_, (old, new))| old != new)?;
+    Some(format!(
+        "parameter {index}: {} → {}",
+        text::shorten(old, 40),
+        text::shorten(new, 40)
+    ))
 }
 
 /// A fact that one side does not state is never a regression.
@@ -206,13 +265,23 @@ fn regression(field: Field, old: &Value, new: &Value) -> Option<Impact> {
 }
 
 fn impacts(old: &Entry, new: &Entry, changed: &[usize]) -> Vec<Impact> {
-    let regressions = changed.iter().filter_map(|&fact| regression(COMPARED[fact], &old.facts[fact], &new.facts[fact]));
+    let regressions = changed
+        .iter()
+        .filter_map(|&fact| regression(COMPARED[fact], &old.facts[fact], &new.facts[fact]));
     let mut impacts: Vec<_> = regressions.collect();
     impacts.sort();
     if impacts.is_empty() && !changed.is_empty() {
-        let is_code_alone =
-            changed.iter().all(|&fact| matches!(COMPARED[fact], Field::CodeHash | Field::TextHash | Field::CodeBytes));
-        impacts.push(if is_code_alone { Impact::Code } else { Impact::Numbers });
+        let is_code_alone = changed.iter().all(|&fact| {
+            matches!(
+                COMPARED[fact],
+                Field::CodeHash | Field::TextHash | Field::CodeBytes
+            )
+        });
+        impacts.push(if is_code_alone {
+            Impact::Code
+        } else {
+            Impact::Numbers
+        });
     }
     impacts.extend((old.name != new.name).then_some(Impact::Renamed));
     impacts
@@ -221,11 +290,20 @@ fn impacts(old: &Entry, new: &Entry, changed: &[usize]) -> Vec<Impact> {
 /// The first difference between two layouts.
 fn moved_parameter(old: &str, new: &str) -> String {
     let [old, new] = [old, new].map(|layout| layout.split_whitespace().collect::<Vec<_>>());
-    let describe =
-        |place: &str| place.split_once(':').map_or(String::new(), |(offset, size)| format!("{size} bytes at {offset}"));
+    let describe = |place: &str| {
+        place
+            .split_once(':')
+            .map_or(String::new(), |(offset, size)| {
+                format!("{size} bytes at {offset}")
+            })
+    };
     match old.iter().zip(&new).position(|(old, new)| old != new) {
         Some(index) if old.len() == new.len() => {
-            format!("parameter {index}: {} → {}", describe(old[index]), describe(new[index]))
+            format!(
+                "parameter {index}: {} → {}",
+                describe(old[index]),
+                describe(new[index])
+            )
         }
         _ => format!("parameters {} → {}", old.len(), new.len()),
     }

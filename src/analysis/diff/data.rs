@@ -65,37 +65,74 @@ pub(crate) fn write_json<'a>(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let item = |entry: &'a Entry, fields: &[Field]| {
-        Object(fields.iter().map(|&field| (field.name, entry.get(field, shape.launch))).collect())
+        Object(
+            fields
+                .iter()
+                .map(|&field| (field.name, entry.get(field, shape.launch)))
+                .collect(),
+        )
     };
     let having = |impact| diff.changes.iter().filter(move |change| change.has(impact));
     let listed = match shape.columns {
         [] => Field::listed(Subject::Kernels).collect(),
         chosen => chosen.to_vec(),
     };
-    let identity = [Field::File, Field::Name, Field::Demangled, Field::Kind, Field::Processor, Field::Target];
+    let identity = [
+        Field::File,
+        Field::Name,
+        Field::Demangled,
+        Field::Kind,
+        Field::Processor,
+        Field::Target,
+    ];
     let renamed = having(Impact::Renamed).filter_map(|Change { old, kernel, .. }| {
-        let names = Sides { old: old.as_ref()?.name.stored(), new: kernel.name.stored() };
-        Some(Renamed { names, processor: kernel.processor_name(), file: &kernel.file })
+        let names = Sides {
+            old: old.as_ref()?.name.stored(),
+            new: kernel.name.stored(),
+        };
+        Some(Renamed {
+            names,
+            processor: kernel.processor_name(),
+            file: &kernel.file,
+        })
     });
-    let changed = diff.changes.iter().filter(|change| !change.changed.is_empty()).map(|change| Changed {
-        kernel: item(&change.kernel, &identity),
-        regressions: change
-            .impacts
+    let changed = diff
+        .changes
+        .iter()
+        .filter(|change| !change.changed.is_empty())
+        .map(|change| Changed {
+            kernel: item(&change.kernel, &identity),
+            regressions: change
+                .impacts
+                .iter()
+                .filter(|impact| impact.is_regression())
+                .map(|impact| impact.name())
+                .collect(),
+            changes: Object(
+                change
+                    .differences()
+                    .map(|(field, old, new)| (field.name, Sides { old, new }))
+                    .collect(),
+            ),
+        });
+    let processors = |changes: &'a [ProcessorChange]| {
+        changes
             .iter()
-            .filter(|impact| impact.is_regression())
-            .map(|impact| impact.name())
-            .collect(),
-        changes: Object(change.differences().map(|(field, old, new)| (field.name, Sides { old, new })).collect()),
-    });
-    let processors = |changes: &'a [ProcessorChange]| changes.iter().map(|change| change.processor.as_str()).collect();
+            .map(|change| change.processor.as_str())
+            .collect()
+    };
     let sides = |[old, new]: [u64; 2]| Sides { old, new };
     let answer = Answer {
         processors_added: processors(&diff.processors_added),
         processors_removed: processors(&diff.processors_removed),
         files_added: &diff.files_added,
         files_removed: &diff.files_removed,
-        added: having(Impact::Added).map(|change| item(&change.kernel, &listed)).collect(),
-        removed: having(Impact::Removed).map(|change| item(&change.kernel, &listed)).collect(),
+        added: having(Impact::Added)
+            .map(|change| item(&change.kernel, &listed))
+            .collect(),
+        removed: having(Impact::Removed)
+            .map(|change| item(&change.kernel, &listed))
+            .collect(),
         renamed: renamed.collect(),
         changed: changed.collect(),
         unchanged: diff.unchanged,
@@ -109,36 +146,73 @@ pub(crate) fn write_json<'a>(
 
 /// A row for each processor, each kernel that came or went, and each fact that changed.
 pub(crate) fn facts<'a>(shape: Shape, diff: &'a Diff) -> Listing<'a> {
-    let fields = shape.columns_or(&[Field::File, Field::Kind, Field::Processor, Field::Target, Field::Name]);
+    let fields = shape.columns_or(&[
+        Field::File,
+        Field::Kind,
+        Field::Processor,
+        Field::Target,
+        Field::Name,
+    ]);
     let row = |change: &'static str, kernel: Vec<Value<'a>>, fact: [Value<'a>; 3]| {
         [vec![change.into()], kernel, fact.into()].concat()
     };
     let nothing = || [Value::Null, Value::Null, Value::Null];
     let mut rows = Vec::new();
-    for (change, processors) in
-        [("processor-removed", &diff.processors_removed), ("processor-added", &diff.processors_added)]
-    {
+    for (change, processors) in [
+        ("processor-removed", &diff.processors_removed),
+        ("processor-added", &diff.processors_added),
+    ] {
         rows.extend(processors.iter().map(|ProcessorChange { processor, .. }| {
             row(
                 change,
-                fields.iter().map(|&field| (field == Field::Processor).then_some(processor).into()).collect(),
+                fields
+                    .iter()
+                    .map(|&field| (field == Field::Processor).then_some(processor).into())
+                    .collect(),
                 nothing(),
             )
         }));
     }
     for change in &diff.changes {
-        let kernel = || fields.iter().map(|&field| change.kernel.get(field, shape.launch)).collect();
+        let kernel = || {
+            fields
+                .iter()
+                .map(|&field| change.kernel.get(field, shape.launch))
+                .collect()
+        };
         let (Some(old), Some(new)) = (&change.old, &change.new) else {
-            rows.push(row(if change.new.is_some() { "added" } else { "removed" }, kernel(), nothing()));
+            rows.push(row(
+                if change.new.is_some() {
+                    "added"
+                } else {
+                    "removed"
+                },
+                kernel(),
+                nothing(),
+            ));
             continue;
         };
         if change.has(Impact::Renamed) {
-            rows.push(row("renamed", kernel(), ["name", old.name.stored(), new.name.stored()].map(Value::from)));
+            rows.push(row(
+                "renamed",
+                kernel(),
+                ["name", old.name.stored(), new.name.stored()].map(Value::from),
+            ));
         }
-        let facts = change.differences().map(|(field, old, new)| [field.name.into(), old.clone(), new.clone()]);
+        let facts = change
+            .differences()
+            .map(|(field, old, new)| [field.name.into(), old.clone(), new.clone()]);
         rows.extend(facts.map(|fact| row("changed", kernel(), fact)));
     }
-    let own = |keys: &[&str]| keys.iter().map(|key| Column::new(key, Unit::Text)).collect::<Vec<_>>();
-    let columns = [own(&["change"]), fields.iter().map(|&field| field.into()).collect(), own(&["fact", "old", "new"])];
+    let own = |keys: &[&str]| {
+        keys.iter()
+            .map(|key| Column::new(key, Unit::Text))
+            .collect::<Vec<_>>()
+    };
+    let columns = [
+        own(&["change"]),
+        fields.iter().map(|&field| field.into()).collect(),
+        own(&["fact", "old", "new"]),
+    ];
     Listing::of_values("changes", columns.concat(), rows)
 }

@@ -37,15 +37,24 @@ impl Gate {
     pub fn parse(word: &str) -> Result<Self, GateError> {
         let word = word.trim();
         if let Some(limit) = word.strip_prefix("size=") {
-            let percent = limit.strip_suffix('%').and_then(|number| number.parse::<f64>().ok());
+            let percent = limit
+                .strip_suffix('%')
+                .and_then(|number| number.parse::<f64>().ok());
             let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
             return percent.map(Self::Size).ok_or(GateError::Growth);
         }
-        NAMED.iter().find(|(name, _)| *name == word).map(|(_, gate)| *gate).ok_or(GateError::Unknown)
+        NAMED
+            .iter()
+            .find(|(name, _)| *name == word)
+            .map(|(_, gate)| *gate)
+            .ok_or(GateError::Unknown)
     }
 
     pub fn name(self) -> &'static str {
-        NAMED.iter().find(|(_, gate)| *gate == self).map_or("size", |(name, _)| name)
+        NAMED
+            .iter()
+            .find(|(_, gate)| *gate == self)
+            .map_or("size", |(name, _)| name)
     }
 
     /// Why it could not trip whatever had changed, if that is so.
@@ -66,11 +75,17 @@ impl Gate {
             _ if !needed.is_empty() && !needed.iter().any(|fact| basis.stated.contains(fact)) => {
                 return Some(format!("the saved output has no `{}`", needed[0].name));
             }
-            _ if basis.kernels[0] == 0 => "the old side has no kernel that is selected and can be listed",
+            _ if basis.kernels[0] == 0 => {
+                "the old side has no kernel that is selected and can be listed"
+            }
             Self::Impact(Impact::Removed) => return None,
-            _ if basis.kernels[1] == 0 => "the new side has no kernel that is selected and can be listed",
+            _ if basis.kernels[1] == 0 => {
+                "the new side has no kernel that is selected and can be listed"
+            }
             Self::Impact(_) if basis.pairs == 0 => "no selected kernel is on both sides",
-            Self::Impact(Impact::Occupancy) if basis.same_launch == 0 => "the saved output is for another block size",
+            Self::Impact(Impact::Occupancy) if basis.same_launch == 0 => {
+                "the saved output is for another block size"
+            }
             _ => return None,
         };
         Some(why.to_owned())
@@ -80,7 +95,10 @@ impl Gate {
     pub fn blind_spot(self, diff: &Diff) -> Option<String> {
         let is_partly_blind = self == Self::Impact(Impact::Spills) && diff.basis.without_spills > 0;
         (is_partly_blind && self.why_blind(diff).is_none()).then(|| {
-            format!("{}; `--fail-on stack` sees them grow", findings::unrecorded_spills(diff.basis.without_spills))
+            format!(
+                "{}; `--fail-on stack` sees them grow",
+                findings::unrecorded_spills(diff.basis.without_spills)
+            )
         })
     }
 
@@ -88,9 +106,12 @@ impl Gate {
     pub fn trips(self, diff: &Diff, allowed: &Templates) -> Option<String> {
         match self {
             Self::Impact(impact) => {
-                let hit =
-                    diff.changes.iter().filter(|change| change.has(impact) && !allowed.contain(&change.kernel.name));
-                let mut templates: Vec<_> = hit.map(|change| change.kernel.name.template()).collect();
+                let hit = diff
+                    .changes
+                    .iter()
+                    .filter(|change| change.has(impact) && !allowed.contain(&change.kernel.name));
+                let mut templates: Vec<_> =
+                    hit.map(|change| change.kernel.name.template()).collect();
                 templates.sort_unstable();
                 templates.dedup();
                 let what = match impact {
@@ -103,14 +124,26 @@ impl Gate {
                 (!templates.is_empty()).then(|| format!("{what} {}", text::some_of(&templates, 3)))
             }
             Self::Processors => {
-                let lost: Vec<_> = diff.processors_removed.iter().map(|lost| &lost.processor).collect();
+                let lost: Vec<_> = diff
+                    .processors_removed
+                    .iter()
+                    .map(|lost| &lost.processor)
+                    .collect();
                 (!lost.is_empty()).then(|| format!("lost {}", text::some_of(&lost, 8)))
             }
             Self::Size(limit) => {
-                let sizes = [("the size on disk", diff.disk_bytes), ("the machine code", Some(diff.code_bytes))];
+                let sizes = [
+                    ("the size on disk", diff.disk_bytes),
+                    ("the machine code", Some(diff.code_bytes)),
+                ];
                 sizes.into_iter().find_map(|(what, sizes)| {
-                    let [old, new] = sizes.filter(|&[old, new]| new as f64 > old as f64 * (1.0 + limit / 100.0))?;
-                    Some(format!("{what} grew from {} to {}, more than {limit}%", text::bytes(old), text::bytes(new)))
+                    let [old, new] = sizes
+                        .filter(|&[old, new]| new as f64 > old as f64 * (1.0 + limit / 100.0))?;
+                    Some(format!(
+                        "{what} grew from {} to {}, more than {limit}%",
+                        text::bytes(old),
+                        text::bytes(new)
+                    ))
                 })
             }
         }
@@ -123,9 +156,24 @@ mod tests {
 
     #[test]
     fn the_size_gate_trips_beyond_its_limit() {
-        let grown = Diff { code_bytes: [1000, 1050], ..Diff::default() };
-        let trips = |gate| Gate::parse(gate).unwrap().trips(&grown, &Templates::default()).is_some();
-        assert_eq!(["size=4.9%", "size=5%", "size=0%"].map(trips), [true, false, true]);
-        assert!(["size", "size=5", "size=-1%", "size=nan%", "spill"].iter().all(|gate| Gate::parse(gate).is_err()));
+        let grown = Diff {
+            code_bytes: [1000, 1050],
+            ..Diff::default()
+        };
+        let trips = |gate| {
+            Gate::parse(gate)
+                .unwrap()
+                .trips(&grown, &Templates::default())
+                .is_some()
+        };
+        assert_eq!(
+            ["size=4.9%", "size=5%", "size=0%"].map(trips),
+            [true, false, true]
+        );
+        assert!(
+            ["size", "size=5", "size=-1%", "size=nan%", "spill"]
+                .iter()
+                .all(|gate| Gate::parse(gate).is_err())
+        );
     }
 }

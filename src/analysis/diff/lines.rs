@@ -29,8 +29,13 @@ pub(crate) struct DiffLine {
 /// Every line of both texts. Addresses and the numbers of labels never count as differences,
 /// since one more instruction shifts all that follow. `mask_registers` does the same for register numbers.
 pub(crate) fn line_diff(old: &str, new: &str, mask_registers: bool) -> Vec<DiffLine> {
-    let [old, new] = [old, new].map(|text| text.lines().map(|line| shown(line, mask_registers)).collect::<Vec<_>>());
-    let [old_keys, new_keys] = [&old, &new].map(|lines| lines.iter().map(|line| compared(line)).collect::<Vec<_>>());
+    let [old, new] = [old, new].map(|text| {
+        text.lines()
+            .map(|line| shown(line, mask_registers))
+            .collect::<Vec<_>>()
+    });
+    let [old_keys, new_keys] =
+        [&old, &new].map(|lines| lines.iter().map(|line| compared(line)).collect::<Vec<_>>());
     let steps = similar::capture_diff_slices_deadline(
         Algorithm::Patience,
         &old_keys,
@@ -38,7 +43,12 @@ pub(crate) fn line_diff(old: &str, new: &str, mask_registers: bool) -> Vec<DiffL
         Some(Instant::now() + PATIENCE),
     );
     let mut lines = Vec::new();
-    let mut add = |mark, texts: &[String]| lines.extend(texts.iter().map(|text| DiffLine { mark, text: text.clone() }));
+    let mut add = |mark, texts: &[String]| {
+        lines.extend(texts.iter().map(|text| DiffLine {
+            mark,
+            text: text.clone(),
+        }))
+    };
     for (tag, before, after) in steps.iter().map(similar::DiffOp::as_tag_tuple) {
         if tag == DiffTag::Equal {
             add(Mark::Same, &new[after]);
@@ -55,12 +65,18 @@ fn regex(pattern: &str) -> Regex {
 }
 
 fn shown(line: &str, mask_registers: bool) -> String {
-    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| regex(r"/\*[0-9a-f]{4,}\*/ ?| *// [0-9A-F]{8,}:.*"));
+    static ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"/\*[0-9a-f]{4,}\*/ ?| *// [0-9A-F]{8,}:.*"));
     // PTX, SASS, then AMD with its ranges.
-    static REGISTER: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(?-u)(%[a-z]+)\d+\b|\b(U?[RP]|B)\d+\b|([ ,(|-][vsa])(?:\d+\b|\[\d+:\d+\])"));
+    static REGISTER: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r"(?-u)(%[a-z]+)\d+\b|\b(U?[RP]|B)\d+\b|([ ,(|-][vsa])(?:\d+\b|\[\d+:\d+\])")
+    });
     let line = ADDRESS.replace_all(line.trim_end(), "");
-    let line = if mask_registers { REGISTER.replace_all(&line, "$1$2$3#") } else { Cow::Borrowed(&*line) };
+    let line = if mask_registers {
+        REGISTER.replace_all(&line, "$1$2$3#")
+    } else {
+        Cow::Borrowed(&*line)
+    };
     text::printable(&line.replace('\t', "    ")).into_owned()
 }
 
@@ -74,7 +90,9 @@ mod tests {
     use super::*;
 
     fn changed(old: &str, new: &str, mask_registers: bool) -> Vec<(Mark, String)> {
-        let lines = line_diff(old, new, mask_registers).into_iter().filter(|line| line.mark != Mark::Same);
+        let lines = line_diff(old, new, mask_registers)
+            .into_iter()
+            .filter(|line| line.mark != Mark::Same);
         lines.map(|line| (line.mark, line.text)).collect()
     }
 
@@ -82,7 +100,10 @@ mod tests {
     fn shifted_addresses_and_labels_are_no_difference() {
         let old = "/*0000*/ BRA `(.L_x_1) ;\ns_branch L0 // 000000001900: BF820001";
         let new = "/*0000*/ NOP ;\n/*0010*/ BRA `(.L_x_7) ;\ns_branch L3 // 000000001A00: BF820004";
-        assert_eq!(changed(old, new, false), [(Mark::Added, "NOP ;".to_owned())]);
+        assert_eq!(
+            changed(old, new, false),
+            [(Mark::Added, "NOP ;".to_owned())]
+        );
     }
 
     #[test]

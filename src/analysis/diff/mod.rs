@@ -59,14 +59,22 @@ impl Uncompared {
     pub fn describe(self) -> Option<String> {
         let parts = [
             (self.kernels, "kernel", "with equal numbers"),
-            (self.objects, "code object", "whose kernels cannot be listed"),
+            (
+                self.objects,
+                "code object",
+                "whose kernels cannot be listed",
+            ),
         ];
         let parts = parts
             .iter()
             .filter(|part| part.0 > 0)
             .map(|(count, noun, which)| format!("{} {which}", text::count(*count, noun)));
-        (self != Self::default())
-            .then(|| format!("the code of {} could not be compared", parts.collect::<Vec<_>>().join(", and of ")))
+        (self != Self::default()).then(|| {
+            format!(
+                "the code of {} could not be compared",
+                parts.collect::<Vec<_>>().join(", and of ")
+            )
+        })
     }
 }
 
@@ -91,7 +99,12 @@ struct Hashes(HashMap<*const CodeObject, Option<u64>>);
 
 impl Hashes {
     fn of(&mut self, object: &Arc<CodeObject>) -> Option<u64> {
-        let hash = || object.stored_bytes().ok().map(|bytes| xxhash_rust::xxh3::xxh3_64(&bytes));
+        let hash = || {
+            object
+                .stored_bytes()
+                .ok()
+                .map(|bytes| xxhash_rust::xxh3::xxh3_64(&bytes))
+        };
         *self.0.entry(Arc::as_ptr(object)).or_insert_with(hash)
     }
 
@@ -102,10 +115,16 @@ impl Hashes {
 
     /// The objects of the side that has more of those which the other lacks.
     fn unmatched(&mut self, sides: [&[Arc<CodeObject>]; 2]) -> usize {
-        let [old, new] = sides.map(|side| side.iter().map(|object| self.of(object)).collect::<Vec<_>>());
+        let [old, new] = sides.map(|side| {
+            side.iter()
+                .map(|object| self.of(object))
+                .collect::<Vec<_>>()
+        });
         let lacking = |own: &[Option<u64>], other: &[Option<u64>]| {
             let other: BTreeSet<_> = other.iter().flatten().collect();
-            own.iter().filter(|hash| hash.is_none_or(|hash| !other.contains(&hash))).count()
+            own.iter()
+                .filter(|hash| hash.is_none_or(|hash| !other.contains(&hash)))
+                .count()
         };
         lacking(&old, &new).max(lacking(&new, &old))
     }
@@ -129,16 +148,37 @@ impl Diff {
         ];
         let told = |is_worse: bool| {
             let counts = ways.iter().filter_map(|&(impact, worse, better)| {
-                let is_so = |change: &&Change| if is_worse { change.has(impact) } else { change.improves(impact) };
-                let (count, what) = (self.changes.iter().filter(is_so).count(), if is_worse { worse } else { better });
-                (count > 0 && !what.is_empty()).then(|| format!("{what} in {}", text::grouped(count as u64)))
+                let is_so = |change: &&Change| {
+                    if is_worse {
+                        change.has(impact)
+                    } else {
+                        change.improves(impact)
+                    }
+                };
+                let (count, what) = (
+                    self.changes.iter().filter(is_so).count(),
+                    if is_worse { worse } else { better },
+                );
+                (count > 0 && !what.is_empty())
+                    .then(|| format!("{what} in {}", text::grouped(count as u64)))
             });
             counts.collect::<Vec<_>>().join(", ")
         };
         let [worse, better] = [true, false].map(told);
-        let or_nothing = |told: &str| if told.is_empty() { "nothing".to_owned() } else { told.to_owned() };
-        (!worse.is_empty() || !better.is_empty())
-            .then(|| format!("Worse: {}. Better: {}.", or_nothing(&worse), or_nothing(&better)))
+        let or_nothing = |told: &str| {
+            if told.is_empty() {
+                "nothing".to_owned()
+            } else {
+                told.to_owned()
+            }
+        };
+        (!worse.is_empty() || !better.is_empty()).then(|| {
+            format!(
+                "Worse: {}. Better: {}.",
+                or_nothing(&worse),
+                or_nothing(&better)
+            )
+        })
     }
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
@@ -162,7 +202,10 @@ pub(crate) fn diff(old: Side, new: Side, filter: &Filter, launch: Launch) -> Dif
     );
     pairing::align_files(&mut old, &mut new);
     let only_in = |a: &Build, b: &Build| {
-        let alone = a.files.iter().filter(|(path, file)| !b.files.contains_key(*path) && file.is_selected());
+        let alone = a
+            .files
+            .iter()
+            .filter(|(path, file)| !b.files.contains_key(*path) && file.is_selected());
         alone.map(|(path, _)| path.clone()).collect()
     };
     let mut diff = Diff {
@@ -176,40 +219,53 @@ pub(crate) fn diff(old: Side, new: Side, filter: &Filter, launch: Launch) -> Dif
         ..Diff::default()
     };
 
-    let stated: Vec<_> = (0..COMPARED.len()).filter(|&fact| old.states[fact] && new.states[fact]).collect();
+    let stated: Vec<_> = (0..COMPARED.len())
+        .filter(|&fact| old.states[fact] && new.states[fact])
+        .collect();
     let mut hashes = Hashes::default();
     diff.uncompared.objects = hashes.unmatched([&old.unlisted, &new.unlisted]);
     diff.basis.old_has_processors = old.files.values().any(BuildFile::is_selected);
     diff.basis.stated = stated.iter().map(|&fact| COMPARED[fact]).collect();
     let (old_processors, new_processors) = (old.processors(), new.processors());
-    for path in old.files.keys().chain(new.files.keys()).collect::<BTreeSet<_>>() {
+    for path in old
+        .files
+        .keys()
+        .chain(new.files.keys())
+        .collect::<BTreeSet<_>>()
+    {
         let (before, after) = (old.files.get(path), new.files.get(path));
         let is_on_both_sides = |entry: &Entry| {
             let has = |file: Option<&BuildFile>, all: &BTreeSet<&str>, name| match file {
                 Some(file) => file.processors.contains_key(name),
                 None => all.contains(name),
             };
-            entry
-                .processor_name()
-                .is_none_or(|name| has(before, &old_processors, name) && has(after, &new_processors, name))
+            entry.processor_name().is_none_or(|name| {
+                has(before, &old_processors, name) && has(after, &new_processors, name)
+            })
         };
-        let [before, after] = [before, after].map(|file| file.map_or(&[][..], |file| &file.kernels));
+        let [before, after] =
+            [before, after].map(|file| file.map_or(&[][..], |file| &file.kernels));
         for pair in pairing::pair(before, after, &stated) {
             let mut entries = pair.iter().flatten();
             if !entries.clone().any(|entry| entry.is_selected) {
                 continue;
             }
-            let sizes = pair.map(|entry| entry.map_or(Some(0), |entry| entry.fact(Field::CodeBytes).number()));
+            let sizes = pair
+                .map(|entry| entry.map_or(Some(0), |entry| entry.fact(Field::CodeBytes).number()));
             for side in 0..2 {
                 // A size that only one side knows is no growth.
-                let size = sizes[side].filter(|_| sizes[1 - side].is_some()).unwrap_or(0);
+                let size = sizes[side]
+                    .filter(|_| sizes[1 - side].is_some())
+                    .unwrap_or(0);
                 diff.code_bytes[side] = diff.code_bytes[side].saturating_add(size);
                 diff.basis.kernels[side] += usize::from(pair[side].is_some());
             }
             let both = pair[0].zip(pair[1]);
             diff.basis.pairs += usize::from(both.is_some());
-            diff.basis.same_launch += usize::from(both.is_some_and(|(old, new)| !change::has_other_launch(old, new)));
-            diff.basis.without_spills += usize::from(both.is_some_and(|(old, new)| change::hides_spills(old, new)));
+            diff.basis.same_launch +=
+                usize::from(both.is_some_and(|(old, new)| !change::has_other_launch(old, new)));
+            diff.basis.without_spills +=
+                usize::from(both.is_some_and(|(old, new)| change::hides_spills(old, new)));
             if entries.all(|entry| is_on_both_sides(entry)) {
                 match Change::between(pair, &stated) {
                     Some(change) => diff.changes.push(change),
@@ -232,17 +288,28 @@ pub(crate) fn diff(old: Side, new: Side, filter: &Filter, launch: Launch) -> Dif
 fn processors_only_in(a: &Build, b: &Build) -> Vec<ProcessorChange> {
     let (anywhere, mut files) = (b.processors(), BTreeMap::<&str, Vec<String>>::new());
     for (path, file) in &a.files {
-        for (processor, _) in file.processors.iter().filter(|(_, is_selected)| **is_selected) {
+        for (processor, _) in file
+            .processors
+            .iter()
+            .filter(|(_, is_selected)| **is_selected)
+        {
             if !anywhere.contains(processor.as_str()) {
                 files.entry(processor).or_default();
-            } else if b.files.get(path).is_some_and(|other| !other.processors.contains_key(processor)) {
+            } else if b
+                .files
+                .get(path)
+                .is_some_and(|other| !other.processors.contains_key(processor))
+            {
                 files.entry(processor).or_default().push(path.clone());
             }
         }
     }
     let mut changes: Vec<_> = files
         .into_iter()
-        .map(|(processor, only_in)| ProcessorChange { processor: processor.to_owned(), only_in })
+        .map(|(processor, only_in)| ProcessorChange {
+            processor: processor.to_owned(),
+            only_in,
+        })
         .collect();
     changes.sort_by(|a, b| natural_order(&a.processor, &b.processor));
     changes

@@ -21,8 +21,15 @@ pub(super) fn align_files(old: &mut Build, new: &mut Build) {
     adopt_path(new, old);
     let single = |own: &Build, other: &Build| {
         let mut by_path = HashMap::<String, Vec<String>>::default();
-        for path in own.files.keys().filter(|path| !other.files.contains_key(*path)) {
-            by_path.entry(lasting_path(path)).or_default().push(path.clone());
+        for path in own
+            .files
+            .keys()
+            .filter(|path| !other.files.contains_key(*path))
+        {
+            by_path
+                .entry(lasting_path(path))
+                .or_default()
+                .push(path.clone());
         }
         by_path
     };
@@ -54,24 +61,51 @@ fn lasting_path(path: &str) -> String {
 
 /// A lone file pairs with another lone file, or, if it was named itself, with its namesake in a folder.
 fn adopt_path(lone: &mut Build, other: &Build) {
-    let Some((path, file)) = lone.files.first_key_value().filter(|_| lone.files.len() == 1) else { return };
+    let Some((path, file)) = lone
+        .files
+        .first_key_value()
+        .filter(|_| lone.files.len() == 1)
+    else {
+        return;
+    };
     let is_namesake = |theirs: &&String| file.is_named && crate::text::base_name(theirs) == path;
-    let candidates: Vec<_> =
-        other.files.keys().filter(|theirs| other.files.len() == 1 || is_namesake(theirs)).collect();
+    let candidates: Vec<_> = other
+        .files
+        .keys()
+        .filter(|theirs| other.files.len() == 1 || is_namesake(theirs))
+        .collect();
     if let [theirs] = candidates[..] {
-        lone.files = lone.files.pop_first().map(|(_, file)| (theirs.clone(), file)).into_iter().collect();
+        lone.files = lone
+            .files
+            .pop_first()
+            .map(|(_, file)| (theirs.clone(), file))
+            .into_iter()
+            .collect();
     }
 }
 
 /// Pairs the kernels of one file, in the new file's order and then the old one's.
 /// `stated` are the facts that both sides have.
-pub(super) fn pair<'a>(old: &'a [Arc<Entry>], new: &'a [Arc<Entry>], stated: &[usize]) -> Vec<Pair<'a>> {
-    let mut matching = Matching { old, new, partners: vec![None; new.len()], is_taken: vec![false; old.len()] };
+pub(super) fn pair<'a>(
+    old: &'a [Arc<Entry>],
+    new: &'a [Arc<Entry>],
+    stated: &[usize],
+) -> Vec<Pair<'a>> {
+    let mut matching = Matching {
+        old,
+        new,
+        partners: vec![None; new.len()],
+        is_taken: vec![false; old.len()],
+    };
     let place = |entry: &'a Entry| (&entry.kind, &entry.target);
     // Occupancy follows from the others, and depends on the launch that saved output assumed.
     let facts = |entry: &'a Entry| -> Vec<_> {
-        let own = stated.iter().filter(|&&fact| COMPARED[fact] != Field::Occupancy).map(|&fact| &entry.facts[fact]);
-        own.map(|value| value.number().ok_or_else(|| value.text())).collect()
+        let own = stated
+            .iter()
+            .filter(|&&fact| COMPARED[fact] != Field::Occupancy)
+            .map(|&fact| &entry.facts[fact]);
+        own.map(|value| value.number().ok_or_else(|| value.text()))
+            .collect()
     };
     // Among repeats of a name, equal ones cancel first.
     matching.pair_by(|entry| (place(entry), &entry.name, facts(entry)));
@@ -82,15 +116,24 @@ pub(super) fn pair<'a>(old: &'a [Arc<Entry>], new: &'a [Arc<Entry>], stated: &[u
     let function = |entry: &Entry, parameters: usize| {
         let name = lasting_name(&entry.name);
         let signature = Signature::of(&name);
-        let leading = syntax::items(signature.parameters.unwrap_or_default()).into_iter().take(parameters);
+        let leading = syntax::items(signature.parameters.unwrap_or_default())
+            .into_iter()
+            .take(parameters);
         (signature.name.to_owned(), leading.collect::<String>())
     };
     matching.pair_by(|entry| (place(entry), function(entry, 1)));
     matching.pair_by(|entry| (place(entry), function(entry, 0)));
 
-    let kept = new.iter().zip(matching.partners).map(|(entry, partner)| [partner.map(|at| &old[at]), Some(entry)]);
-    let removed = old.iter().zip(matching.is_taken).filter(|(_, is_taken)| !is_taken);
-    kept.chain(removed.map(|(entry, _)| [Some(entry), None])).collect()
+    let kept = new
+        .iter()
+        .zip(matching.partners)
+        .map(|(entry, partner)| [partner.map(|at| &old[at]), Some(entry)]);
+    let removed = old
+        .iter()
+        .zip(matching.is_taken)
+        .filter(|(_, is_taken)| !is_taken);
+    kept.chain(removed.map(|(entry, _)| [Some(entry), None]))
+        .collect()
 }
 
 struct Matching<'a> {
@@ -108,10 +151,19 @@ impl<'a> Matching<'a> {
             return;
         }
         let mut waiting = HashMap::<K, VecDeque<usize>>::default();
-        for (index, entry) in self.old.iter().enumerate().filter(|(index, _)| !self.is_taken[*index]) {
+        for (index, entry) in self
+            .old
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !self.is_taken[*index])
+        {
             waiting.entry(key(entry)).or_default().push_back(index);
         }
-        let single = self.new.iter().zip(&mut self.partners).filter(|(_, partner)| partner.is_none());
+        let single = self
+            .new
+            .iter()
+            .zip(&mut self.partners)
+            .filter(|(_, partner)| partner.is_none());
         for (entry, partner) in single.take(if waiting.is_empty() { 0 } else { usize::MAX }) {
             *partner = waiting.get_mut(&key(entry)).and_then(VecDeque::pop_front);
             if let Some(index) = *partner {
@@ -125,9 +177,16 @@ impl<'a> Matching<'a> {
 pub(super) fn parameter_types(name: &Name) -> Option<Vec<String>> {
     let name = lasting_name(name);
     let plain = |item: &str| {
-        [" const", " restrict", " volatile"].iter().fold(item.to_owned(), |item, word| item.replace(word, ""))
+        [" const", " restrict", " volatile"]
+            .iter()
+            .fold(item.to_owned(), |item, word| item.replace(word, ""))
     };
-    Some(syntax::items(Signature::of(&name).parameters?).into_iter().map(plain).collect())
+    Some(
+        syntax::items(Signature::of(&name).parameters?)
+            .into_iter()
+            .map(plain)
+            .collect(),
+    )
 }
 
 /// A name without what changes from build to build by itself: versioned, anonymous and `detail` namespaces,
@@ -141,7 +200,11 @@ fn lasting_name(name: &Name) -> String {
         .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
     let symbol = NOISE[0].replace_all(name.stored(), "$1");
-    let name = if symbol == name.stored() { name.clone() } else { Name::new(&symbol) };
+    let name = if symbol == name.stored() {
+        name.clone()
+    } else {
+        Name::new(&symbol)
+    };
     NOISE[1].replace_all(name.demangled(), "").into_owned()
 }
 
@@ -154,17 +217,35 @@ mod tests {
         for (old, new) in [
             ("ops/_C.cpython-312-x86_64-linux-gnu.so", "ops/_C.abi3.so"),
             ("ops/_C.cp312-win_amd64.pyd", "ops/_C.cp313-win_amd64.pyd"),
-            ("lib/python3.12/libops.so.12.8.4", "lib/python3.13/libops.so.13"),
-            ("ops.libs/libops-0a1b2c3d.so.1.0", "ops.libs/libops-99887766.so.1.1"),
+            (
+                "lib/python3.12/libops.so.12.8.4",
+                "lib/python3.13/libops.so.13",
+            ),
+            (
+                "ops.libs/libops-0a1b2c3d.so.1.0",
+                "ops.libs/libops-99887766.so.1.1",
+            ),
             ("bin/ops64_12.dll", "bin/ops64_13.dll"),
-            ("ops-1.0-cp312-linux.whl/ops-1.0.data/k.so", "ops-1.1rc1-cp313-linux.whl/ops-1.1.data/k.so"),
-            ("pkg-ops-1.0-h1_0.tar.zst/lib/k.so", "pkg-ops-1.1-h2_0.tar.zst/lib/k.so"),
+            (
+                "ops-1.0-cp312-linux.whl/ops-1.0.data/k.so",
+                "ops-1.1rc1-cp313-linux.whl/ops-1.1.data/k.so",
+            ),
+            (
+                "pkg-ops-1.0-h1_0.tar.zst/lib/k.so",
+                "pkg-ops-1.1-h2_0.tar.zst/lib/k.so",
+            ),
             ("data.tar.xz/usr/lib/k.so", "data.tar.zst/usr/lib/k.so"),
         ] {
             assert_eq!(lasting_path(old), lasting_path(new));
         }
-        assert_ne!(lasting_path("libops_cuda128.so"), lasting_path("libops_cuda130.so"));
-        assert_ne!(lasting_path("gemm_sm80.cubin"), lasting_path("gemm_sm90.cubin"));
+        assert_ne!(
+            lasting_path("libops_cuda128.so"),
+            lasting_path("libops_cuda130.so")
+        );
+        assert_ne!(
+            lasting_path("gemm_sm80.cubin"),
+            lasting_path("gemm_sm90.cubin")
+        );
     }
 
     #[test]
@@ -184,6 +265,9 @@ mod tests {
             "__nv_static_25__b1c2_4_a_cu_d3__Z4fillv",
         ];
         assert_eq!(local.map(lasting), ["fill()"; 4]);
-        assert_eq!(["_ZN4sm804fillEv", "_Z7fill_v2v"].map(lasting), ["sm80::fill()", "fill_v2()"]);
+        assert_eq!(
+            ["_ZN4sm804fillEv", "_Z7fill_v2v"].map(lasting),
+            ["sm80::fill()", "fill_v2()"]
+        );
     }
 }

@@ -53,11 +53,18 @@ impl Source {
     /// `-` is standard input. Saved output may be compressed, or be all that an archive holds.
     pub fn open(path: &Path, limits: Limits) -> Result<Self, SavedError> {
         let input = Input::path(path);
-        let is_json = |head: &[u8]| crate::text::decode(head.to_vec()).trim_start().starts_with('{');
+        let is_json = |head: &[u8]| {
+            crate::text::decode(head.to_vec())
+                .trim_start()
+                .starts_with('{')
+        };
         match input.sole_file(limits, is_json) {
-            Some(bytes) => {
-                Saved::parse(&bytes).map(Self::Saved).map_err(|fault| SavedError { path: input.label(), fault })
-            }
+            Some(bytes) => Saved::parse(&bytes)
+                .map(Self::Saved)
+                .map_err(|fault| SavedError {
+                    path: input.label(),
+                    fault,
+                }),
             None => Ok(Self::Input(input)),
         }
     }
@@ -75,11 +82,15 @@ pub(crate) struct Unanswerable(Field);
 impl Saved {
     pub fn admit(&self, filter: &Filter) -> Result<(), Unanswerable> {
         let is_answered = |field: Field, kernel: &SavedKernel| match field {
-            Field::Spills => kernel.states(Field::VectorSpills) || kernel.states(Field::SpillInstructions),
+            Field::Spills => {
+                kernel.states(Field::VectorSpills) || kernel.states(Field::SpillInstructions)
+            }
             Field::OccupancyPercent | Field::LimitedBy => kernel.states(Field::Occupancy),
             _ => field.is_name() || kernel.states(field),
         };
-        let lacking = filter.fields().find(|&field| !self.kernels.iter().all(|kernel| is_answered(field, kernel)));
+        let lacking = filter
+            .fields()
+            .find(|&field| !self.kernels.iter().all(|kernel| is_answered(field, kernel)));
         lacking.map_or(Ok(()), |field| Err(Unanswerable(field)))
     }
     fn parse(bytes: &Blob) -> Result<Self, Fault> {
@@ -90,10 +101,13 @@ impl Saved {
         }
         let text = bytes.text();
         // Only JSONL begins with a line that is a whole kernel.
-        let first_line =
-            serde_json::from_str::<Map<String, Json>>(text.trim_start().lines().next().unwrap_or_default());
+        let first_line = serde_json::from_str::<Map<String, Json>>(
+            text.trim_start().lines().next().unwrap_or_default(),
+        );
         let kernels = if first_line.is_ok_and(|item| !item.contains_key("schema")) {
-            serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>()?
+            serde_json::Deserializer::from_str(&text)
+                .into_iter()
+                .collect::<Result<_, _>>()?
         } else {
             let Document { schema, kernels } = serde_json::from_str(&text)?;
             if schema > SCHEMA {
@@ -101,7 +115,9 @@ impl Saved {
             }
             kernels
         };
-        Ok(Self { kernels: kernels.into_iter().map(Arc::new).collect() })
+        Ok(Self {
+            kernels: kernels.into_iter().map(Arc::new).collect(),
+        })
     }
 }
 
@@ -120,7 +136,10 @@ impl TryFrom<Map<String, Json>> for SavedKernel {
         if item.contains_key("copies") {
             return Err(Fault::Folded);
         }
-        if let Some(key) = ["name", "kind", "target"].iter().find(|key| !item.contains_key(**key)) {
+        if let Some(key) = ["name", "kind", "target"]
+            .iter()
+            .find(|key| !item.contains_key(**key))
+        {
             return Err(Fault::Missing(key));
         }
         let name = Name::new(item["name"].as_str().ok_or(Fault::Type("name"))?);
@@ -130,7 +149,11 @@ impl TryFrom<Map<String, Json>> for SavedKernel {
         let values = fields
             .filter_map(|field| Some((field, item.get(field.name)?)))
             .map(|(field, json)| Ok((field, value(field, json).ok_or(Fault::Type(field.name))?)));
-        Ok(Self { name, target, values: values.collect::<Result<_, Fault>>()? })
+        Ok(Self {
+            name,
+            target,
+            values: values.collect::<Result<_, Fault>>()?,
+        })
     }
 }
 
@@ -141,12 +164,18 @@ fn value(field: Field, json: &Json) -> Option<Value<'static>> {
         (Field::Occupancy, _) => Value::Occupancy(Occupancy {
             waves: number(&json["waves"]).filter(|&waves| waves <= u16::MAX.into())?,
             max_waves: number(&json["max_waves"]).filter(|&waves| waves > 0)?,
-            limited_by: Limit::VARIANTS.iter().copied().find(|limit| json["limited_by"] == limit.name())?,
+            limited_by: Limit::VARIANTS
+                .iter()
+                .copied()
+                .find(|limit| json["limited_by"] == limit.name())?,
             block: number(&json["block"])?,
         }),
         (Field::Params, _) => {
             let parameters = json.as_array()?.iter().map(|parameter| Parameter {
-                name: parameter["name"].as_str().filter(|name| name.len() < 64).map(|name| name.to_owned().into()),
+                name: parameter["name"]
+                    .as_str()
+                    .filter(|name| name.len() < 64)
+                    .map(|name| name.to_owned().into()),
                 type_name: None,
                 offset: number(&parameter["offset"]),
                 size: number(&parameter["size"]),
@@ -158,16 +187,22 @@ fn value(field: Field, json: &Json) -> Option<Value<'static>> {
         }
         _ if field.unit.is_numeric() => Value::Number(json.as_u64()?),
         (_, Json::Bool(flag)) => Value::Flag(*flag),
-        (_, Json::Array(items)) => {
-            Value::List(items.iter().filter_map(|item| Some(item.as_str()?.to_owned().into())).collect())
-        }
+        (_, Json::Array(items)) => Value::List(
+            items
+                .iter()
+                .filter_map(|item| Some(item.as_str()?.to_owned().into()))
+                .collect(),
+        ),
         _ => json.as_str()?.to_owned().into(),
     })
 }
 
 impl SavedKernel {
     fn stored(&self, wanted: Field) -> Option<&Value<'static>> {
-        self.values.iter().find(|(field, _)| *field == wanted).map(|(_, value)| value)
+        self.values
+            .iter()
+            .find(|(field, _)| *field == wanted)
+            .map(|(_, value)| value)
     }
 
     pub fn states(&self, field: Field) -> bool {
@@ -201,10 +236,10 @@ impl Facts for SavedKernel {
 
     /// Saved output does not show the loader's choice, so this is all the code that suits the GPU.
     fn is_loaded_by(&self, gpu: &Gpu) -> bool {
-        let kind = Kind::VARIANTS
-            .iter()
-            .copied()
-            .find(|kind| self.stored(Field::Kind).is_some_and(|name| name.text() == kind.name()));
+        let kind = Kind::VARIANTS.iter().copied().find(|kind| {
+            self.stored(Field::Kind)
+                .is_some_and(|name| name.text() == kind.name())
+        });
         let code = self.target.as_ref().zip(kind.and_then(Kind::form));
         code.is_some_and(|(target, form)| loader::fit(&gpu.target, target, form).is_some())
     }

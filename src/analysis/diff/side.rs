@@ -70,15 +70,23 @@ impl Origin {
 }
 
 impl Entry {
-    fn new(origin: Origin, name: Name, target: Option<Target>, is_selected: bool, launch: Launch) -> Arc<Self> {
+    fn new(
+        origin: Origin,
+        name: Name,
+        target: Option<Target>,
+        is_selected: bool,
+        launch: Launch,
+    ) -> Arc<Self> {
         let text = |field| origin.get(field, launch).text().into_owned();
-        let facts = COMPARED.into_iter().map(|field| match origin.get(field, launch) {
-            Value::Parameters(mut parameters) => {
-                parameters.retain(|parameter| !parameter.hidden);
-                Value::Parameters(parameters).into_owned()
-            }
-            value => value.into_owned(),
-        });
+        let facts = COMPARED
+            .into_iter()
+            .map(|field| match origin.get(field, launch) {
+                Value::Parameters(mut parameters) => {
+                    parameters.retain(|parameter| !parameter.hidden);
+                    Value::Parameters(parameters).into_owned()
+                }
+                value => value.into_owned(),
+            });
         Arc::new(Self {
             name,
             file: text(Field::File),
@@ -92,7 +100,11 @@ impl Entry {
 
     /// `None` in saved output.
     pub fn row(&self) -> Option<&Row> {
-        if let Origin::Row(row) = &self.origin { Some(row) } else { None }
+        if let Origin::Row(row) = &self.origin {
+            Some(row)
+        } else {
+            None
+        }
     }
 
     pub fn processor_name(&self) -> Option<&str> {
@@ -101,7 +113,10 @@ impl Entry {
 
     /// One of the [`COMPARED`] facts.
     pub fn fact(&self, fact: Field) -> &Value<'static> {
-        COMPARED.iter().position(|&field| field == fact).map_or(&Value::Null, |index| &self.facts[index])
+        COMPARED
+            .iter()
+            .position(|&field| field == fact)
+            .map_or(&Value::Null, |index| &self.facts[index])
     }
 
     /// Any field, as `kernels` prints it.
@@ -130,7 +145,8 @@ pub(super) struct BuildFile {
 
 impl BuildFile {
     pub fn is_selected(&self) -> bool {
-        self.processors.values().any(|&is_selected| is_selected) || self.kernels.iter().any(|entry| entry.is_selected)
+        self.processors.values().any(|&is_selected| is_selected)
+            || self.kernels.iter().any(|entry| entry.is_selected)
     }
 
     fn add_processor(&mut self, processor: Option<&str>, is_selected: bool) {
@@ -142,7 +158,11 @@ impl BuildFile {
 
 impl Build {
     pub fn of(side: Side, filter: &Filter, launch: Launch, counts_objects: bool) -> Self {
-        let mut build = Self { files: BTreeMap::new(), states: vec![true; COMPARED.len()], unlisted: Vec::new() };
+        let mut build = Self {
+            files: BTreeMap::new(),
+            states: vec![true; COMPARED.len()],
+            unlisted: Vec::new(),
+        };
         match side {
             Side::Inventory(inventory) => {
                 for file in inventory.files() {
@@ -156,20 +176,35 @@ impl Build {
     }
 
     pub fn processors(&self) -> BTreeSet<&str> {
-        self.files.values().flat_map(|file| file.processors.keys()).map(String::as_str).collect()
+        self.files
+            .values()
+            .flat_map(|file| file.processors.keys())
+            .map(String::as_str)
+            .collect()
     }
 
     /// "vllm 0.34.0", if all files are that package's.
     pub fn version(&self) -> Option<String> {
-        let mut versions = self.files.values().filter_map(|file| file.kernels.first()).map(|entry| {
-            [Field::Package, Field::PackageVersion].map(|field| entry.get(field, Launch::default()).text().into_owned())
-        });
+        let mut versions = self
+            .files
+            .values()
+            .filter_map(|file| file.kernels.first())
+            .map(|entry| {
+                [Field::Package, Field::PackageVersion]
+                    .map(|field| entry.get(field, Launch::default()).text().into_owned())
+            });
         let first = versions.next().filter(|[name, _]| !name.is_empty())?;
-        versions.all(|other| other == first).then(|| first.join(" ").trim_end().to_owned())
+        versions
+            .all(|other| other == first)
+            .then(|| first.join(" ").trim_end().to_owned())
     }
 
     fn file(&mut self, label: &str, relative: &str) -> &mut BuildFile {
-        let path = if relative.is_empty() { crate::text::base_name(label) } else { relative };
+        let path = if relative.is_empty() {
+            crate::text::base_name(label)
+        } else {
+            relative
+        };
         let file = self.files.entry(path.replace('\\', "/")).or_default();
         file.is_named = relative.is_empty();
         file
@@ -178,7 +213,9 @@ impl Build {
     /// Adds the kernels of one file. Relocatable copies count only where there is nothing else.
     fn add(&mut self, relative: &str, mut kernels: Vec<Arc<Entry>>) {
         let role = Field::Role;
-        let is_copy = |entry: &Arc<Entry>| entry.get(role, Launch::default()).text() == Role::Relocatable.name();
+        let is_copy = |entry: &Arc<Entry>| {
+            entry.get(role, Launch::default()).text() == Role::Relocatable.name()
+        };
         if !kernels.iter().all(is_copy) {
             kernels.retain(|entry| !is_copy(entry));
         }
@@ -192,41 +229,73 @@ impl Build {
 
     fn add_kernels_of(&mut self, file: &[Arc<CodeObject>], filter: &Filter, launch: Launch) {
         let selected = filter.select_in(file, Subject::Kernels, launch);
-        let selected: HashSet<_> = selected.iter().filter_map(|row| row.kernel().map(std::ptr::from_ref)).collect();
+        let selected: HashSet<_> = selected
+            .iter()
+            .filter_map(|row| row.kernel().map(std::ptr::from_ref))
+            .collect();
         let kernels = file.iter().flat_map(Row::kernels_of).filter_map(|row| {
             let kernel = row.kernel()?;
-            let (name, is_selected) = (kernel.name.clone(), selected.contains(&std::ptr::from_ref(kernel)));
+            let (name, is_selected) = (
+                kernel.name.clone(),
+                selected.contains(&std::ptr::from_ref(kernel)),
+            );
             let target = row.object.target().cloned();
-            Some(Entry::new(Origin::Row(row), name, target, is_selected, launch))
+            Some(Entry::new(
+                Origin::Row(row),
+                name,
+                target,
+                is_selected,
+                launch,
+            ))
         });
         self.add(file[0].file().relative(), kernels.collect());
     }
 
     /// SPIR-V and the like serve a processor although their kernels cannot be listed.
-    fn add_unlisted_objects(&mut self, file: &[Arc<CodeObject>], filter: &Filter, launch: Launch, counts: bool) {
+    fn add_unlisted_objects(
+        &mut self,
+        file: &[Arc<CodeObject>],
+        filter: &Filter,
+        launch: Launch,
+        counts: bool,
+    ) {
         let is_linked = inventory::is_linked(file);
         for Row { object, .. } in filter.select_in(file, Subject::Objects, launch) {
-            if object.kernel_count().is_some() || (is_linked && object.role() == Role::Relocatable) {
+            if object.kernel_count().is_some() || (is_linked && object.role() == Role::Relocatable)
+            {
                 continue;
             }
             if counts && object.processor_name().is_some() {
-                self.file(&object.file().label, object.file().relative()).add_processor(object.processor_name(), true);
+                self.file(&object.file().label, object.file().relative())
+                    .add_processor(object.processor_name(), true);
             }
             self.unlisted.push(object);
         }
     }
 
     fn add_saved(&mut self, saved: &Saved, filter: &Filter, launch: Launch) {
-        self.states =
-            COMPARED.into_iter().map(|field| saved.kernels.iter().all(|kernel| kernel.states(field))).collect();
+        self.states = COMPARED
+            .into_iter()
+            .map(|field| saved.kernels.iter().all(|kernel| kernel.states(field)))
+            .collect();
         let (file, relative) = (Field::File, Field::RelativePath);
         for kernels in saved.kernels.chunk_by(|a, b| a.get(file) == b.get(file)) {
             let entries = kernels.iter().map(|kernel| {
                 let (name, target) = (kernel.name.clone(), kernel.target.clone());
-                Entry::new(Origin::Saved(kernel.clone()), name, target, filter.holds_for(&**kernel), launch)
+                Entry::new(
+                    Origin::Saved(kernel.clone()),
+                    name,
+                    target,
+                    filter.holds_for(&**kernel),
+                    launch,
+                )
             });
             // Without the field, the whole path is all that there is to go by.
-            let path = kernels[0].get(if kernels[0].states(relative) { relative } else { file });
+            let path = kernels[0].get(if kernels[0].states(relative) {
+                relative
+            } else {
+                file
+            });
             self.add(&path.text(), entries.collect());
         }
     }

@@ -27,7 +27,8 @@ pub(crate) fn listing<'a>(
     is_allowed: impl Fn(&PackageReport) -> bool,
     format: Format,
 ) -> Listing<'a> {
-    let texts = ["package", "version", "gpu", "verdict", "cause", "reason"].map(|key| (key, Unit::Text));
+    let texts =
+        ["package", "version", "gpu", "verdict", "cause", "reason"].map(|key| (key, Unit::Text));
     let rest = [
         ("needs_driver", Unit::Count),
         ("remedy", Unit::Text),
@@ -36,13 +37,25 @@ pub(crate) fn listing<'a>(
         ("missing_kernels", Unit::Count),
     ];
     let rows = each(reports, machine).map(|(report, gpu, diagnosis)| {
-        let reason = [Some(diagnosis.reason.clone()), diagnosis.lack()].into_iter().flatten().collect::<Vec<_>>();
+        let reason = [Some(diagnosis.reason.clone()), diagnosis.lack()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>();
         let missing: Value = match format {
             Format::Csv => diagnosis.missing.len().into(),
-            _ => diagnosis.missing.iter().map(|name| name.stored()).collect::<Vec<_>>().into(),
+            _ => diagnosis
+                .missing
+                .iter()
+                .map(|name| name.stored())
+                .collect::<Vec<_>>()
+                .into(),
         };
         // Where it cannot run at all, a list of every kernel would say nothing.
-        let missing = if diagnosis.loaded == 0 && diagnosis.cause.is_some() { Value::Null } else { missing };
+        let missing = if diagnosis.loaded == 0 && diagnosis.cause.is_some() {
+            Value::Null
+        } else {
+            missing
+        };
         vec![
             report.file.owner().into(),
             report.file.version().into(),
@@ -57,10 +70,18 @@ pub(crate) fn listing<'a>(
             missing,
         ]
     });
-    Listing::of_values("packages", Column::several(&[&texts[..], &rest].concat()), rows.collect())
+    Listing::of_values(
+        "packages",
+        Column::several(&[&texts[..], &rest].concat()),
+        rows.collect(),
+    )
 }
 
-pub(crate) fn write_json(packages: &Listing, machine: &Machine, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write_json(
+    packages: &Listing,
+    machine: &Machine,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     #[derive(Serialize)]
     struct GpuItem<'a> {
         name: &'a str,
@@ -78,6 +99,16 @@ pub(crate) fn write_json(packages: &Listing, machine: &Machine, out: &mut dyn Wr
         target: gpu.target.as_str(),
         host: machine.host.or(gpu.host()).map(|cpu| cpu.name()),
     });
-    let driver = machine.driver.as_ref().map(|installed| installed.version.as_str());
-    json::write_answer(out, &Answer { gpus: gpus.collect(), driver, packages })
+    let driver = machine
+        .driver
+        .as_ref()
+        .map(|installed| installed.version.as_str());
+    json::write_answer(
+        out,
+        &Answer {
+            gpus: gpus.collect(),
+            driver,
+            packages,
+        },
+    )
 }

@@ -93,11 +93,19 @@ pub(crate) struct PackageReport {
 
 impl PackageReport {
     pub fn worst(&self) -> Option<Verdict> {
-        self.diagnoses.iter().flatten().map(|diagnosis| diagnosis.verdict).max()
+        self.diagnoses
+            .iter()
+            .flatten()
+            .map(|diagnosis| diagnosis.verdict)
+            .max()
     }
 }
 
-pub(crate) fn doctor(inventory: &Inventory, machine: &Machine, selection: Selection) -> Vec<PackageReport> {
+pub(crate) fn doctor(
+    inventory: &Inventory,
+    machine: &Machine,
+    selection: Selection,
+) -> Vec<PackageReport> {
     let owners = inventory::owners(inventory.files());
     let reports = owners.par_iter().map(|owner| PackageReport {
         label: owner.label.clone(),
@@ -105,9 +113,16 @@ pub(crate) fn doctor(inventory: &Inventory, machine: &Machine, selection: Select
         diagnoses: diagnose(&owner.files, machine, selection),
     });
     let mut reports: Vec<_> = reports.filter(|report| report.worst().is_some()).collect();
-    for container in inventory.emptied.iter().filter(|container| container.role == Role::Loadable) {
+    for container in inventory
+        .emptied
+        .iter()
+        .filter(|container| container.role == Role::Loadable)
+    {
         let (file, label) = (container.file.clone(), container.file.owner_label());
-        if reports.iter().all(|report| report.file.owner_label() != label) {
+        if reports
+            .iter()
+            .all(|report| report.file.owner_label() != label)
+        {
             let emptied = |gpu: &Gpu| match gpu.target.vendor() {
                 Some(Vendor::Nvidia) => Diagnosis::failing(Cause::Processor, words::emptied(gpu)),
                 _ => Diagnosis::failing(Cause::Vendor, words::other_vendor(gpu, &[Vendor::Nvidia])),
@@ -123,18 +138,33 @@ pub(crate) fn doctor(inventory: &Inventory, machine: &Machine, selection: Select
 }
 
 /// Takes `files` for one package, and answers for each GPU of the machine.
-pub(crate) fn diagnose(files: &[&[Object]], machine: &Machine, selection: Selection) -> Vec<Option<Diagnosis>> {
-    let is_asked = |vendor: &Vendor| machine.gpus.iter().any(|gpu| gpu.target.vendor() == Some(*vendor));
+pub(crate) fn diagnose(
+    files: &[&[Object]],
+    machine: &Machine,
+    selection: Selection,
+) -> Vec<Option<Diagnosis>> {
+    let is_asked = |vendor: &Vendor| {
+        machine
+            .gpus
+            .iter()
+            .any(|gpu| gpu.target.vendor() == Some(*vendor))
+    };
     let stocks = Vendor::VARIANTS.iter().copied().filter(is_asked);
-    let stocks: HashMap<_, _> =
-        stocks.filter_map(|vendor| Some((vendor, Stock::of(files, vendor, selection)?))).collect();
+    let stocks: HashMap<_, _> = stocks
+        .filter_map(|vendor| Some((vendor, Stock::of(files, vendor, selection)?)))
+        .collect();
     let diagnosis = |gpu: &Gpu| match stocks.get(&gpu.target.vendor()?) {
         Some(stock) => Some(judge(stock, gpu, machine)),
         None => {
-            let others = Vendor::VARIANTS.iter().copied().filter(|&vendor| gpu.target.vendor() != Some(vendor));
-            let others: Vec<_> =
-                others.filter(|&vendor| stock::has_loadable_kernels(files, vendor, selection)).collect();
-            (!others.is_empty()).then(|| Diagnosis::failing(Cause::Vendor, words::other_vendor(gpu, &others)))
+            let others = Vendor::VARIANTS
+                .iter()
+                .copied()
+                .filter(|&vendor| gpu.target.vendor() != Some(vendor));
+            let others: Vec<_> = others
+                .filter(|&vendor| stock::has_loadable_kernels(files, vendor, selection))
+                .collect();
+            (!others.is_empty())
+                .then(|| Diagnosis::failing(Cause::Vendor, words::other_vendor(gpu, &others)))
         }
     };
     machine.gpus.par_iter().map(diagnosis).collect()
@@ -151,25 +181,35 @@ struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     fn of(stock: &Stock<'a>, gpu: &Target, supplies: &[Supply<'a>], driver: Driver) -> Self {
-        let usable = supplies.iter().filter(|supply| supply.object.needs_driver() <= driver);
+        let usable = supplies
+            .iter()
+            .filter(|supply| supply.object.needs_driver() <= driver);
         let mut kernels = HashMap::<&Name, bool>::default();
         for supply in usable.clone() {
             for name in &supply.names {
                 *kernels.entry(name).or_default() |= supply.is_native;
             }
         }
-        let deciding = kernels.iter().filter(|(name, _)| stock.general.is_empty() || stock.general.contains(*name));
-        let (count, compiled) = (deciding.clone().count(), deciding.filter(|(_, is_native)| !**is_native).count());
+        let deciding = kernels
+            .iter()
+            .filter(|(name, _)| stock.general.is_empty() || stock.general.contains(*name));
+        let (count, compiled) = (
+            deciding.clone().count(),
+            deciding.filter(|(_, is_native)| !**is_native).count(),
+        );
         // A library that is tuned for this very processor has kernels of its own in place of the general ones.
         let position = |target: &Target| target.processor().map(arch::Processor::position);
-        let is_tuned = usable
-            .clone()
-            .any(|supply| supply.is_native && supply.object.target().map(position) == Some(position(gpu)));
-        let (credited, compiled) = match is_tuned && count * 5 >= stock.general.len() && count * 2 < stock.general.len()
-        {
-            true => (kernels.len(), kernels.values().filter(|is_native| !**is_native).count()),
-            false => (count, compiled),
-        };
+        let is_tuned = usable.clone().any(|supply| {
+            supply.is_native && supply.object.target().map(position) == Some(position(gpu))
+        });
+        let (credited, compiled) =
+            match is_tuned && count * 5 >= stock.general.len() && count * 2 < stock.general.len() {
+                true => (
+                    kernels.len(),
+                    kernels.values().filter(|is_native| !**is_native).count(),
+                ),
+                false => (count, compiled),
+            };
         let verdict = if usable.clone().next().is_none() || credited * 2 < stock.general.len() {
             Verdict::None
         } else if kernels.is_empty() && usable.clone().any(|supply| supply.is_native) {
@@ -179,7 +219,11 @@ impl<'a> Tally<'a> {
         } else {
             Verdict::Native
         };
-        Self { kernels, deciding: count, verdict }
+        Self {
+            kernels,
+            deciding: count,
+            verdict,
+        }
     }
 }
 
@@ -189,8 +233,13 @@ fn oldest_driver(
     supplies: &[Supply],
     is_enough: impl Fn(Verdict) -> bool,
 ) -> Option<Driver> {
-    let drivers: std::collections::BTreeSet<_> = supplies.iter().map(|supply| supply.object.needs_driver()).collect();
-    drivers.into_iter().find(|&driver| is_enough(Tally::of(stock, gpu, supplies, driver).verdict))
+    let drivers: std::collections::BTreeSet<_> = supplies
+        .iter()
+        .map(|supply| supply.object.needs_driver())
+        .collect();
+    drivers
+        .into_iter()
+        .find(|&driver| is_enough(Tally::of(stock, gpu, supplies, driver).verdict))
 }
 
 fn judge(stock: &Stock, gpu: &Gpu, machine: &Machine) -> Diagnosis {
@@ -199,24 +248,38 @@ fn judge(stock: &Stock, gpu: &Gpu, machine: &Machine) -> Diagnosis {
         return Diagnosis::failing(Cause::Host, words::other_host(host, &others));
     }
     let system = stock.oldest_macos();
-    if let Some((needed, installed)) = system.zip(machine.macos).filter(|(needed, installed)| needed.1 > *installed) {
+    if let Some((needed, installed)) = system
+        .zip(machine.macos)
+        .filter(|(needed, installed)| needed.1 > *installed)
+    {
         return Diagnosis::failing(Cause::Host, words::old_system(needed, installed));
     }
-    let driver = machine.driver.as_ref().map_or(Driver::Newer, |installed| installed.driver);
+    let driver = machine
+        .driver
+        .as_ref()
+        .map_or(Driver::Newer, |installed| installed.driver);
     let supplies = stock.loaded_by(&gpu.target, driver, host);
     let tally = Tally::of(stock, &gpu.target, &supplies, driver);
-    let mut missing: Vec<_> = stock.names.iter().filter(|name| !tally.kernels.contains_key(*name)).collect();
+    let mut missing: Vec<_> = stock
+        .names
+        .iter()
+        .filter(|name| !tally.kernels.contains_key(*name))
+        .collect();
     missing.sort_by_key(|name| !stock.general.contains(*name));
     let sources = sources(&supplies);
 
     let diagnosis = if tally.verdict == Verdict::None {
         failure(stock, gpu, machine, &tally)
     } else {
-        let needs_driver =
-            oldest_driver(stock, &gpu.target, &supplies, |verdict| verdict == tally.verdict).unwrap_or_default();
+        let needs_driver = oldest_driver(stock, &gpu.target, &supplies, |verdict| {
+            verdict == tally.verdict
+        })
+        .unwrap_or_default();
         let (mut reason, remedy) = words::runs(gpu, &tally, &sources, needs_driver);
         reason.extend(system.map(|system| format!(", on {system} or later")));
-        let in_doubles = supplies.iter().filter(|supply| supply.object.needs_missing_doubles(&gpu.target));
+        let in_doubles = supplies
+            .iter()
+            .filter(|supply| supply.object.needs_missing_doubles(&gpu.target));
         if let count @ 1.. = in_doubles.map(|supply| supply.names.len()).sum() {
             reason += &format!(
                 "; {} of them are in modules with Float64, which fail to compile there",
@@ -245,30 +308,55 @@ fn failure(stock: &Stock, gpu: &Gpu, machine: &Machine, tally: &Tally) -> Diagno
     let host = machine.host.or(gpu.host());
     if let Some(installed) = &machine.driver {
         let supplies = stock.loaded_by(&gpu.target, Driver::Newer, host);
-        if let Some(needs_driver) = oldest_driver(stock, &gpu.target, &supplies, |verdict| verdict != Verdict::None) {
-            let too_new =
-                supplies.iter().map(|supply| supply.object).find(|object| object.needs_driver() == needs_driver);
+        if let Some(needs_driver) = oldest_driver(stock, &gpu.target, &supplies, |verdict| {
+            verdict != Verdict::None
+        }) {
+            let too_new = supplies
+                .iter()
+                .map(|supply| supply.object)
+                .find(|object| object.needs_driver() == needs_driver);
             let words = words::old_driver(gpu, installed, needs_driver, too_new);
-            return Diagnosis { needs_driver, ..Diagnosis::failing(Cause::Driver, words) };
+            return Diagnosis {
+                needs_driver,
+                ..Diagnosis::failing(Cause::Driver, words)
+            };
         }
     }
-    let built_for = arch::in_natural_order(stock.entries().filter_map(|object| object.processor_name()));
+    let built_for =
+        arch::in_natural_order(stock.entries().filter_map(|object| object.processor_name()));
     let stand_in = built_for.iter().find_map(|&name| {
         let other = Target::plain(name);
         let version = gpu.target.gfx()?.override_as(other.gfx()?)?;
-        let tally = Tally::of(stock, &other, &stock.loaded_by(&other, Driver::Newer, host), Driver::Newer);
+        let tally = Tally::of(
+            stock,
+            &other,
+            &stock.loaded_by(&other, Driver::Newer, host),
+            Driver::Newer,
+        );
         (tally.verdict != Verdict::None).then_some((name, version))
     });
     let share = (tally.deciding > 0).then_some((tally.deciding, stock.general.len()));
-    Diagnosis::failing(Cause::Processor, words::other_processor(gpu, &built_for, share, stand_in))
+    Diagnosis::failing(
+        Cause::Processor,
+        words::other_processor(gpu, &built_for, share, stand_in),
+    )
 }
 
 /// The code that brings the most kernels comes first.
 fn sources(supplies: &[Supply]) -> Vec<String> {
-    let mut alike =
-        crate::query::group::group_by(supplies, |supply| (supply.object.processor_name(), supply.object.kind));
-    alike.sort_by_cached_key(|supplies| {
-        std::cmp::Reverse(supplies.iter().map(|supply| supply.names.len()).sum::<usize>())
+    let mut alike = crate::query::group::group_by(supplies, |supply| {
+        (supply.object.processor_name(), supply.object.kind)
     });
-    alike.iter().map(|supplies| words::code(supplies[0])).collect()
+    alike.sort_by_cached_key(|supplies| {
+        std::cmp::Reverse(
+            supplies
+                .iter()
+                .map(|supply| supply.names.len())
+                .sum::<usize>(),
+        )
+    });
+    alike
+        .iter()
+        .map(|supplies| words::code(supplies[0]))
+        .collect()
 }

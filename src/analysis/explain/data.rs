@@ -29,7 +29,10 @@ pub(crate) struct At<'a> {
 
 impl<'a> At<'a> {
     fn innermost(frames: &'a [Position]) -> Self {
-        Self { file: frames.first().map(|frame| &*frame.file), line: frames.first().map(|frame| frame.line) }
+        Self {
+            file: frames.first().map(|frame| &*frame.file),
+            line: frames.first().map(|frame| frame.line),
+        }
     }
 }
 
@@ -80,9 +83,21 @@ impl Explanation {
     /// By the innermost frame. Instructions without a line come first, together.
     pub fn lines(&self) -> Vec<LineData<'_>> {
         let (code, mut lines) = (&self.code, BTreeMap::new());
-        for (index, instruction) in code.listing.instructions.iter().enumerate().filter(|_| code.has_lines()) {
+        for (index, instruction) in code
+            .listing
+            .instructions
+            .iter()
+            .enumerate()
+            .filter(|_| code.has_lines())
+        {
             let at = At::innermost(code.frames(index));
-            let empty = LineData { at, instructions: 0, spills: 0, loop_depth: 0, live: None };
+            let empty = LineData {
+                at,
+                instructions: 0,
+                spills: 0,
+                loop_depth: 0,
+                live: None,
+            };
             let line = lines.entry((at.file, at.line)).or_insert(empty);
             line.instructions += 1;
             line.spills += usize::from(instruction.is_spill);
@@ -94,8 +109,10 @@ impl Explanation {
 
     pub fn data<'a>(&'a self, row: &'a Row) -> KernelData<'a> {
         let (code, listing) = (&self.code, &self.code.listing);
-        let (offset, at) =
-            (|index: usize| listing.instructions[index].offset, |index| At::innermost(code.frames(index)));
+        let (offset, at) = (
+            |index: usize| listing.instructions[index].offset,
+            |index| At::innermost(code.frames(index)),
+        );
         let loops = code.loops.all.iter().map(|each| LoopData {
             offset: offset(each.head),
             depth: each.depth,
@@ -105,24 +122,37 @@ impl Explanation {
         });
         let mut loops: Vec<_> = loops.collect();
         loops.sort_by_key(|each| each.offset);
-        let instructions = listing.instructions.iter().enumerate().map(|(index, instruction)| InstructionData {
-            offset: instruction.offset,
-            mnemonic: &instruction.mnemonic,
-            text: listing.lack.is_none().then(|| &listing.texts[index]),
-            at: at(index),
-            inlined_at: code.frames(index).iter().skip(1).map(|frame| (&*frame.file, frame.line)).collect(),
-            live: code.live(index).map(|live| live.total),
-            live_accumulator: code.live(index).map(|live| live.accumulator),
-            live_scalar: code.live(index).map(|live| live.scalar),
-            spill: instruction.is_spill,
-            loop_depth: code.loops.depth(index),
-        });
+        let instructions = listing
+            .instructions
+            .iter()
+            .enumerate()
+            .map(|(index, instruction)| InstructionData {
+                offset: instruction.offset,
+                mnemonic: &instruction.mnemonic,
+                text: listing.lack.is_none().then(|| &listing.texts[index]),
+                at: at(index),
+                inlined_at: code
+                    .frames(index)
+                    .iter()
+                    .skip(1)
+                    .map(|frame| (&*frame.file, frame.line))
+                    .collect(),
+                live: code.live(index).map(|live| live.total),
+                live_accumulator: code.live(index).map(|live| live.accumulator),
+                live_scalar: code.live(index).map(|live| live.scalar),
+                spill: instruction.is_spill,
+                loop_depth: code.loops.depth(index),
+            });
         KernelData {
             object: &row.object.id,
             file: &row.object.file().label,
             target: row.object.target().map(|target| target.as_str()),
             name: row.name().map(|name| name.stored()),
-            peak: code.peak().map(|(index, live)| Peak { live: live.total, offset: offset(index), at: at(index) }),
+            peak: code.peak().map(|(index, live)| Peak {
+                live: live.total,
+                offset: offset(index),
+                at: at(index),
+            }),
             loops,
             lines: self.lines(),
             code: instructions.collect(),

@@ -36,9 +36,14 @@ pub(crate) struct Origin {
 impl Origin {
     fn of(frames: &[Position]) -> Option<Self> {
         let outermost = frames.iter().rfind(|frame| frame.line > 0)?;
-        let is_own = |frame: &&Position| frame.line > 0 && !FOREIGN.iter().any(|part| frame.file.contains(part));
+        let is_own = |frame: &&Position| {
+            frame.line > 0 && !FOREIGN.iter().any(|part| frame.file.contains(part))
+        };
         let line = frames.iter().find(is_own).unwrap_or(outermost);
-        Some(Self { line: line.clone(), inlined_into: Some(outermost.clone()).filter(|outermost| outermost != line) })
+        Some(Self {
+            line: line.clone(),
+            inlined_into: Some(outermost.clone()).filter(|outermost| outermost != line),
+        })
     }
 }
 
@@ -46,7 +51,9 @@ impl std::fmt::Display for Origin {
     /// "blend.h:8 ← nest.cu:16".
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}", self.line)?;
-        self.inlined_into.as_ref().map_or(Ok(()), |outer| write!(f, " ← {outer}"))
+        self.inlined_into
+            .as_ref()
+            .map_or(Ok(()), |outer| write!(f, " ← {outer}"))
     }
 }
 
@@ -70,14 +77,26 @@ fn stand_ins(frames: &[Frames]) -> Vec<usize> {
 }
 
 /// Those in the deepest loops first, then the largest.
-fn spill_sites(instructions: &[Instruction], frames: &[Frames], depth: impl Fn(usize) -> u32) -> Vec<SpillSite> {
+fn spill_sites(
+    instructions: &[Instruction],
+    frames: &[Frames],
+    depth: impl Fn(usize) -> u32,
+) -> Vec<SpillSite> {
     let (stand_ins, mut sites) = (stand_ins(frames), BTreeMap::<_, Vec<usize>>::new());
     for index in (0..instructions.len()).filter(|&index| instructions[index].is_spill) {
-        let origin = stand_ins.get(index).and_then(|&other| Origin::of(&frames[other]));
+        let origin = stand_ins
+            .get(index)
+            .and_then(|&other| Origin::of(&frames[other]));
         sites.entry((depth(index), origin)).or_default().push(index);
     }
-    let mut sites: Vec<_> =
-        sites.into_iter().map(|((depth, origin), spills)| SpillSite { origin, depth, spills }).collect();
+    let mut sites: Vec<_> = sites
+        .into_iter()
+        .map(|((depth, origin), spills)| SpillSite {
+            origin,
+            depth,
+            spills,
+        })
+        .collect();
     sites.sort_by_key(|site| Reverse((site.depth, site.spills.len())));
     sites
 }
@@ -88,8 +107,14 @@ pub(crate) fn worst_line(row: &Row) -> Option<Origin> {
     let program = row.object.program().ok()?;
     let function = program.kernel(row.kernel()?).ok()?;
     let instructions = program.instructions(&function).ok()?;
-    let (frames, loops) = (program.frames(&function, &instructions).ok()?, program.loops(&function, &instructions));
-    spill_sites(&instructions, &frames, |index| loops.depth(index)).into_iter().next()?.origin
+    let (frames, loops) = (
+        program.frames(&function, &instructions).ok()?,
+        program.loops(&function, &instructions),
+    );
+    spill_sites(&instructions, &frames, |index| loops.depth(index))
+        .into_iter()
+        .next()?
+        .origin
 }
 
 pub(crate) struct Explanation {
@@ -115,14 +140,23 @@ impl Explanation {
         by_weight.sort_by_key(|&id| Reverse(weights[id]));
         let sites = spill_sites(instructions, code.all_frames(), |index| loops.depth(index));
         if row.spills().is_none() && code.listing.count(Class::Scratch) > 0 {
-            code.caveats.push("Its compiler does not record which local loads and stores are spills.".to_owned());
+            code.caveats.push(
+                "Its compiler does not record which local loads and stores are spills.".to_owned(),
+            );
         }
-        Self { sites, by_weight, stand_ins: stand_ins(code.all_frames()), code }
+        Self {
+            sites,
+            by_weight,
+            stand_ins: stand_ins(code.all_frames()),
+            code,
+        }
     }
 
     /// The instruction's own frames, or else those of the nearest before it.
     pub fn frames_near(&self, index: usize) -> &[Position] {
-        self.stand_ins.get(index).map_or(&[], |&other| self.code.frames(other))
+        self.stand_ins
+            .get(index)
+            .map_or(&[], |&other| self.code.frames(other))
     }
 
     pub fn origin(&self, index: usize) -> Option<Origin> {
@@ -136,31 +170,54 @@ impl Explanation {
         let own = loops.innermost(each.head);
         let is_outside = |index: usize| !loops.around(index).any(|id| Some(id) == own);
         let leaves = |&index: &usize| match listing.instructions[index].flow {
-            Flow::Branch(target) => listing.index_at(target).is_none_or(is_outside) || is_outside(index + 1),
+            Flow::Branch(target) => {
+                listing.index_at(target).is_none_or(is_outside) || is_outside(index + 1)
+            }
             _ => false,
         };
-        let compares =
-            |&index: &usize| ["s_cmp", "SETP"].iter().any(|part| listing.instructions[index].mnemonic.contains(part));
-        let placed = each
-            .span
-            .clone()
-            .rev()
-            .filter(|&index| loops.innermost(index) == own && !self.code.frames(index).is_empty());
+        let compares = |&index: &usize| {
+            ["s_cmp", "SETP"]
+                .iter()
+                .any(|part| listing.instructions[index].mnemonic.contains(part))
+        };
+        let placed =
+            each.span.clone().rev().filter(|&index| {
+                loops.innermost(index) == own && !self.code.frames(index).is_empty()
+            });
         let candidates = [placed.clone().find(leaves), placed.clone().find(compares)];
-        candidates.into_iter().flatten().min_by_key(|&index| self.code.frames(index).len()).unwrap_or(each.head)
+        candidates
+            .into_iter()
+            .flatten()
+            .min_by_key(|&index| self.code.frames(index).len())
+            .unwrap_or(each.head)
     }
 
     /// "300 instructions: 2 memory, 50 scratch", with the loops within it.
     pub fn mix(&self, id: usize) -> String {
         let loops = &self.code.loops;
-        let members = loops.all[id].span.clone().filter(|&index| loops.around(index).any(|other| other == id));
+        let members = loops.all[id]
+            .span
+            .clone()
+            .filter(|&index| loops.around(index).any(|other| other == id));
         isa::mix(members.map(|index| &self.code.listing.instructions[index]))
     }
 
     /// "194 spills and refills, 50 in loops".
     pub fn spills(&self) -> Option<String> {
-        let (all, in_loops) = (self.sites.iter().map(|site| site.spills.len()).sum(), self.code.loops.spills());
-        let in_loops = if in_loops == 0 { "none".to_owned() } else { text::grouped(in_loops as u64) };
-        (all > 0).then(|| format!("{}, {in_loops} in loops", text::count(all, "spill instruction")))
+        let (all, in_loops) = (
+            self.sites.iter().map(|site| site.spills.len()).sum(),
+            self.code.loops.spills(),
+        );
+        let in_loops = if in_loops == 0 {
+            "none".to_owned()
+        } else {
+            text::grouped(in_loops as u64)
+        };
+        (all > 0).then(|| {
+            format!(
+                "{}, {in_loops} in loops",
+                text::count(all, "spill instruction")
+            )
+        })
     }
 }

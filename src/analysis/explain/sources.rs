@@ -26,8 +26,13 @@ impl std::str::FromStr for PathMap {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (built, local) = text.split_once('=').ok_or("expected BUILD_FOLDER=LOCAL_FOLDER")?;
-        Ok(Self(built.trim_end_matches(['/', '\\']).to_owned(), local.into()))
+        let (built, local) = text
+            .split_once('=')
+            .ok_or("expected BUILD_FOLDER=LOCAL_FOLDER")?;
+        Ok(Self(
+            built.trim_end_matches(['/', '\\']).to_owned(),
+            local.into(),
+        ))
     }
 }
 
@@ -50,7 +55,10 @@ pub(crate) struct Sources {
 
 impl Sources {
     pub fn new(maps: Vec<PathMap>) -> Self {
-        Self { maps, ..Self::default() }
+        Self {
+            maps,
+            ..Self::default()
+        }
     }
 
     /// A relative path is tried from the folder of the `binary`, then from the current one.
@@ -61,31 +69,56 @@ impl Sources {
                 .then(|| to.join(rest.replace('\\', "/").trim_start_matches('/')))
         });
         // To open a network path would be to call a host that the binary names.
-        let is_local = !built.get(..2).is_some_and(|start| start.chars().all(|c| c == '/' || c == '\\'));
-        let as_built = [Path::new(binary).with_file_name(built), built.into()].into_iter().filter(|_| is_local);
+        let is_local = !built
+            .get(..2)
+            .is_some_and(|start| start.chars().all(|c| c == '/' || c == '\\'));
+        let as_built = [Path::new(binary).with_file_name(built), built.into()]
+            .into_iter()
+            .filter(|_| is_local);
         let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
         if read.values().flatten().count() > MOST_FILES {
             read.clear();
         }
         mapped.chain(as_built).find_map(|path| {
-            let lines = read.entry(path.clone()).or_insert_with_key(|path| lines_of(path)).clone()?;
-            let [saved, built] = [&path, Path::new(binary)].map(|path| path.metadata().ok()?.modified().ok());
-            let age = saved.zip(built).and_then(|(saved, built)| saved.duration_since(built).ok());
-            Some(Source { lines, is_newer: age.is_some_and(|age| age > SAME_MOMENT) })
+            let lines = read
+                .entry(path.clone())
+                .or_insert_with_key(|path| lines_of(path))
+                .clone()?;
+            let [saved, built] =
+                [&path, Path::new(binary)].map(|path| path.metadata().ok()?.modified().ok());
+            let age = saved
+                .zip(built)
+                .and_then(|(saved, built)| saved.duration_since(built).ok());
+            Some(Source {
+                lines,
+                is_newer: age.is_some_and(|age| age > SAME_MOMENT),
+            })
         })
     }
 
     pub fn line(&self, position: &Position, binary: &str) -> Option<String> {
         let lines = self.file(&position.file, binary)?.lines;
-        Some(lines.get(position.line.checked_sub(1)? as usize)?.trim().to_owned())
+        Some(
+            lines
+                .get(position.line.checked_sub(1)? as usize)?
+                .trim()
+                .to_owned(),
+        )
     }
 }
 
 fn lines_of(path: &Path) -> Option<Lines> {
     // Only as much as it says it has: the kernel's own files say 0, and some never end.
-    let size = Some(DiskFile::regular(path).ok()?.size()).filter(|size| (1..=LARGEST_FILE).contains(size))?;
+    let size = Some(DiskFile::regular(path).ok()?.size())
+        .filter(|size| (1..=LARGEST_FILE).contains(size))?;
     let mut bytes = Vec::new();
-    std::fs::File::open(path).ok()?.take(size).read_to_end(&mut bytes).ok()?;
-    let harmless = |line: &str| text::printable(&text::clip(&line.replace('\t', "    "), LONGEST_LINE)).into_owned();
+    std::fs::File::open(path)
+        .ok()?
+        .take(size)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    let harmless = |line: &str| {
+        text::printable(&text::clip(&line.replace('\t', "    "), LONGEST_LINE)).into_owned()
+    };
     Some(text::decode(bytes).lines().map(harmless).collect())
 }

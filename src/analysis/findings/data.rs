@@ -13,10 +13,18 @@ pub(crate) fn listing<'a>(shape: Shape, findings: &'a [Finding]) -> Listing<'a> 
         .chain(fields.iter().map(|&field| field.into()))
         .chain(own(["kernel", "message"], Unit::Text));
     let rows = findings.iter().map(|finding| {
-        let facts = fields.iter().map(|field| field.get(&finding.row, shape.launch));
-        let (head, tail) =
-            ([finding.code.name(), finding.severity.name()], [finding.kernel.as_ref(), Some(&finding.message)]);
-        head.map(Value::from).into_iter().chain(facts).chain(tail.map(Value::from)).collect()
+        let facts = fields
+            .iter()
+            .map(|field| field.get(&finding.row, shape.launch));
+        let (head, tail) = (
+            [finding.code.name(), finding.severity.name()],
+            [finding.kernel.as_ref(), Some(&finding.message)],
+        );
+        head.map(Value::from)
+            .into_iter()
+            .chain(facts)
+            .chain(tail.map(Value::from))
+            .collect()
     });
     Listing::of_values("findings", columns.collect(), rows.collect())
 }

@@ -9,7 +9,9 @@ use crate::inventory::Row;
 use crate::text;
 
 pub(super) fn check(row: &Row) -> impl Iterator<Item = Finding> + use<> {
-    [descriptor_mismatch(row), wavefront(row), spills(row)].into_iter().flatten()
+    [descriptor_mismatch(row), wavefront(row), spills(row)]
+        .into_iter()
+        .flatten()
 }
 
 fn descriptor_mismatch(row: &Row) -> Option<Finding> {
@@ -17,24 +19,46 @@ fn descriptor_mismatch(row: &Row) -> Option<Finding> {
     let amd = kernel.amd()?;
     let descriptor = amd.descriptor.as_ref()?;
     let mut faults = unequal_sizes(descriptor, kernel);
-    if let Some(gfx) = row.object.built_for().and_then(|target| target.gfx()?.known()) {
+    if let Some(gfx) = row
+        .object
+        .built_for()
+        .and_then(|target| target.gfx()?.known())
+    {
         faults.extend(unequal_modes(descriptor, kernel, amd, gfx));
         faults.extend(too_few_registers(descriptor, kernel, amd, gfx));
-        faults.extend(descriptor.reserved_bits(gfx).iter().map(|bits| format!("the descriptor sets {bits}")));
+        faults.extend(
+            descriptor
+                .reserved_bits(gfx)
+                .iter()
+                .map(|bits| format!("the descriptor sets {bits}")),
+        );
     }
     faults.extend(amd.stray_entry.map(|entry| {
-        let code = kernel.code.map_or("elsewhere".to_owned(), |code| format!("at {:#x}", code.address));
+        let code = kernel.code.map_or("elsewhere".to_owned(), |code| {
+            format!("at {:#x}", code.address)
+        });
         format!("the descriptor's entry point is {entry:#x}, but the code begins {code}")
     }));
     (!faults.is_empty()).then(|| {
-        let advice = "Build it again; in assembly, make the .amdhsa_kernel block agree with the metadata";
-        Finding::error(Code::DescriptorMismatch, row, format!("{}. {advice}", faults.join("; ")))
+        let advice =
+            "Build it again; in assembly, make the .amdhsa_kernel block agree with the metadata";
+        Finding::error(
+            Code::DescriptorMismatch,
+            row,
+            format!("{}. {advice}", faults.join("; ")),
+        )
     })
 }
 
-fn unequal<T: PartialEq + std::fmt::Display>(what: &str, descriptor: T, metadata: Option<T>) -> Option<String> {
+fn unequal<T: PartialEq + std::fmt::Display>(
+    what: &str,
+    descriptor: T,
+    metadata: Option<T>,
+) -> Option<String> {
     let metadata = metadata.filter(|metadata| *metadata != descriptor)?;
-    Some(format!("{what} is {descriptor} in the descriptor and {metadata} in the metadata"))
+    Some(format!(
+        "{what} is {descriptor} in the descriptor and {metadata} in the metadata"
+    ))
 }
 
 fn unequal_sizes(descriptor: &Descriptor, kernel: &Kernel) -> Vec<String> {
@@ -48,21 +72,49 @@ fn unequal_sizes(descriptor: &Descriptor, kernel: &Kernel) -> Vec<String> {
     sizes.into_iter().flatten().collect()
 }
 
-fn unequal_modes(descriptor: &Descriptor, kernel: &Kernel, amd: &AmdKernel, gfx: Gfx) -> Vec<String> {
-    let workgroup_mode = amd.workgroup_processor_mode.filter(|_| gfx.major >= 10 && !gfx.is_gfx125());
+fn unequal_modes(
+    descriptor: &Descriptor,
+    kernel: &Kernel,
+    amd: &AmdKernel,
+    gfx: Gfx,
+) -> Vec<String> {
+    let workgroup_mode = amd
+        .workgroup_processor_mode
+        .filter(|_| gfx.major >= 10 && !gfx.is_gfx125());
     let modes = [
-        unequal("the wavefront size", descriptor.wavefront_size(), kernel.wavefront_size),
-        unequal("uses_dynamic_stack", descriptor.uses_dynamic_stack(), amd.uses_dynamic_stack),
-        unequal("workgroup_processor_mode", descriptor.workgroup_processor_mode(), workgroup_mode),
+        unequal(
+            "the wavefront size",
+            descriptor.wavefront_size(),
+            kernel.wavefront_size,
+        ),
+        unequal(
+            "uses_dynamic_stack",
+            descriptor.uses_dynamic_stack(),
+            amd.uses_dynamic_stack,
+        ),
+        unequal(
+            "workgroup_processor_mode",
+            descriptor.workgroup_processor_mode(),
+            workgroup_mode,
+        ),
     ];
     modes.into_iter().flatten().collect()
 }
 
 /// Compilers pad the descriptor's counts, so only too few is a fault.
-fn too_few_registers(descriptor: &Descriptor, kernel: &Kernel, amd: &AmdKernel, gfx: Gfx) -> Vec<String> {
+fn too_few_registers(
+    descriptor: &Descriptor,
+    kernel: &Kernel,
+    amd: &AmdKernel,
+    gfx: Gfx,
+) -> Vec<String> {
     let counts = [
         ("vector", descriptor.next_free_vgpr(gfx), kernel.registers),
-        ("scalar", descriptor.next_free_sgpr(), amd.scalar_registers.filter(|_| gfx.major < 10)),
+        (
+            "scalar",
+            descriptor.next_free_sgpr(),
+            amd.scalar_registers.filter(|_| gfx.major < 10),
+        ),
     ];
     let faults = counts.into_iter().filter_map(|(class, allocated, used)| {
         let used = used.filter(|&used| used > allocated)?;
@@ -79,11 +131,17 @@ fn wavefront(row: &Row) -> Option<Finding> {
 }
 
 fn spills(row: &Row) -> Option<Finding> {
-    let (kernel, spills) = (row.kernel()?, row.spills().filter(|&spills| spills > 0)? as usize);
+    let (kernel, spills) = (
+        row.kernel()?,
+        row.spills().filter(|&spills| spills > 0)? as usize,
+    );
     let (verb, noun) = row.object.kind.vendor()?.words().spills;
     let mut message = format!("it {verb} {}", text::count(spills, noun));
     if let (Some(registers), Some(stack)) = (kernel.registers, kernel.stack_bytes) {
-        let (registers, stack) = (text::count(registers as usize, "register"), text::count(stack as usize, "byte"));
+        let (registers, stack) = (
+            text::count(registers as usize, "register"),
+            text::count(stack as usize, "byte"),
+        );
         message += &format!(", with {registers} and {stack} of stack");
     }
     if let Some(line) = crate::analysis::explain::worst_line(row) {

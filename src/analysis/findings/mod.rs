@@ -44,7 +44,10 @@ impl Code {
     }
 
     fn named(name: &str) -> Option<Self> {
-        Self::VARIANTS.iter().copied().find(|code| code.name() == name)
+        Self::VARIANTS
+            .iter()
+            .copied()
+            .find(|code| code.name() == name)
     }
 }
 
@@ -78,7 +81,13 @@ pub(crate) struct Finding {
 
 impl Finding {
     fn new(code: Code, severity: Severity, row: &Row, message: String) -> Self {
-        Self { code, severity, row: row.clone(), kernel: row.name().map(|name| name.stored().to_owned()), message }
+        Self {
+            code,
+            severity,
+            row: row.clone(),
+            kernel: row.name().map(|name| name.stored().to_owned()),
+            message,
+        }
     }
 
     fn error(code: Code, row: &Row, message: String) -> Self {
@@ -97,11 +106,18 @@ impl Allowed {
     /// Each item is a code, or else a kernel template.
     pub fn parse(items: &[String]) -> Result<Self, AllowError> {
         let templates = Templates::parse(items.iter().filter(|item| Code::named(item).is_none()))?;
-        Ok(Self { codes: items.iter().filter_map(|item| Code::named(item)).collect(), templates })
+        Ok(Self {
+            codes: items.iter().filter_map(|item| Code::named(item)).collect(),
+            templates,
+        })
     }
 
     pub fn covers(&self, finding: &Finding) -> bool {
-        self.codes.contains(&finding.code) || finding.row.name().is_some_and(|name| self.templates.contain(name))
+        self.codes.contains(&finding.code)
+            || finding
+                .row
+                .name()
+                .is_some_and(|name| self.templates.contain(name))
     }
 }
 
@@ -113,28 +129,58 @@ pub(crate) fn check(inventory: &Inventory, filter: &Filter, launch: Launch) -> V
             // A container's damage spoils all its entries, and is said of the first.
             let container = &row.object.container;
             match container.damage.get() {
-                Some(damage) if damaged.insert(Arc::as_ptr(container)) => findings.push(malformed(&row, damage)),
+                Some(damage) if damaged.insert(Arc::as_ptr(container)) => {
+                    findings.push(malformed(&row, damage))
+                }
                 Some(_) => {}
                 None => findings.extend(own_damage(&row)),
             }
-            findings.extend(target_conflict(&row).into_iter().chain(unsupported_feature(&row)));
-            findings.extend(ir::check(&row.object, |row| filter.keeps_kernel(row, launch)));
+            findings.extend(
+                target_conflict(&row)
+                    .into_iter()
+                    .chain(unsupported_feature(&row)),
+            );
+            findings.extend(ir::check(&row.object, |row| {
+                filter.keeps_kernel(row, launch)
+            }));
         }
-        findings.extend(filter.select_distinct_in(file, launch).iter().flat_map(machine::check));
+        findings.extend(
+            filter
+                .select_distinct_in(file, launch)
+                .iter()
+                .flat_map(machine::check),
+        );
     }
     findings.sort_by_key(|finding| {
-        (finding.severity, std::cmp::Reverse(finding.row.spills().filter(|_| finding.code == Code::Spills)))
+        (
+            finding.severity,
+            std::cmp::Reverse(
+                finding
+                    .row
+                    .spills()
+                    .filter(|_| finding.code == Code::Spills),
+            ),
+        )
     });
     findings
 }
 
 fn own_damage(row: &Row) -> Option<Finding> {
-    let problems: Vec<_> = row.object.problems().take(3).map(|problem| text::shorten(problem, 400)).collect();
+    let problems: Vec<_> = row
+        .object
+        .problems()
+        .take(3)
+        .map(|problem| text::shorten(problem, 400))
+        .collect();
     (row.object.status() == Status::Malformed).then(|| malformed(row, &problems.join("; ")))
 }
 
 fn malformed(row: &Row, problem: &str) -> Finding {
-    Finding::error(Code::Malformed, row, format!("{problem}. Download or build the file again"))
+    Finding::error(
+        Code::Malformed,
+        row,
+        format!("{problem}. Download or build the file again"),
+    )
 }
 
 fn target_conflict(row: &Row) -> Option<Finding> {
@@ -150,9 +196,15 @@ fn target_conflict(row: &Row) -> Option<Finding> {
 fn unsupported_feature(row: &Row) -> Option<Finding> {
     row.object.claims().iter().find_map(|claim| {
         let processor = claim.target.gfx()?.spec?;
-        let settings = claim.target.features.named().into_iter().zip([processor.sramecc, processor.xnack]);
+        let settings = claim
+            .target
+            .features
+            .named()
+            .into_iter()
+            .zip([processor.sramecc, processor.xnack]);
         // IR and old headers say "off" of a feature that the processor lacks, and mean no harm.
-        let mut unsupported = settings.filter(|&((_, on), has)| !has && on.is_some_and(|on| on || claim.exact));
+        let mut unsupported =
+            settings.filter(|&((_, on), has)| !has && on.is_some_and(|on| on || claim.exact));
         let ((feature, _), _) = unsupported.next()?;
         let message = format!(
             "the {} says {}, but {} has no {feature}. Build for a target that leaves {feature} out",
@@ -163,7 +215,10 @@ fn unsupported_feature(row: &Row) -> Option<Finding> {
 }
 
 fn lacks_wavefront(row: &Row, target: &Target, size: u32) -> Option<Finding> {
-    let gfx = target.gfx()?.known().filter(|gfx| !gfx.runs_wavefront(size))?;
+    let gfx = target
+        .gfx()?
+        .known()
+        .filter(|gfx| !gfx.runs_wavefront(size))?;
     let (processor, usual) = (target.processor_name(), gfx.default_wavefront());
     let message = format!(
         "it is built for wave{size}, which {processor} does not run. Build it for wave{usual}, \

@@ -21,15 +21,19 @@ pub(crate) fn sort_key<'a>(file: &'a FileVerdict, field: Field) -> Value<'a> {
 /// Programs get the names, and people their number.
 fn missing<'a>(rows: &'a [Row], format: Format) -> Value<'a> {
     match format {
-        Format::Json | Format::Jsonl => {
-            rows.iter().filter_map(|row| Some(row.name()?.stored())).collect::<Vec<_>>().into()
-        }
+        Format::Json | Format::Jsonl => rows
+            .iter()
+            .filter_map(|row| Some(row.name()?.stored()))
+            .collect::<Vec<_>>()
+            .into(),
         _ => rows.len().into(),
     }
 }
 
 pub(crate) fn each_file(verdicts: &[GpuVerdicts]) -> impl Iterator<Item = (&Gpu, &FileVerdict)> {
-    verdicts.iter().flat_map(|gpu| gpu.files.iter().map(|file| (&gpu.gpu, file)))
+    verdicts
+        .iter()
+        .flat_map(|gpu| gpu.files.iter().map(|file| (&gpu.gpu, file)))
 }
 
 pub(crate) fn files<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
@@ -58,7 +62,11 @@ pub(crate) fn files<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a
             (&file.reason).into(),
             file.kernels.into(),
             missing(&file.missing, shape.format),
-            file.file.package.as_ref().map(|package| &package.name).into(),
+            file.file
+                .package
+                .as_ref()
+                .map(|package| &package.name)
+                .into(),
             file.file.version().into(),
             file.needs_driver().branch().into(),
         ]
@@ -69,8 +77,19 @@ pub(crate) fn files<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a
 /// `--columns` adds facts of the object that loads.
 pub(crate) fn containers<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
     let word = Unit::Choice(&[]);
-    let head = [("gpu", word), ("verdict", word), ("file", Unit::Text), ("container", word), ("object", word)];
-    let tail = [("nearest", word), ("ptx_version", word), ("missing_kernels", Unit::Count), ("reason", Unit::Text)];
+    let head = [
+        ("gpu", word),
+        ("verdict", word),
+        ("file", Unit::Text),
+        ("container", word),
+        ("object", word),
+    ];
+    let tail = [
+        ("nearest", word),
+        ("ptx_version", word),
+        ("missing_kernels", Unit::Count),
+        ("reason", Unit::Text),
+    ];
     let is_new = |field: &Field| head.iter().chain(&tail).all(|(key, _)| *key != field.name);
     let fields: Vec<_> = shape.columns.iter().copied().filter(is_new).collect();
     let row = |gpu: &'a Gpu, judged: &'a ContainerVerdict| {
@@ -82,17 +101,38 @@ pub(crate) fn containers<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listi
             judged.container.label.as_ref().into(),
             judged.object.as_ref().map(|object| &object.id).into(),
         ];
-        let facts =
-            fields.iter().map(|field| loaded.as_ref().map(|row| field.get(row, shape.launch).into_owned()).into());
+        let facts = fields.iter().map(|field| {
+            loaded
+                .as_ref()
+                .map(|row| field.get(row, shape.launch).into_owned())
+                .into()
+        });
         let tail = [
-            judged.nearest.as_ref().and_then(|object| Some(object.target()?.as_str())).into(),
+            judged
+                .nearest
+                .as_ref()
+                .and_then(|object| Some(object.target()?.as_str()))
+                .into(),
             judged.ptx_version.as_ref().into(),
-            judged.missing.as_ref().map(|rows| missing(rows, shape.format)).into(),
+            judged
+                .missing
+                .as_ref()
+                .map(|rows| missing(rows, shape.format))
+                .into(),
             (&judged.reason).into(),
         ];
         head.into_iter().chain(facts).chain(tail).collect()
     };
-    let rows = each_file(verdicts).flat_map(|(gpu, file)| file.containers.iter().map(move |judged| (gpu, judged)));
-    let columns = [Column::several(&head), fields.iter().map(|&field| field.into()).collect(), Column::several(&tail)];
-    Listing::of_values("containers", columns.concat(), rows.map(|(gpu, judged)| row(gpu, judged)).collect())
+    let rows = each_file(verdicts)
+        .flat_map(|(gpu, file)| file.containers.iter().map(move |judged| (gpu, judged)));
+    let columns = [
+        Column::several(&head),
+        fields.iter().map(|&field| field.into()).collect(),
+        Column::several(&tail),
+    ];
+    Listing::of_values(
+        "containers",
+        columns.concat(),
+        rows.map(|(gpu, judged)| row(gpu, judged)).collect(),
+    )
 }

@@ -39,14 +39,32 @@ pub(crate) fn write_json(
         copies: Copies,
         advice: &'a [Advice],
     }
-    json::write_answer(out, &Answer { total: sizes.total, rows: &sizes.rows, dropping, copies: sizes.copies, advice })
+    json::write_answer(
+        out,
+        &Answer {
+            total: sizes.total,
+            rows: &sizes.rows,
+            dropping,
+            copies: sizes.copies,
+            advice,
+        },
+    )
 }
 
 pub(crate) fn for_programs(sizes: &Sizes) -> Listing<'_> {
-    let columns = [("key", Unit::Text), ("stored", Unit::Bytes), ("unpacked", Unit::Bytes), ("estimated", Unit::Flag)];
-    let rows = sizes
-        .rows
-        .iter()
-        .map(|row| vec![(&row.key).into(), row.stored.into(), row.unpacked.into(), row.estimated.into()]);
+    let columns = [
+        ("key", Unit::Text),
+        ("stored", Unit::Bytes),
+        ("unpacked", Unit::Bytes),
+        ("estimated", Unit::Flag),
+    ];
+    let rows = sizes.rows.iter().map(|row| {
+        vec![
+            (&row.key).into(),
+            row.stored.into(),
+            row.unpacked.into(),
+            row.estimated.into(),
+        ]
+    });
     Listing::of_values("rows", Column::several(&columns), rows.collect())
 }

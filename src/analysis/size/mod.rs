@@ -35,7 +35,14 @@ pub(crate) enum By {
 }
 
 impl By {
-    pub const ALL: [Self; 6] = [Self::Processor, Self::Kind, Self::File, Self::Section, Self::Template, Self::Kernel];
+    pub const ALL: [Self; 6] = [
+        Self::Processor,
+        Self::Kind,
+        Self::File,
+        Self::Section,
+        Self::Template,
+        Self::Kernel,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -84,7 +91,10 @@ pub(crate) struct SizeRow {
 
 impl SizeRow {
     pub fn bytes(&self) -> Bytes {
-        Bytes { stored: self.stored, unpacked: self.unpacked }
+        Bytes {
+            stored: self.stored,
+            unpacked: self.unpacked,
+        }
     }
 }
 
@@ -123,7 +133,10 @@ impl Sizes {
         for row in self.rows.drain(keep..groups) {
             tail.add(row.bytes(), row.estimated);
         }
-        let key = format!("({})", text::count(groups - keep, &format!("more {}", self.by.name())));
+        let key = format!(
+            "({})",
+            text::count(groups - keep, &format!("more {}", self.by.name()))
+        );
         self.rows.insert(keep, tail.into_row(key));
     }
 
@@ -131,10 +144,17 @@ impl Sizes {
     pub fn labels(&self) -> Vec<String> {
         let groups = || self.rows.iter().take_while(|row| row.is_group);
         let mut labels = match self.by {
-            By::Kernel => short::labels(&groups().filter_map(|row| row.kernel.as_ref()).collect::<Vec<_>>()),
+            By::Kernel => short::labels(
+                &groups()
+                    .filter_map(|row| row.kernel.as_ref())
+                    .collect::<Vec<_>>(),
+            ),
             By::Template => {
                 let templates: Vec<_> = groups().map(|row| row.key.as_str()).collect();
-                short::templates(&templates).into_iter().map(str::to_owned).collect()
+                short::templates(&templates)
+                    .into_iter()
+                    .map(str::to_owned)
+                    .collect()
             }
             _ => Vec::new(),
         };
@@ -158,18 +178,41 @@ impl Sum {
     }
 
     fn into_row(self, key: String) -> SizeRow {
-        let Self { bytes: Bytes { stored, unpacked }, estimated, kernel, .. } = self;
-        SizeRow { key, stored, unpacked, estimated, term: None, is_group: false, kernel }
+        let Self {
+            bytes: Bytes { stored, unpacked },
+            estimated,
+            kernel,
+            ..
+        } = self;
+        SizeRow {
+            key,
+            stored,
+            unpacked,
+            estimated,
+            term: None,
+            is_group: false,
+            kernel,
+        }
     }
 }
 
 pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Sizes {
     let rows = rows(inventory, filter, launch, by);
-    let mut savings =
-        if by == By::Processor { rows.clone() } else { self::rows(inventory, filter, launch, By::Processor) };
-    let pooled = inventory.objects.iter().filter(|object| parts::is_pooled(object));
-    let pooled: HashSet<_> = pooled.filter_map(|object| object.processor_name()).collect();
-    savings.retain(|row| row.is_group && row.key != parts::UNKNOWN && !pooled.contains(row.key.as_str()));
+    let mut savings = if by == By::Processor {
+        rows.clone()
+    } else {
+        self::rows(inventory, filter, launch, By::Processor)
+    };
+    let pooled = inventory
+        .objects
+        .iter()
+        .filter(|object| parts::is_pooled(object));
+    let pooled: HashSet<_> = pooled
+        .filter_map(|object| object.processor_name())
+        .collect();
+    savings.retain(|row| {
+        row.is_group && row.key != parts::UNKNOWN && !pooled.contains(row.key.as_str())
+    });
     let mut total = Bytes::default();
     for row in rows.iter() {
         total += row.bytes();
@@ -177,32 +220,60 @@ pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: B
     let mut copies = Copies::default();
     for file in inventory.files() {
         let repeated = repeated_objects(&filter.select_in(file, Subject::Objects, launch));
-        copies.same_object += repeated.iter().filter_map(|object| object.size()).sum::<u64>();
+        copies.same_object += repeated
+            .iter()
+            .filter_map(|object| object.size())
+            .sum::<u64>();
         let repeated: HashSet<_> = repeated.iter().map(std::sync::Arc::as_ptr).collect();
         let mut kernels = filter.select_in(file, Subject::Kernels, launch);
         kernels.retain(|row| !repeated.contains(&std::sync::Arc::as_ptr(&row.object)));
         count_copies(&kernels, &mut copies);
     }
-    Sizes { by, total, rows, savings, copies }
+    Sizes {
+        by,
+        total,
+        rows,
+        savings,
+        copies,
+    }
 }
 
 fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<SizeRow> {
     let mut sums = HashMap::<Key, Sum>::default();
-    for Part { key, bytes, estimated, kernel, is_code, .. } in parts::of(inventory, filter, launch, by) {
+    for Part {
+        key,
+        bytes,
+        estimated,
+        kernel,
+        is_code,
+        ..
+    } in parts::of(inventory, filter, launch, by)
+    {
         let sum = sums.entry(key).or_default();
         sum.add(bytes, estimated);
         sum.has_code |= is_code;
         sum.kernel = sum.kernel.take().or_else(|| kernel.cloned());
     }
     let field = if by == By::Kernel { "name" } else { by.name() };
-    let rows = sums.into_iter().filter(|(_, sum)| sum.bytes != Bytes::default()).map(|(key, sum)| match key {
-        Key::Rest(name) => sum.into_row(name.to_owned()),
-        Key::Group(name) => {
-            let value = if by == By::Processor && name == parts::UNKNOWN { "null" } else { name };
-            let term = sum.has_code.then(|| format!("{field}={}", quoted(value)));
-            SizeRow { term, is_group: true, ..sum.into_row(name.to_owned()) }
-        }
-    });
+    let rows = sums
+        .into_iter()
+        .filter(|(_, sum)| sum.bytes != Bytes::default())
+        .map(|(key, sum)| match key {
+            Key::Rest(name) => sum.into_row(name.to_owned()),
+            Key::Group(name) => {
+                let value = if by == By::Processor && name == parts::UNKNOWN {
+                    "null"
+                } else {
+                    name
+                };
+                let term = sum.has_code.then(|| format!("{field}={}", quoted(value)));
+                SizeRow {
+                    term,
+                    is_group: true,
+                    ..sum.into_row(name.to_owned())
+                }
+            }
+        });
     let mut rows: Vec<_> = rows.collect();
     let rank = |row: &SizeRow| Reverse((row.is_group, row.stored, row.unpacked));
     rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.key.cmp(&b.key)));
@@ -211,14 +282,24 @@ fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<S
 
 /// Those whose bytes an earlier one of their container has too. Entries that point at the same bytes are no copies.
 fn repeated_objects(objects: &[Row]) -> Vec<std::sync::Arc<crate::inventory::CodeObject>> {
-    let code = objects.iter().map(|row| &row.object).filter(|object| object.kind.is_machine_code());
-    let alike = group::group_by(code, |object| (object.container.index, object.target(), object.size()));
+    let code = objects
+        .iter()
+        .map(|row| &row.object)
+        .filter(|object| object.kind.is_machine_code());
+    let alike = group::group_by(code, |object| {
+        (object.container.index, object.target(), object.size())
+    });
     let (mut repeated, mut read) = (Vec::new(), HashSet::default());
     for objects in alike.into_iter().filter(|objects| objects.len() > 1) {
         let mut hashes = HashSet::default();
-        for object in objects.into_iter().filter(|object| read.insert(std::sync::Arc::as_ptr(&object.contents))) {
+        for object in objects
+            .into_iter()
+            .filter(|object| read.insert(std::sync::Arc::as_ptr(&object.contents)))
+        {
             let Ok(bytes) = object.bytes() else { continue };
-            repeated.extend((!hashes.insert(xxhash_rust::xxh3::xxh3_128(&bytes))).then(|| object.clone()));
+            repeated.extend(
+                (!hashes.insert(xxhash_rust::xxh3::xxh3_128(&bytes))).then(|| object.clone()),
+            );
             bytes.release();
         }
     }
@@ -226,10 +307,19 @@ fn repeated_objects(objects: &[Row]) -> Vec<std::sync::Arc<crate::inventory::Cod
 }
 
 fn count_copies(kernels: &[Row], copies: &mut Copies) {
-    let code = |row: &Row| row.kernel().and_then(|kernel| kernel.code_hash.zip(kernel.code_bytes));
+    let code = |row: &Row| {
+        row.kernel()
+            .and_then(|kernel| kernel.code_hash.zip(kernel.code_bytes))
+    };
     for alike in group::group_by(kernels, |row| (row.object.target(), code(row))) {
-        let Some((_, bytes)) = code(alike[0]) else { continue };
-        let names = alike.iter().map(|row| row.name()).collect::<HashSet<_>>().len();
+        let Some((_, bytes)) = code(alike[0]) else {
+            continue;
+        };
+        let names = alike
+            .iter()
+            .map(|row| row.name())
+            .collect::<HashSet<_>>()
+            .len();
         copies.same_kernel += (alike.len() - names) as u64 * u64::from(bytes);
         copies.same_code += (names - 1) as u64 * u64::from(bytes);
     }

@@ -43,8 +43,19 @@ pub(super) struct Part<'a> {
 
 impl<'a> Part<'a> {
     fn plain(key: Key<'a>, size: u64) -> Self {
-        let bytes = Bytes { stored: size, unpacked: size };
-        Self { key, bytes, estimated: false, is_code: false, is_pooled: false, kernel: None, is_dense: false }
+        let bytes = Bytes {
+            stored: size,
+            unpacked: size,
+        };
+        Self {
+            key,
+            bytes,
+            estimated: false,
+            is_code: false,
+            is_pooled: false,
+            kernel: None,
+            is_dense: false,
+        }
     }
 }
 
@@ -60,19 +71,35 @@ pub(super) fn of<'a>(
     launch: Launch,
     by: By,
 ) -> impl Iterator<Item = Part<'a>> {
-    let mut rest = Bytes { stored: inventory.disk_bytes, unpacked: inventory.plain_bytes };
+    let mut rest = Bytes {
+        stored: inventory.disk_bytes,
+        unpacked: inventory.plain_bytes,
+    };
     let mut files = Vec::new();
     for objects in inventory.files() {
         let file = objects[0].file();
         let on_disk = ((file.size as f64 * file.disk_share).round() as u64).min(rest.stored);
-        rest = Bytes { stored: rest.stored - on_disk, unpacked: rest.unpacked.saturating_sub(file.size) };
+        rest = Bytes {
+            stored: rest.stored - on_disk,
+            unpacked: rest.unpacked.saturating_sub(file.size),
+        };
         files.push((objects, on_disk));
     }
     // What a split library keeps in kpack archives is its own too.
-    let elsewhere = inventory.objects.iter().map(|object| object.stored_elsewhere).fold(0, u64::saturating_add);
+    let elsewhere = inventory
+        .objects
+        .iter()
+        .map(|object| object.stored_elsewhere)
+        .fold(0, u64::saturating_add);
     let archive_share = (rest.stored as f64 / elsewhere.max(1) as f64).min(1.0);
-    for object in inventory.objects.iter().filter(|object| object.stored_elsewhere > 0) {
-        rest.stored = rest.stored.saturating_sub(in_archive(object, archive_share));
+    for object in inventory
+        .objects
+        .iter()
+        .filter(|object| object.stored_elsewhere > 0)
+    {
+        rest.stored = rest
+            .stored
+            .saturating_sub(in_archive(object, archive_share));
         rest.unpacked = rest.unpacked.saturating_sub(object.stored_elsewhere);
     }
     let parts = files.into_iter().flat_map(move |(objects, on_disk)| {
@@ -83,7 +110,10 @@ pub(super) fn of<'a>(
         }
         parts
     });
-    parts.chain([Part { bytes: rest, ..Part::plain(OTHER_FILES, 0) }])
+    parts.chain([Part {
+        bytes: rest,
+        ..Part::plain(OTHER_FILES, 0)
+    }])
 }
 
 /// `share` is below 1 where a wheel compresses the archive.
@@ -103,13 +133,20 @@ struct Splitter<'a> {
 impl<'a> Splitter<'a> {
     fn new(objects: &'a [Arc<CodeObject>], filter: &Filter, launch: Launch, by: By) -> Self {
         let select = |subject| filter.select_in(objects, subject, launch);
-        let kernels =
-            || select(Subject::Kernels).iter().filter_map(|row| row.kernel().map(std::ptr::from_ref)).collect();
+        let kernels = || {
+            select(Subject::Kernels)
+                .iter()
+                .filter_map(|row| row.kernel().map(std::ptr::from_ref))
+                .collect()
+        };
         Self {
             file: objects[0].file(),
             objects,
             by,
-            selected_objects: select(Subject::Objects).iter().map(|row| Arc::as_ptr(&row.object)).collect(),
+            selected_objects: select(Subject::Objects)
+                .iter()
+                .map(|row| Arc::as_ptr(&row.object))
+                .collect(),
             selected_kernels: filter.is_about_kernels().then(kernels),
         }
     }
@@ -118,7 +155,11 @@ impl<'a> Splitter<'a> {
     fn split(&self, on_disk: u64) -> Vec<Part<'a>> {
         let (mut parts, mut gaps, mut at) = (Vec::new(), Vec::new(), 0);
         let end = self.file.size as usize;
-        let mut objects: Vec<_> = self.objects.iter().filter(|object| object.stored_elsewhere == 0).collect();
+        let mut objects: Vec<_> = self
+            .objects
+            .iter()
+            .filter(|object| object.stored_elsewhere == 0)
+            .collect();
         objects.sort_by_key(|object| (object.stored.start, object.stored.end));
         // Entries can share their bytes, or overlap. A byte goes to the first that claims it.
         for sharing in objects.chunk_by(|a, b| a.stored == b.stored) {
@@ -137,9 +178,13 @@ impl<'a> Splitter<'a> {
 
     fn of_stream(&self, objects: &[&'a Arc<CodeObject>], stored: u64) -> Vec<Part<'a>> {
         let usual_size = stored / objects.len() as u64;
-        let mut parts: Vec<_> = objects.iter().flat_map(|object| self.of_object(object, usual_size)).collect();
+        let mut parts: Vec<_> = objects
+            .iter()
+            .flat_map(|object| self.of_object(object, usual_size))
+            .collect();
         let compression = objects[0].compression;
-        let is_shared = stored > 0 && (compression.is_some() || objects.len() > 1) && has_several_keys(&parts);
+        let is_shared =
+            stored > 0 && (compression.is_some() || objects.len() > 1) && has_several_keys(&parts);
         for part in &mut parts {
             part.estimated = is_shared;
             part.is_pooled = is_pooled(objects[0]);
@@ -155,12 +200,20 @@ impl<'a> Splitter<'a> {
         if !self.selected_objects.contains(&Arc::as_ptr(object)) {
             return vec![Part::plain(FILTERED, left)];
         }
-        let code = |key, size, kernel| Part { is_code: true, kernel, ..Part::plain(key, size) };
+        let code = |key, size, kernel| Part {
+            is_code: true,
+            kernel,
+            ..Part::plain(key, size)
+        };
         let own_key = match self.by {
             By::Processor => Key::Group(object.processor_name().unwrap_or(UNKNOWN)),
             By::Kind => Key::Group(object.kind.name()),
             By::File => Key::Group(&self.file.label),
-            By::Section => object.container.section.as_deref().map_or(NO_SECTION, Key::Group),
+            By::Section => object
+                .container
+                .section
+                .as_deref()
+                .map_or(NO_SECTION, Key::Group),
             By::Template | By::Kernel if object.kernel_count().is_none() => UNREAD,
             By::Template | By::Kernel => NO_KERNEL,
         };
@@ -168,7 +221,9 @@ impl<'a> Splitter<'a> {
             return vec![code(own_key, left, None)];
         }
         let is_selected = |kernel: &&Kernel| {
-            self.selected_kernels.as_ref().is_none_or(|all| all.contains(&std::ptr::from_ref(*kernel)))
+            self.selected_kernels
+                .as_ref()
+                .is_none_or(|all| all.contains(&std::ptr::from_ref(*kernel)))
         };
         let mut parts = Vec::new();
         for kernel in object.kernels().iter().filter(is_selected) {
@@ -176,27 +231,51 @@ impl<'a> Splitter<'a> {
             left -= size;
             parts.push(match self.by {
                 By::Template => code(Key::Group(kernel.name.template()), size, None),
-                By::Kernel => code(Key::Group(kernel.name.demangled()), size, Some(&kernel.name)),
+                By::Kernel => code(
+                    Key::Group(kernel.name.demangled()),
+                    size,
+                    Some(&kernel.name),
+                ),
                 _ => code(own_key, size, None),
             });
         }
-        parts.push(Part::plain(if self.selected_kernels.is_some() { FILTERED } else { own_key }, left));
+        parts.push(Part::plain(
+            if self.selected_kernels.is_some() {
+                FILTERED
+            } else {
+                own_key
+            },
+            left,
+        ));
         parts
     }
 
     /// What lies between the code objects. `gaps` are in order.
     fn of_gaps(&self, gaps: &[Range<usize>]) -> Vec<Part<'a>> {
-        let sections = self.file.sections.iter().map(|(name, place)| (Key::Group(name), place.clone()));
+        let sections = self
+            .file
+            .sections
+            .iter()
+            .map(|(name, place)| (Key::Group(name), place.clone()));
         let (regions, elsewhere) = match self.by {
             By::File => (Vec::new(), Key::Group(&self.file.label)),
             By::Section => (sections.collect(), NO_SECTION),
-            _ => (self.container_places().into_iter().map(|place| (PADDING, place)).collect(), HOST),
+            _ => (
+                self.container_places()
+                    .into_iter()
+                    .map(|place| (PADDING, place))
+                    .collect(),
+                HOST,
+            ),
         };
         let mut sizes = HashMap::<Key, usize>::default();
         for gap in gaps {
             let first = regions.partition_point(|(_, place)| place.end <= gap.start);
             let mut at = gap.start;
-            for (key, place) in regions[first..].iter().take_while(|(_, place)| place.start < gap.end) {
+            for (key, place) in regions[first..]
+                .iter()
+                .take_while(|(_, place)| place.start < gap.end)
+            {
                 let start = place.start.max(at);
                 *sizes.entry(elsewhere).or_default() += start - at;
                 at = place.end.clamp(start, gap.end);
@@ -206,23 +285,44 @@ impl<'a> Splitter<'a> {
         }
         // In a fixed order, so that rounding falls the same way in every run.
         let keys = regions.iter().map(|(key, _)| *key).chain([elsewhere]);
-        keys.filter_map(|key| Some(Part::plain(key, sizes.remove(&key)? as u64))).collect()
+        keys.filter_map(|key| Some(Part::plain(key, sizes.remove(&key)? as u64)))
+            .collect()
     }
 
     /// The containers, and the sections that hold nothing else, in order and without overlaps.
     fn container_places(&self) -> Vec<Range<usize>> {
-        let containers: Vec<_> = inventory::containers(self.objects).map(|objects| &objects[0].container).collect();
-        let own = || containers.iter().filter(|container| container.role != Role::Embedded);
+        let containers: Vec<_> = inventory::containers(self.objects)
+            .map(|objects| &objects[0].container)
+            .collect();
+        let own = || {
+            containers
+                .iter()
+                .filter(|container| container.role != Role::Embedded)
+        };
         if self.file.sections.is_empty() && own().any(|container| container.format.is_some()) {
             return std::iter::once(0..self.file.size as usize).collect();
         }
-        let names: HashSet<_> = own().filter_map(|container| container.section.as_ref()).collect();
-        let sections = self.file.sections.iter().filter(|(name, _)| names.contains(name)).map(|(_, place)| place);
-        let mut places: Vec<_> = sections.chain(containers.iter().map(|container| &container.place)).cloned().collect();
+        let names: HashSet<_> = own()
+            .filter_map(|container| container.section.as_ref())
+            .collect();
+        let sections = self
+            .file
+            .sections
+            .iter()
+            .filter(|(name, _)| names.contains(name))
+            .map(|(_, place)| place);
+        let mut places: Vec<_> = sections
+            .chain(containers.iter().map(|container| &container.place))
+            .cloned()
+            .collect();
         places.sort_by_key(|place| place.start);
         places.dedup_by(|next, merged| {
             let touches = next.start <= merged.end;
-            merged.end = if touches { merged.end.max(next.end) } else { merged.end };
+            merged.end = if touches {
+                merged.end.max(next.end)
+            } else {
+                merged.end
+            };
             touches
         });
         places
@@ -231,22 +331,34 @@ impl<'a> Splitter<'a> {
     /// Shares out what the file takes in a compressed archive.
     fn squeeze(&self, parts: &mut [Part], on_disk: u64) {
         // A zip member has a stream of its own, and so a whole number of bytes.
-        let has_own_stream = (self.file.size as f64 * self.file.disk_share - on_disk as f64).abs() < 1e-5;
+        let has_own_stream =
+            (self.file.size as f64 * self.file.disk_share - on_disk as f64).abs() < 1e-5;
         let estimated = !has_own_stream || has_several_keys(parts);
         for part in parts.iter_mut() {
             part.estimated |= estimated;
         }
 
-        let dense: u64 = parts.iter().filter(|part| part.is_dense).map(|part| part.bytes.stored).sum();
+        let dense: u64 = parts
+            .iter()
+            .filter(|part| part.is_dense)
+            .map(|part| part.bytes.stored)
+            .sum();
         let kept = if dense < on_disk { dense } else { 0 };
-        let mut shrinking: Vec<_> = parts.iter_mut().filter(|part| kept == 0 || !part.is_dense).collect();
+        let mut shrinking: Vec<_> = parts
+            .iter_mut()
+            .filter(|part| kept == 0 || !part.is_dense)
+            .collect();
         apportion(on_disk - kept, &mut shrinking);
     }
 }
 
 fn has_several_keys(parts: &[Part]) -> bool {
-    let mut keys = parts.iter().filter(|part| part.bytes != Bytes::default()).map(|part| part.key);
-    keys.next().is_some_and(|first| keys.any(|key| key != first))
+    let mut keys = parts
+        .iter()
+        .filter(|part| part.bytes != Bytes::default())
+        .map(|part| part.key);
+    keys.next()
+        .is_some_and(|first| keys.any(|key| key != first))
 }
 
 /// Scales the parts' stored bytes so that they add up to exactly `total`.
@@ -269,7 +381,10 @@ mod tests {
     use super::*;
 
     fn shares(total: u64, weights: &[u64]) -> Vec<u64> {
-        let mut parts: Vec<_> = weights.iter().map(|&weight| Part::plain(HOST, weight)).collect();
+        let mut parts: Vec<_> = weights
+            .iter()
+            .map(|&weight| Part::plain(HOST, weight))
+            .collect();
         apportion(total, &mut parts.iter_mut().collect::<Vec<_>>());
         parts.iter().map(|part| part.bytes.stored).collect()
     }
@@ -279,6 +394,9 @@ mod tests {
         assert_eq!(shares(10, &[1, 1, 1]), [3, 3, 4]);
         assert_eq!(shares(7, &[0, 0]), [7, 0]);
         assert_eq!(shares(12, &[4, 0, 8]), [4, 0, 8]);
-        assert_eq!(shares(u64::MAX, &[u64::MAX; 3]).iter().sum::<u64>(), u64::MAX);
+        assert_eq!(
+            shares(u64::MAX, &[u64::MAX; 3]).iter().sum::<u64>(),
+            u64::MAX
+        );
     }
 }

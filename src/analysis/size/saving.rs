@@ -53,47 +53,84 @@ pub(crate) fn dropping(
         let mut groups = sizes.rows.iter().take_while(|row| row.is_group);
         let is_worth_it = sizes.by == By::Processor && groups.clone().count() > 1;
         let is_quick = |row: &&SizeRow| {
-            sizes.savings.iter().any(|known| known.key == row.key) || pooled_bytes(inventory) <= QUICK_TO_MEASURE
+            sizes.savings.iter().any(|known| known.key == row.key)
+                || pooled_bytes(inventory) <= QUICK_TO_MEASURE
         };
         TargetPattern::parse(&groups.next().filter(|_| is_worth_it).filter(is_quick)?.key).ok()
     };
-    let patterns = if named.is_empty() { vec![largest()?] } else { named.to_vec() };
-    let saving = saving(inventory, &filter.clone().and_targets_or_kinds(&patterns), launch);
+    let patterns = if named.is_empty() {
+        vec![largest()?]
+    } else {
+        named.to_vec()
+    };
+    let saving = saving(
+        inventory,
+        &filter.clone().and_targets_or_kinds(&patterns),
+        launch,
+    );
     let losses = losses(inventory, &patterns, launch);
-    let dropped = Filter::default().and_targets_or_kinds(&patterns).select(inventory, Subject::Objects, launch);
+    let dropped = Filter::default().and_targets_or_kinds(&patterns).select(
+        inventory,
+        Subject::Objects,
+        launch,
+    );
     let is_ptx = |object: &&Arc<CodeObject>| object.kind == Kind::Ptx;
     let dropped_ptx = dropped.iter().map(|row| &row.object).filter(is_ptx).count();
-    let takes_all_ptx = dropped_ptx > 0 && dropped_ptx == inventory.objects.iter().filter(is_ptx).count();
+    let takes_all_ptx =
+        dropped_ptx > 0 && dropped_ptx == inventory.objects.iter().filter(is_ptx).count();
     let processors = patterns.into_iter().map(|pattern| pattern.text).collect();
-    Some(Dropping { processors, saving, losses, takes_all_ptx })
+    Some(Dropping {
+        processors,
+        saving,
+        losses,
+        takes_all_ptx,
+    })
 }
 
 /// The unpacked bytes that [`saving`] may have to compress, at a few hundred megabytes a second.
 fn pooled_bytes(inventory: &Inventory) -> u64 {
     let pooled = inventory.objects.iter().filter(|object| is_pooled(object));
-    pooled.filter_map(|object| object.size()).fold(0, u64::saturating_add)
+    pooled
+        .filter_map(|object| object.size())
+        .fold(0, u64::saturating_add)
 }
 
 /// What it would save to drop the code objects that `dropped` selects.
 pub(super) fn saving(inventory: &Inventory, dropped: &Filter, launch: Launch) -> Saving {
     let (dropped, mut saving) = (&dropped.without_kernel_terms(), Saving::default());
     for part in parts::of(inventory, dropped, launch, By::Kind).filter(|part| part.is_code) {
-        saving.bytes += Bytes { stored: if part.is_pooled { 0 } else { part.bytes.stored }, ..part.bytes };
+        saving.bytes += Bytes {
+            stored: if part.is_pooled { 0 } else { part.bytes.stored },
+            ..part.bytes
+        };
         saving.estimated |= part.estimated;
     }
     let selected = dropped.select(inventory, Subject::Objects, launch);
     let ids: HashSet<_> = selected.iter().map(|row| &row.object.id).collect();
-    let streams = inventory.objects.par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()) && a.stored == b.stored);
-    let saved: Vec<_> = streams.map(|members| saved_in_stream(members, |object| ids.contains(&object.id))).collect();
+    let streams = inventory
+        .objects
+        .par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()) && a.stored == b.stored);
+    let saved: Vec<_> = streams
+        .map(|members| saved_in_stream(members, |object| ids.contains(&object.id)))
+        .collect();
     for stored in saved {
-        saving.bytes += Bytes { stored, unpacked: 0 };
+        saving.bytes += Bytes {
+            stored,
+            unpacked: 0,
+        };
     }
     saving
 }
 
 fn saved_in_stream(members: &[Arc<CodeObject>], is_dropped: impl Fn(&CodeObject) -> bool) -> u64 {
-    let (all, stored) = (members.iter().collect::<Vec<_>>(), members[0].stored.len() as u64);
-    let kept: Vec<_> = members.iter().filter(|object| !is_dropped(object)).collect();
+    let (all, stored) = (
+        members.iter().collect::<Vec<_>>(),
+        members[0].stored.len() as u64,
+    );
+    let kept: Vec<_> = members
+        .iter()
+        .filter(|object| !is_dropped(object))
+        .collect();
     if !is_pooled(&members[0]) || kept.len() == all.len() {
         return 0;
     }
@@ -107,7 +144,10 @@ fn saved_in_stream(members: &[Arc<CodeObject>], is_dropped: impl Fn(&CodeObject)
 
 /// As Clang compresses a bundle: the default level, and a window that spans all entries.
 pub(super) fn compressed_size(objects: &[&Arc<CodeObject>]) -> io::Result<usize> {
-    let mut payloads: Vec<_> = objects.iter().filter_map(|object| object.bytes().ok()).collect();
+    let mut payloads: Vec<_> = objects
+        .iter()
+        .filter_map(|object| object.bytes().ok())
+        .collect();
     // Entries can point at the same bytes.
     let mut seen = HashSet::default();
     payloads.retain(|bytes| seen.insert(bytes.as_ptr()));
@@ -115,6 +155,8 @@ pub(super) fn compressed_size(objects: &[&Arc<CodeObject>]) -> io::Result<usize>
     let mut encoder = zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL)?;
     encoder.long_distance_matching(true)?;
     encoder.window_log((size.max(1).ilog2() + 1).clamp(10, 28))?;
-    payloads.iter().try_for_each(|bytes| encoder.write_all(bytes))?;
+    payloads
+        .iter()
+        .try_for_each(|bytes| encoder.write_all(bytes))?;
     Ok(encoder.finish()?.len())
 }

@@ -12,12 +12,17 @@ impl Gfx {
             Form::Machine if Some(code.processor_name()) == self.spec?.generic => 1,
             Form::Machine | Form::Portable => return None,
         };
-        code.features.compatible(gpu.features).then_some(Fit::new(form, closeness))
+        code.features
+            .compatible(gpu.features)
+            .then_some(Fit::new(form, closeness))
     }
 
     /// LLVM gives more processors a generic one than the HIP runtime's table does.
     pub(in crate::arch) fn is_mapped_by_runtime(self) -> bool {
-        self.major <= 10 || self.is(11, 0) || (self.is(11, 5) && self.stepping <= Some(1)) || self.is(12, 0)
+        self.major <= 10
+            || self.is(11, 0)
+            || (self.is(11, 5) && self.stepping <= Some(1))
+            || self.is(12, 0)
     }
 
     pub(in crate::arch) fn why_unfit(gpu: &Target, code: &Target) -> &'static str {

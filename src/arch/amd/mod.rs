@@ -13,7 +13,9 @@ pub(crate) const SPIRV: &str = "amdgcnspirv";
 pub(super) const WORDS: Words = Words {
     name: "AMD",
     platform: "ROCm",
-    common_gpus: &["MI250X", "MI300X", "MI355X", "RX 6800", "RX 7900", "RX 9070"],
+    common_gpus: &[
+        "MI250X", "MI300X", "MI355X", "RX 6800", "RX 7900", "RX 9070",
+    ],
     occupancy: "waves per SIMD",
     spills: ("spills", "vector register"),
 };
@@ -36,26 +38,49 @@ pub(crate) struct Gfx {
 
 impl Gfx {
     pub fn parse(name: &str) -> Option<Self> {
-        let digits = name.strip_prefix("gfx").filter(|digits| digits.is_ascii())?;
-        let (digits, spec) = (digits.strip_suffix("-strict").unwrap_or(digits), Spec::named(name));
+        let digits = name
+            .strip_prefix("gfx")
+            .filter(|digits| digits.is_ascii())?;
+        let (digits, spec) = (
+            digits.strip_suffix("-strict").unwrap_or(digits),
+            Spec::named(name),
+        );
         if let Some(family) = digits.strip_suffix("-generic") {
-            let (major, minor) = family.split_once('-').map_or((family, None), |(a, b)| (a, b.parse().ok()));
-            return Some(Self { major: major.parse().ok()?, minor, stepping: None, spec });
+            let (major, minor) = family
+                .split_once('-')
+                .map_or((family, None), |(a, b)| (a, b.parse().ok()));
+            return Some(Self {
+                major: major.parse().ok()?,
+                minor,
+                stepping: None,
+                spec,
+            });
         }
         let (major, rest) = digits.split_at(digits.len().checked_sub(2)?);
         let hex = |digit| u8::from_str_radix(digit, 16).ok();
-        Some(Self { major: major.parse().ok()?, minor: Some(hex(&rest[..1])?), stepping: Some(hex(&rest[1..])?), spec })
+        Some(Self {
+            major: major.parse().ok()?,
+            minor: Some(hex(&rest[..1])?),
+            stepping: Some(hex(&rest[1..])?),
+            spec,
+        })
     }
 
     /// From a version as the kernel driver and `HSA_OVERRIDE_GFX_VERSION` count it.
     pub fn name_of(major: u32, minor: u32, stepping: u32) -> Option<String> {
-        gpu_processor(&format!("gfx{major}{minor:x}{stepping:x}")).filter(|_| minor < 16 && stepping < 16)
+        gpu_processor(&format!("gfx{major}{minor:x}{stepping:x}"))
+            .filter(|_| minor < 16 && stepping < 16)
     }
 
     /// The value of `HSA_OVERRIDE_GFX_VERSION` that passes this GPU off as `other`, where they share an instruction set.
     pub fn override_as(self, other: Self) -> Option<String> {
-        let is_akin = self.spec?.generic.is_some() && self.spec?.generic == other.spec?.generic && !self.is_gfx94();
-        is_akin.then_some(format!("{}.{}.{}", other.major, other.minor?, other.stepping?))
+        let is_akin = self.spec?.generic.is_some()
+            && self.spec?.generic == other.spec?.generic
+            && !self.is_gfx94();
+        is_akin.then_some(format!(
+            "{}.{}.{}",
+            other.major, other.minor?, other.stepping?
+        ))
     }
 
     /// Nothing is held against, or said of, a processor that we do not know.
@@ -69,7 +94,12 @@ impl Gfx {
 
     /// Grows with the generation; a generic processor follows its members.
     pub fn rank(self) -> u32 {
-        u32::from_be_bytes([0, self.major, self.minor.unwrap_or(255), self.stepping.unwrap_or(255)])
+        u32::from_be_bytes([
+            0,
+            self.major,
+            self.minor.unwrap_or(255),
+            self.stepping.unwrap_or(255),
+        ])
     }
 
     pub fn is(self, major: u8, minor: u8) -> bool {
@@ -110,5 +140,7 @@ impl Gfx {
 
 /// The processor of a GPU that is named as one. A well-formed name that we do not know is next year's GPU.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
-    Gfx::parse(name).filter(|gfx| !gfx.is_generic() && gfx.major >= 6).map(|_| name.to_owned())
+    Gfx::parse(name)
+        .filter(|gfx| !gfx.is_generic() && gfx.major >= 6)
+        .map(|_| name.to_owned())
 }

@@ -24,7 +24,10 @@ impl Unit {
             barriers: 16,
         };
         let large_register_file = gfx.major >= 12
-            || matches!((gfx.major, gfx.minor, gfx.stepping), (11, Some(0), Some(0 | 1)) | (11, Some(5), Some(1)));
+            || matches!(
+                (gfx.major, gfx.minor, gfx.stepping),
+                (11, Some(0), Some(0 | 1)) | (11, Some(5), Some(1))
+            );
         let mut rdna = match gfx.major {
             _ if gfx.is(9, 5) => return unit(8, 512, 8, 163_840),
             _ if gfx.has_unified_registers() => return unit(8, 512, 8, 65_536),
@@ -50,7 +53,11 @@ impl Unit {
 
     /// A workgroup processor has the LDS of two compute units, but one workgroup gets that of one.
     fn most_lds_per_workgroup(&self) -> u32 {
-        if self.lds == 131_072 { 65_536 } else { self.lds }
+        if self.lds == 131_072 {
+            65_536
+        } else {
+            self.lds
+        }
     }
 
     /// Waves per SIMD that whole workgroups allow. Without a known block, this is LLVM 22's estimate
@@ -61,11 +68,19 @@ impl Unit {
         }
         let slots = self.waves * self.simds;
         let resident = |waves: u32| {
-            let blocks = if waves == 1 { slots } else { (slots / waves).min(self.barriers) };
+            let blocks = if waves == 1 {
+                slots
+            } else {
+                (slots / waves).min(self.barriers)
+            };
             waves * blocks.min(self.lds / shared.max(1))
         };
         let (smallest, largest) = (resident(1), resident(block_waves));
-        let waves = if exact || largest >= smallest { largest } else { smallest * (slots / smallest).min(block_waves) };
+        let waves = if exact || largest >= smallest {
+            largest
+        } else {
+            smallest * (slots / smallest).min(block_waves)
+        };
         waves.div_ceil(self.simds)
     }
 }
@@ -90,13 +105,16 @@ impl Gfx {
             true => (waves * unit.simds / block_waves * block_waves).div_ceil(unit.simds),
             false => waves,
         };
-        let by_registers = unit.registers / round_up(usage.allocated_registers.max(1), unit.register_step);
+        let by_registers =
+            unit.registers / round_up(usage.allocated_registers.max(1), unit.register_step);
         let by_scalars = match (self.major, usage.scalar_registers) {
             (10.., _) | (8 | 9, ..=80) => unit.waves,
             (8 | 9, ..=88) => 9,
             (8 | 9, ..=100) => 8,
             (8 | 9, _) => 7,
-            (_, count) => 10u32.saturating_sub(count.saturating_sub(48).div_ceil(8)).max(5),
+            (_, count) => 10u32
+                .saturating_sub(count.saturating_sub(48).div_ceil(8))
+                .max(5),
         };
         let (waves, limited_by) = tightest([
             (unit.waves, Limit::Waves),
@@ -106,6 +124,11 @@ impl Gfx {
             (whole(by_scalars), Limit::ScalarRegisters),
             (by_blocks(shared), Limit::Shared),
         ]);
-        Some(Occupancy { waves, max_waves: unit.waves, limited_by, block })
+        Some(Occupancy {
+            waves,
+            max_waves: unit.waves,
+            limited_by,
+            block,
+        })
     }
 }

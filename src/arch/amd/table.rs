@@ -28,9 +28,26 @@ const NEITHER: Has = (false, false);
 const XNACK: Has = (true, false);
 const BOTH: Has = (true, true);
 
-const fn row(machine: u8, name: &'static str, family: &'static str, has: Has, generic: &'static str) -> Spec {
-    let generic = if generic.is_empty() { None } else { Some(generic) };
-    Spec { name, machine, family, xnack: has.0, sramecc: has.1, generic }
+const fn row(
+    machine: u8,
+    name: &'static str,
+    family: &'static str,
+    has: Has,
+    generic: &'static str,
+) -> Spec {
+    let generic = if generic.is_empty() {
+        None
+    } else {
+        Some(generic)
+    };
+    Spec {
+        name,
+        machine,
+        family,
+        xnack: has.0,
+        sramecc: has.1,
+        generic,
+    }
 }
 
 pub(crate) static SPECS: &[Spec] = &[

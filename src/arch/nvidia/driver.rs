@@ -23,7 +23,9 @@ pub(crate) fn cuda_release(ptx: Version) -> Option<Version> {
     match ptx {
         Version(6, minor @ 0..=2) => Some(Version(9, minor)),
         Version(6, minor @ 3..=5) => Some(Version(10, minor - 3)),
-        Version(major @ 7, minor @ 0..=8) | Version(major @ (8 | 9), minor @ 0..=5) => Some(Version(major + 4, minor)),
+        Version(major @ 7, minor @ 0..=8) | Version(major @ (8 | 9), minor @ 0..=5) => {
+            Some(Version(major + 4, minor))
+        }
         Version(8, minor @ 6..=8) => Some(Version(12, minor + 1)),
         _ => None,
     }
@@ -56,14 +58,28 @@ impl Driver {
 
     /// From a version as nvidia-smi prints it: `570.86.10`.
     pub fn installed(version: &str) -> Option<Self> {
-        let mut numbers = version.trim().trim_start_matches(['r', 'R']).split('.').map(|part| part.parse::<u32>().ok());
-        let branch = numbers.next()?.filter(|&branch| branch >= 100 && numbers.all(|number| number.is_some()))?;
-        Some(if branch > NEWEST_BRANCH { Self::Newer } else { Self::Branch(branch) })
+        let mut numbers = version
+            .trim()
+            .trim_start_matches(['r', 'R'])
+            .split('.')
+            .map(|part| part.parse::<u32>().ok());
+        let branch = numbers
+            .next()?
+            .filter(|&branch| branch >= 100 && numbers.all(|number| number.is_some()))?;
+        Some(if branch > NEWEST_BRANCH {
+            Self::Newer
+        } else {
+            Self::Branch(branch)
+        })
     }
 
     pub fn for_ptx(Version(major, minor): Version) -> Self {
-        let Some(row) = major.checked_sub(7) else { return Self::Any };
-        let branch = PTX_BRANCHES.get(row as usize).and_then(|row| row.get(minor as usize));
+        let Some(row) = major.checked_sub(7) else {
+            return Self::Any;
+        };
+        let branch = PTX_BRANCHES
+            .get(row as usize)
+            .and_then(|row| row.get(minor as usize));
         branch.map_or(Self::Newer, |&branch| Self::Branch(branch))
     }
 
@@ -77,11 +93,18 @@ impl Driver {
 
     /// The newest major version of CUDA whose cubins it loads.
     pub fn newest_cuda(self) -> Option<u32> {
-        CUDA_BRANCHES.iter().rfind(|&&(_, branch)| Self::Branch(branch) <= self).map(|&(major, _)| major)
+        CUDA_BRANCHES
+            .iter()
+            .rfind(|&&(_, branch)| Self::Branch(branch) <= self)
+            .map(|&(major, _)| major)
     }
 
     pub fn branch(self) -> Option<u32> {
-        if let Self::Branch(branch) = self { Some(branch) } else { None }
+        if let Self::Branch(branch) = self {
+            Some(branch)
+        } else {
+            None
+        }
     }
 }
 
@@ -102,9 +125,14 @@ mod tests {
     #[test]
     fn a_ptx_version_names_its_cuda_release() {
         let release = |ptx| Some(cuda_release(Version::parse(ptx)?)?.to_string());
-        for (ptx, cuda) in
-            [("6.0", "9.0"), ("6.4", "10.1"), ("7.8", "11.8"), ("8.5", "12.5"), ("8.7", "12.8"), ("9.5", "13.5")]
-        {
+        for (ptx, cuda) in [
+            ("6.0", "9.0"),
+            ("6.4", "10.1"),
+            ("7.8", "11.8"),
+            ("8.5", "12.5"),
+            ("8.7", "12.8"),
+            ("9.5", "13.5"),
+        ] {
             assert_eq!(release(ptx).as_deref(), Some(cuda));
         }
         assert_eq!(["12.0", "x"].map(release), [None, None]);

@@ -10,7 +10,9 @@ pub(super) use occupancy::known_numbers;
 pub(super) const WORDS: Words = Words {
     name: "NVIDIA",
     platform: "CUDA",
-    common_gpus: &["T4", "A100", "RTX 30", "RTX 40", "H100", "B200", "RTX 50", "V100"],
+    common_gpus: &[
+        "T4", "A100", "RTX 30", "RTX 40", "H100", "B200", "RTX 50", "V100",
+    ],
     occupancy: "warps per SM",
     spills: ("has", "spill or refill instruction"),
 };
@@ -43,7 +45,10 @@ impl Sm {
             (_, Some(digits)) => (digits, Suffix::Family),
             _ => (rest, Suffix::Plain),
         };
-        Some(Self { number: digits.parse().ok()?, suffix })
+        Some(Self {
+            number: digits.parse().ok()?,
+            suffix,
+        })
     }
 
     pub fn target(self) -> Target {
@@ -83,12 +88,20 @@ pub(crate) const RESERVED_SHARED: u32 = 1024;
 /// The processor of a GPU that is named as `sm_86`, `compute_86`, `86` or `8.6`.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
     let name = name.trim_end_matches("+ptx");
-    let digits =
-        match (["sm_", "sm", "compute_"].iter().find_map(|prefix| name.strip_prefix(prefix)), name.split_once('.')) {
-            (Some(digits), _) => digits.to_owned(),
-            (None, Some((major, minor))) if minor.trim_end_matches(['a', 'f']).len() == 1 => format!("{major}{minor}"),
-            _ => known_numbers().map(|number| number.to_string()).find(|number| number == name)?,
-        };
+    let digits = match (
+        ["sm_", "sm", "compute_"]
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix)),
+        name.split_once('.'),
+    ) {
+        (Some(digits), _) => digits.to_owned(),
+        (None, Some((major, minor))) if minor.trim_end_matches(['a', 'f']).len() == 1 => {
+            format!("{major}{minor}")
+        }
+        _ => known_numbers()
+            .map(|number| number.to_string())
+            .find(|number| number == name)?,
+    };
     let sm = Sm::parse(&format!("sm_{digits}")).filter(|sm| sm.number >= 10)?;
     Some(format!("sm_{}", sm.number))
 }

@@ -16,8 +16,20 @@ struct Limits {
     barriers: Option<u32>,
 }
 
-const fn row(number: u32, warps: u32, blocks: u32, shared_kb: u32, barriers: Option<u32>) -> Limits {
-    Limits { number, warps, blocks, shared_bytes: shared_kb * 1024, barriers }
+const fn row(
+    number: u32,
+    warps: u32,
+    blocks: u32,
+    shared_kb: u32,
+    barriers: Option<u32>,
+) -> Limits {
+    Limits {
+        number,
+        warps,
+        blocks,
+        shared_bytes: shared_kb * 1024,
+        barriers,
+    }
 }
 
 /// From the toolkit's `arch_traits.h` and `cuda_occupancy.h`; sm_50 and sm_52 from NVIDIA's documentation.
@@ -44,13 +56,26 @@ static LIMITS: &[Limits] = &[
 
 pub(in crate::arch) fn known_numbers() -> impl Iterator<Item = u32> {
     let without_limits = [30, 32, 35, 37, 53, 62, 72, 101];
-    LIMITS.iter().map(|limits| limits.number).chain(without_limits)
+    LIMITS
+        .iter()
+        .map(|limits| limits.number)
+        .chain(without_limits)
 }
 
 impl Sm {
-    pub(in crate::arch) fn occupancy(self, usage: &Usage, shared: u32, known_block: Option<u32>) -> Option<Occupancy> {
-        let limits = LIMITS.iter().find(|limits| limits.number == self.current_number())?;
-        let block = known_block.or(usage.max_threads).unwrap_or(DEFAULT_BLOCK).max(1);
+    pub(in crate::arch) fn occupancy(
+        self,
+        usage: &Usage,
+        shared: u32,
+        known_block: Option<u32>,
+    ) -> Option<Occupancy> {
+        let limits = LIMITS
+            .iter()
+            .find(|limits| limits.number == self.current_number())?;
+        let block = known_block
+            .or(usage.max_threads)
+            .unwrap_or(DEFAULT_BLOCK)
+            .max(1);
         let warps = block.div_ceil(32);
         let per_warp = round_up(usage.allocated_registers.max(1), 8).saturating_mul(32);
         let mut by_registers = 16384 / per_warp * 4 / warps;
@@ -67,7 +92,9 @@ impl Sm {
             _ if limits.number < 70 && shared > 48 << 10 => 0,
             blocks => blocks.unwrap_or(u32::MAX),
         };
-        let by_barriers = limits.barriers.and_then(|barriers| barriers.checked_div(usage.barriers));
+        let by_barriers = limits
+            .barriers
+            .and_then(|barriers| barriers.checked_div(usage.barriers));
         let (blocks, limited_by) = tightest([
             (limits.warps / warps, Limit::Waves),
             (limits.blocks, Limit::Blocks),
@@ -75,6 +102,11 @@ impl Sm {
             (by_shared, Limit::Shared),
             (by_barriers.unwrap_or(u32::MAX), Limit::Barriers),
         ]);
-        Some(Occupancy { waves: blocks * warps, max_waves: limits.warps, limited_by, block })
+        Some(Occupancy {
+            waves: blocks * warps,
+            max_waves: limits.warps,
+            limited_by,
+            block,
+        })
     }
 }

@@ -28,17 +28,26 @@ fn write_headline(page: &mut Page, diff: &Diff, paths: &[String; 2]) -> io::Resu
         None => paths[side].clone(),
     });
     page.heading(&format!("{old} → {new}"))?;
-    diff.headline().map_or(Ok(()), |headline| page.line(&headline))?;
+    diff.headline()
+        .map_or(Ok(()), |headline| page.line(&headline))?;
     page.gap();
     Ok(())
 }
 
-pub(super) fn write_short(page: &mut Page, diff: &Diff, paths: &[String; 2], tripped: &Tripped) -> io::Result<()> {
+pub(super) fn write_short(
+    page: &mut Page,
+    diff: &Diff,
+    paths: &[String; 2],
+    tripped: &Tripped,
+) -> io::Result<()> {
     if !diff.is_empty() || diff.versions[0] != diff.versions[1] {
         write_headline(page, diff, paths)?;
     }
     if diff.is_empty() {
-        page.line(&match (diff.uncompared.describe(), text::count(diff.unchanged, "kernel")) {
+        page.line(&match (
+            diff.uncompared.describe(),
+            text::count(diff.unchanged, "kernel"),
+        ) {
             (None, same) => format!("No change in {same}."),
             (Some(unknown), _) if diff.unchanged == 0 => format!("Unknown: {unknown}."),
             (Some(unknown), same) => format!("{same} unchanged, but {unknown}."),
@@ -46,12 +55,21 @@ pub(super) fn write_short(page: &mut Page, diff: &Diff, paths: &[String; 2], tri
         return write_gates(page, tripped);
     }
     write_processors_and_files(page, diff)?;
-    let regressions: Vec<_> = diff.changes.iter().filter(|change| change.impact().is_regression()).collect();
+    let regressions: Vec<_> = diff
+        .changes
+        .iter()
+        .filter(|change| change.impact().is_regression())
+        .collect();
     if !regressions.is_empty() {
         write_regressions(page, &regressions, diff.has_several_files)?;
     }
     page.gap();
-    let having = |impact| diff.changes.iter().filter(|change| change.has(impact)).collect::<Vec<_>>();
+    let having = |impact| {
+        diff.changes
+            .iter()
+            .filter(|change| change.has(impact))
+            .collect::<Vec<_>>()
+    };
     for impact in [Impact::Removed, Impact::Added, Impact::Renamed] {
         match &having(impact)[..] {
             [] => {}
@@ -61,7 +79,13 @@ pub(super) fn write_short(page: &mut Page, diff: &Diff, paths: &[String; 2], tri
     if let Some(numbers) = changed_numbers(diff) {
         page.entry("changed", &[numbers])?;
     }
-    let same = [(having(Impact::Code).len(), "with other code but equal numbers"), (diff.unchanged, "unchanged")];
+    let same = [
+        (
+            having(Impact::Code).len(),
+            "with other code but equal numbers",
+        ),
+        (diff.unchanged, "unchanged"),
+    ];
     let same = same
         .iter()
         .filter(|(count, _)| *count > 0)
@@ -73,9 +97,14 @@ pub(super) fn write_short(page: &mut Page, diff: &Diff, paths: &[String; 2], tri
     if let Some(unknown) = diff.uncompared.describe() {
         page.entry("unknown", &[unknown])?;
     }
-    let sizes = [("machine code", Some(diff.code_bytes)), ("on disk", diff.disk_bytes)];
-    let sizes: Vec<_> =
-        sizes.into_iter().filter_map(|(what, sizes)| Some(format!("{what} {}", growth(sizes?)))).collect();
+    let sizes = [
+        ("machine code", Some(diff.code_bytes)),
+        ("on disk", diff.disk_bytes),
+    ];
+    let sizes: Vec<_> = sizes
+        .into_iter()
+        .filter_map(|(what, sizes)| Some(format!("{what} {}", growth(sizes?))))
+        .collect();
     page.entry("size", &[sizes.join(", ")])?;
     write_gates(page, tripped)
 }
@@ -94,16 +123,24 @@ pub(super) fn write_each(
     write_headline(page, diff, paths)?;
     write_processors_and_files(page, diff)?;
     let names = group::group_by(&diff.changes, |change| &change.kernel.name);
-    let names: Vec<_> = names.iter().map(|changes| &changes[0].kernel.name).collect();
+    let names: Vec<_> = names
+        .iter()
+        .map(|changes| &changes[0].kernel.name)
+        .collect();
     let labels: HashMap<&Name, _> = names.iter().copied().zip(short::labels(&names)).collect();
     let has_several_files = diff.has_several_files;
     let fields = &invocation.flags.columns;
     let rows = diff.changes.iter().map(|change| {
         let kernel = &change.kernel;
-        let head =
-            [change.impact().name().into(), kernel.target.as_ref().map(Target::as_str).into(), (&kernel.kind).into()];
+        let head = [
+            change.impact().name().into(),
+            kernel.target.as_ref().map(Target::as_str).into(),
+            (&kernel.kind).into(),
+        ];
         let file = has_several_files.then(|| base_name(change).into());
-        let facts = fields.iter().map(|&field| kernel.get(field, invocation.launch));
+        let facts = fields
+            .iter()
+            .map(|&field| kernel.get(field, invocation.launch));
         head.into_iter()
             .chain(file)
             .chain(facts)
@@ -114,7 +151,10 @@ pub(super) fn write_each(
     let mut columns = Column::several(&[("change", word), ("target", word), ("kind", word)]);
     columns.extend(has_several_files.then(|| Column::new("file", Unit::Text)));
     columns.extend(fields.iter().map(|&field| Column::from(field)));
-    columns.extend(Column::several(&[("kernel", Unit::Text), ("what", Unit::Text)]));
+    columns.extend(Column::several(&[
+        ("kernel", Unit::Text),
+        ("what", Unit::Text),
+    ]));
     page.gap();
     page.table(&Listing::of_values("changes", columns, rows.collect()))?;
     if let Some(unknown) = diff.uncompared.describe() {
@@ -129,7 +169,9 @@ fn base_name(change: &Change) -> &str {
 
 fn write_gates(page: &mut Page, tripped: &Tripped) -> io::Result<()> {
     page.gap();
-    tripped.iter().try_for_each(|(gate, why)| page.entry("error", &[format!("--fail-on {gate}: {why}")]))
+    tripped
+        .iter()
+        .try_for_each(|(gate, why)| page.entry("error", &[format!("--fail-on {gate}: {why}")]))
 }
 
 fn write_processors_and_files(page: &mut Page, diff: &Diff) -> io::Result<()> {
@@ -142,9 +184,13 @@ fn write_processors_and_files(page: &mut Page, diff: &Diff) -> io::Result<()> {
             .iter()
             .map(|changes| some_processors(changes))
             .collect();
-        paragraphs.extend(
-            (!files.is_empty()).then(|| format!("{}: {}", text::count(files.len(), "file"), text::some_of(files, 3))),
-        );
+        paragraphs.extend((!files.is_empty()).then(|| {
+            format!(
+                "{}: {}",
+                text::count(files.len(), "file"),
+                text::some_of(files, 3)
+            )
+        }));
         if !paragraphs.is_empty() {
             page.entry(tag, &paragraphs)?;
         }
@@ -153,7 +199,13 @@ fn write_processors_and_files(page: &mut Page, diff: &Diff) -> io::Result<()> {
 }
 
 fn some_processors(changes: &[&ProcessorChange]) -> String {
-    let processors = text::some_of(&changes.iter().map(|change| &change.processor).collect::<Vec<_>>(), 40);
+    let processors = text::some_of(
+        &changes
+            .iter()
+            .map(|change| &change.processor)
+            .collect::<Vec<_>>(),
+        40,
+    );
     match &changes[0].only_in[..] {
         [] => processors,
         files => format!("{processors} in {}", text::some_of(files, 3)),
@@ -161,11 +213,21 @@ fn some_processors(changes: &[&ProcessorChange]) -> String {
 }
 
 /// A row for each kind of regression and template, with its worst case.
-fn write_regressions(page: &mut Page, regressions: &[&Change], names_files: bool) -> io::Result<()> {
-    let groups =
-        group::group_by(regressions.iter().copied(), |change| (change.impact(), change.kernel.name.template()));
-    let kinds: Vec<_> = groups.chunk_by(|a, b| a[0].impact() == b[0].impact()).collect();
-    let mut shown: Vec<_> = kinds.iter().flat_map(|kind| kind.iter().enumerate()).collect();
+fn write_regressions(
+    page: &mut Page,
+    regressions: &[&Change],
+    names_files: bool,
+) -> io::Result<()> {
+    let groups = group::group_by(regressions.iter().copied(), |change| {
+        (change.impact(), change.kernel.name.template())
+    });
+    let kinds: Vec<_> = groups
+        .chunk_by(|a, b| a[0].impact() == b[0].impact())
+        .collect();
+    let mut shown: Vec<_> = kinds
+        .iter()
+        .flat_map(|kind| kind.iter().enumerate())
+        .collect();
     shown.sort_by_key(|&(place, _)| place);
     shown.truncate(MOST_REGRESSIONS);
     shown.sort_by_key(|(_, changes)| changes[0].impact());
@@ -174,37 +236,88 @@ fn write_regressions(page: &mut Page, regressions: &[&Change], names_files: bool
     let rows = shown.iter().map(|(_, changes)| {
         let worst = changes[0];
         let target = worst.kernel.target.as_ref().map(Target::as_str);
-        let head = [templates.get(worst.kernel.name.template()).copied().into(), changes.len().into(), target.into()];
-        head.into_iter().chain(names_files.then(|| base_name(worst).into())).chain([worst.summary().into()]).collect()
+        let head = [
+            templates.get(worst.kernel.name.template()).copied().into(),
+            changes.len().into(),
+            target.into(),
+        ];
+        head.into_iter()
+            .chain(names_files.then(|| base_name(worst).into()))
+            .chain([worst.summary().into()])
+            .collect()
     });
-    let mut columns = vec![("template", Unit::Text), ("kernels", Unit::Count), ("worst_on", Unit::Choice(&[]))];
+    let mut columns = vec![
+        ("template", Unit::Text),
+        ("kernels", Unit::Count),
+        ("worst_on", Unit::Choice(&[])),
+    ];
     columns.extend(names_files.then_some(("in", Unit::Text)));
     columns.push(("change", Unit::Text));
-    page.heading(&format!("Regressions in {}, counted once per processor", text::count(regressions.len(), "kernel")))?;
-    page.table(&Listing::of_values("regressions", Column::several(&columns), rows.collect::<Vec<Vec<Value>>>()))?;
-    match regressions.len() - shown.iter().map(|(_, changes)| changes.len()).sum::<usize>() {
+    page.heading(&format!(
+        "Regressions in {}, counted once per processor",
+        text::count(regressions.len(), "kernel")
+    ))?;
+    page.table(&Listing::of_values(
+        "regressions",
+        Column::several(&columns),
+        rows.collect::<Vec<Vec<Value>>>(),
+    ))?;
+    match regressions.len()
+        - shown
+            .iter()
+            .map(|(_, changes)| changes.len())
+            .sum::<usize>()
+    {
         0 => Ok(()),
-        more => page.line(&format!("and {} more; --all lists each", text::grouped(more as u64))),
+        more => page.line(&format!(
+            "and {} more; --all lists each",
+            text::grouped(more as u64)
+        )),
     }
 }
 
 fn template_labels<'a>(changes: &[&'a Change]) -> HashMap<&'a str, &'a str> {
-    let groups = group::group_by(changes.iter().copied(), |change| change.kernel.name.template());
-    let templates: Vec<_> = groups.iter().map(|changes| changes[0].kernel.name.template()).collect();
-    templates.iter().copied().zip(short::templates(&templates)).collect()
+    let groups = group::group_by(changes.iter().copied(), |change| {
+        change.kernel.name.template()
+    });
+    let templates: Vec<_> = groups
+        .iter()
+        .map(|changes| changes[0].kernel.name.template())
+        .collect();
+    templates
+        .iter()
+        .copied()
+        .zip(short::templates(&templates))
+        .collect()
 }
 
 /// "6 kernels on sm_70, sm_75 and 4 more: EmptyKernel".
 fn some_kernels(changes: &[&Change]) -> String {
-    let mut templates: Vec<_> = template_labels(changes).into_values().map(|label| text::shorten(label, 60)).collect();
+    let mut templates: Vec<_> = template_labels(changes)
+        .into_values()
+        .map(|label| text::shorten(label, 60))
+        .collect();
     templates.sort();
-    let on = match &in_natural_order(changes.iter().filter_map(|change| change.kernel.processor_name()))[..] {
+    let on = match &in_natural_order(
+        changes
+            .iter()
+            .filter_map(|change| change.kernel.processor_name()),
+    )[..]
+    {
         [] => String::new(),
         few @ ([_] | [_, _]) => format!(" on {}", few.join(" and ")),
         many => format!(" on {} processors", many.len()),
     };
-    let form = if changes.iter().all(|change| change.kernel.kind == "ptx") { "PTX kernel" } else { "kernel" };
-    format!("{}{on}: {}", text::count(changes.len(), form), text::some_of(&templates, 4))
+    let form = if changes.iter().all(|change| change.kernel.kind == "ptx") {
+        "PTX kernel"
+    } else {
+        "kernel"
+    };
+    format!(
+        "{}{on}: {}",
+        text::count(changes.len(), form),
+        text::some_of(&templates, 4)
+    )
 }
 
 /// "registers in 1,930 (1,204 up), shared in 3 (0 up)", for the facts that changed most often.
@@ -215,17 +328,31 @@ fn changed_numbers(diff: &Diff) -> Option<String> {
         *all += 1;
         *up += u64::from(new.number() > old.number());
     }
-    let numbers = COMPARED
-        .iter()
-        .filter(|field| !matches!(field, Field::CodeHash | Field::TextHash | Field::CodeBytes | Field::Params));
-    let mut told: Vec<_> = numbers.filter_map(|field| Some((field.name, *counts.get(field.name)?))).collect();
+    let numbers = COMPARED.iter().filter(|field| {
+        !matches!(
+            field,
+            Field::CodeHash | Field::TextHash | Field::CodeBytes | Field::Params
+        )
+    });
+    let mut told: Vec<_> = numbers
+        .filter_map(|field| Some((field.name, *counts.get(field.name)?)))
+        .collect();
     told.sort_by_key(|&(_, (all, _))| Reverse(all));
-    let told =
-        told.iter().map(|&(name, (all, up))| format!("{name} in {} ({} up)", text::grouped(all), text::grouped(up)));
+    let told = told.iter().map(|&(name, (all, up))| {
+        format!(
+            "{name} in {} ({} up)",
+            text::grouped(all),
+            text::grouped(up)
+        )
+    });
     Some(told.collect::<Vec<_>>().join(", ")).filter(|told| !told.is_empty())
 }
 
 fn growth([old, new]: [u64; 2]) -> String {
-    let percent = if old > 0 { format!(" ({:+.1}%)", (new as f64 / old as f64 - 1.0) * 100.0) } else { String::new() };
+    let percent = if old > 0 {
+        format!(" ({:+.1}%)", (new as f64 / old as f64 - 1.0) * 100.0)
+    } else {
+        String::new()
+    };
     format!("{} → {}{percent}", text::bytes(old), text::bytes(new))
 }

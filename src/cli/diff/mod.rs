@@ -30,12 +30,22 @@ impl Loaded {
             Source::Input(input) => input,
         };
         // Other terms can select a kernel on one side and not its partner, which must still be read.
-        let options =
-            if invocation.flags.filter.is_empty() { invocation.selective_options() } else { invocation.options() };
+        let options = if invocation.flags.filter.is_empty() {
+            invocation.selective_options()
+        } else {
+            invocation.options()
+        };
         let inventory = invocation.load(vec![input], options);
         // Without this, every kernel of the other side would count as added or removed.
-        match inventory.unreadable.first().filter(|_| inventory.objects.is_empty()) {
-            Some(unreadable) => Err(Failure::Usage(format!("cannot read {}: {}", unreadable.path, unreadable.reason))),
+        match inventory
+            .unreadable
+            .first()
+            .filter(|_| inventory.objects.is_empty())
+        {
+            Some(unreadable) => Err(Failure::Usage(format!(
+                "cannot read {}: {}",
+                unreadable.path, unreadable.reason
+            ))),
             None => Ok(Self::Inventory(inventory)),
         }
     }
@@ -48,17 +58,31 @@ impl Loaded {
     }
 
     fn conclude(&self, invocation: &Invocation, out: &mut dyn Write) -> Outcome {
-        if let Self::Inventory(inventory) = self { invocation.conclude(inventory, out) } else { Ok(Exit::Done) }
+        if let Self::Inventory(inventory) = self {
+            invocation.conclude(inventory, out)
+        } else {
+            Ok(Exit::Done)
+        }
     }
 }
 
 pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Write) -> Outcome {
     if args.old == Path::new("-") && args.new == args.old {
-        return Err(Failure::Usage("only one side can be standard input".to_owned()));
+        return Err(Failure::Usage(
+            "only one side can be standard input".to_owned(),
+        ));
     }
     let allowed = Templates::parse(&args.allow).map_err(Failure::usage)?;
-    let (old, new) = (Loaded::open(invocation, &args.old)?, Loaded::open(invocation, &args.new)?);
-    let mut diff = diff(old.side(), new.side(), &invocation.filter, invocation.launch);
+    let (old, new) = (
+        Loaded::open(invocation, &args.old)?,
+        Loaded::open(invocation, &args.new)?,
+    );
+    let mut diff = diff(
+        old.side(),
+        new.side(),
+        &invocation.filter,
+        invocation.launch,
+    );
     if diff.is_empty() && diff.unchanged == 0 && diff.uncompared.describe().is_none() {
         say(if invocation.filter.is_empty() {
             "neither side has kernels"
@@ -66,19 +90,37 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
             "no kernel of either side matches the filter"
         });
     }
-    let tripped: Vec<_> =
-        args.fail_on.iter().filter_map(|gate| Some((gate.name(), gate.trips(&diff, &allowed)?))).collect();
+    let tripped: Vec<_> = args
+        .fail_on
+        .iter()
+        .filter_map(|gate| Some((gate.name(), gate.trips(&diff, &allowed)?)))
+        .collect();
 
-    let blind: Vec<_> = args.fail_on.iter().filter_map(|gate| Some((gate.name(), gate.why_blind(&diff)?))).collect();
+    let blind: Vec<_> = args
+        .fail_on
+        .iter()
+        .filter_map(|gate| Some((gate.name(), gate.why_blind(&diff)?)))
+        .collect();
 
     let flags = &invocation.flags;
-    let is_full = args.all || flags.sort.is_some() || flags.top.is_some() || !flags.columns.is_empty();
-    invocation.arrange(&mut diff.changes, |field, change| change.kernel.get(field, invocation.launch));
+    let is_full =
+        args.all || flags.sort.is_some() || flags.top.is_some() || !flags.columns.is_empty();
+    invocation.arrange(&mut diff.changes, |field, change| {
+        change.kernel.get(field, invocation.launch)
+    });
     let sides = [&args.old, &args.new].map(|path| path.to_string_lossy().into_owned());
     match invocation.format {
         Format::Json => data::write_json(invocation.shape(), &diff, &tripped, out)?,
-        Format::Jsonl | Format::Csv => invocation.print(&data::facts(invocation.shape(), &diff), out)?,
-        _ if is_full => answer::write_each(&mut Page::new(invocation, out), invocation, &diff, &sides, &tripped)?,
+        Format::Jsonl | Format::Csv => {
+            invocation.print(&data::facts(invocation.shape(), &diff), out)?
+        }
+        _ if is_full => answer::write_each(
+            &mut Page::new(invocation, out),
+            invocation,
+            &diff,
+            &sides,
+            &tripped,
+        )?,
         _ => answer::write_short(&mut Page::new(invocation, out), &diff, &sides, &tripped)?,
     }
     out.flush()?;
@@ -87,18 +129,28 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
             say(format_args!("--fail-on {gate}: {why}"));
         }
     }
-    if let Some(unknown) =
-        diff.uncompared.describe().filter(|_| matches!(invocation.format, Format::Jsonl | Format::Csv))
+    if let Some(unknown) = diff
+        .uncompared
+        .describe()
+        .filter(|_| matches!(invocation.format, Format::Jsonl | Format::Csv))
     {
         say(unknown);
     }
-    for (gate, spot) in args.fail_on.iter().filter_map(|gate| Some((gate.name(), gate.blind_spot(&diff)?))) {
+    for (gate, spot) in args
+        .fail_on
+        .iter()
+        .filter_map(|gate| Some((gate.name(), gate.blind_spot(&diff)?)))
+    {
         say(format_args!("--fail-on {gate} {spot}"));
     }
     for (gate, why) in &blind {
-        say(format_args!("--fail-on {gate} has nothing to compare: {why}"));
+        say(format_args!(
+            "--fail-on {gate} has nothing to compare: {why}"
+        ));
     }
-    let exit = old.conclude(invocation, out)?.max(new.conclude(invocation, out)?);
+    let exit = old
+        .conclude(invocation, out)?
+        .max(new.conclude(invocation, out)?);
     Ok(exit.max(match (tripped.is_empty(), blind.is_empty()) {
         (false, _) => Exit::No,
         (true, false) => Exit::Trouble,

@@ -35,7 +35,11 @@ impl Descriptor {
                 at(56).u16("code properties")?.into(),
                 at(58).u16("kernarg preload")?.into(),
             ],
-            dirty_byte: reserved.find(|&offset| bytes.get(usize::from(offset)).is_some_and(|&byte| byte != 0)),
+            dirty_byte: reserved.find(|&offset| {
+                bytes
+                    .get(usize::from(offset))
+                    .is_some_and(|&byte| byte != 0)
+            }),
         })
     }
 
@@ -44,7 +48,11 @@ impl Descriptor {
     }
 
     pub fn wavefront_size(&self) -> u32 {
-        if self.bits(Word::Properties, 10, 1) == 1 { 32 } else { 64 }
+        if self.bits(Word::Properties, 10, 1) == 1 {
+            32
+        } else {
+            64
+        }
     }
 
     pub fn uses_dynamic_stack(&self) -> bool {
@@ -59,7 +67,11 @@ impl Descriptor {
     pub fn next_free_vgpr(&self, gfx: Gfx) -> u32 {
         let granule = match gfx {
             _ if gfx.is_gfx125() => 16,
-            _ if gfx.has_unified_registers() || (gfx.major >= 10 && self.wavefront_size() == 32) => 8,
+            _ if gfx.has_unified_registers()
+                || (gfx.major >= 10 && self.wavefront_size() == 32) =>
+            {
+                8
+            }
             _ => 4,
         };
         (self.bits(Word::Rsrc1, 0, 6) + 1) * granule
@@ -75,11 +87,20 @@ impl Descriptor {
             let set = self.words[word as usize] & !directives::meaningful_bits(word, gfx);
             (set != 0).then(|| format!("reserved bits {set:#x} of {}", word.name()))
         });
-        self.dirty_byte.map(|offset| format!("reserved byte {offset}")).into_iter().chain(words).collect()
+        self.dirty_byte
+            .map(|offset| format!("reserved byte {offset}"))
+            .into_iter()
+            .chain(words)
+            .collect()
     }
 
     /// The `.amdhsa_kernel` block, as llvm-objdump prints it. `None` when the processor's name gives no generation.
-    pub fn assembly(&self, name: &str, target: &Target, code_object_version: Option<u32>) -> Option<String> {
+    pub fn assembly(
+        &self,
+        name: &str,
+        target: &Target,
+        code_object_version: Option<u32>,
+    ) -> Option<String> {
         let gfx = target.gfx()?;
         let xnack_is_on = target.features.xnack == Some(true) || gfx.is_gfx125();
         let has_xnack = gfx.spec.is_some_and(|spec| spec.xnack);
@@ -89,7 +110,11 @@ impl Descriptor {
             xnack: (has_xnack || xnack_is_on).then_some(xnack_is_on),
             has_dynamic_stack: code_object_version >= Some(5),
         };
-        let lines: String = directives::lines(self, &setting).map(|line| format!("\t{line}\n")).collect();
-        Some(format!(".amdhsa_kernel {name}\n{lines}.end_amdhsa_kernel\n"))
+        let lines: String = directives::lines(self, &setting)
+            .map(|line| format!("\t{line}\n"))
+            .collect();
+        Some(format!(
+            ".amdhsa_kernel {name}\n{lines}.end_amdhsa_kernel\n"
+        ))
     }
 }

@@ -13,11 +13,22 @@ pub(super) enum Word {
 }
 
 impl Word {
-    pub const ALL: [Self; 5] = [Self::Rsrc3, Self::Rsrc1, Self::Rsrc2, Self::Properties, Self::Preload];
+    pub const ALL: [Self; 5] = [
+        Self::Rsrc3,
+        Self::Rsrc1,
+        Self::Rsrc2,
+        Self::Properties,
+        Self::Preload,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["COMPUTE_PGM_RSRC3", "COMPUTE_PGM_RSRC1", "COMPUTE_PGM_RSRC2", "the code properties", "the kernarg preload"]
-            [self as usize]
+        [
+            "COMPUTE_PGM_RSRC3",
+            "COMPUTE_PGM_RSRC1",
+            "COMPUTE_PGM_RSRC2",
+            "the code properties",
+            "the kernarg preload",
+        ][self as usize]
     }
 }
 
@@ -45,7 +56,14 @@ struct Row {
 }
 
 const fn row(word: Word, first: u32, count: u32, name: &'static str, applies: Applies) -> Row {
-    Row { word, first, count, name, applies, shown: |bits, _, _| Some(bits) }
+    Row {
+        word,
+        first,
+        count,
+        name,
+        applies,
+        shown: |bits, _, _| Some(bits),
+    }
 }
 
 impl Row {
@@ -152,14 +170,29 @@ fn unless_zero(bits: u32, _: &Descriptor, _: &Setting) -> Option<u32> {
 }
 
 pub(super) fn meaningful_bits(word: Word, gfx: Gfx) -> u32 {
-    let rows = ROWS.iter().filter(|row| row.word == word && (row.applies)(gfx));
+    let rows = ROWS
+        .iter()
+        .filter(|row| row.word == word && (row.applies)(gfx));
     rows.fold(0, |mask, row| mask | ((1 << row.count) - 1) << row.first)
 }
 
-pub(super) fn lines<'a>(descriptor: &'a Descriptor, setting: &'a Setting) -> impl Iterator<Item = String> + 'a {
-    ROWS.iter().filter(|row| (row.applies)(setting.gfx)).filter_map(|row| {
-        let value = (row.shown)(descriptor.bits(row.word, row.first, row.count), descriptor, setting)?;
-        let prefix = if row.name.starts_with(char::is_uppercase) { "; " } else { ".amdhsa_" };
-        Some(format!("{prefix}{} {value}", row.name))
-    })
+pub(super) fn lines<'a>(
+    descriptor: &'a Descriptor,
+    setting: &'a Setting,
+) -> impl Iterator<Item = String> + 'a {
+    ROWS.iter()
+        .filter(|row| (row.applies)(setting.gfx))
+        .filter_map(|row| {
+            let value = (row.shown)(
+                descriptor.bits(row.word, row.first, row.count),
+                descriptor,
+                setting,
+            )?;
+            let prefix = if row.name.starts_with(char::is_uppercase) {
+                "; "
+            } else {
+                ".amdhsa_"
+            };
+            Some(format!("{prefix}{} {value}", row.name))
+        })
 }

@@ -23,7 +23,10 @@ pub(super) struct Header {
 impl Header {
     pub fn of(elf: &Elf) -> Self {
         let is_hsa = elf.os_abi() == OS_HSA || !elf.names_machine();
-        Self { version: is_hsa.then(|| u32::from(elf.abi_version()) + 2), flags: elf.flags() }
+        Self {
+            version: is_hsa.then(|| u32::from(elf.abi_version()) + 2),
+            flags: elf.flags(),
+        }
     }
 
     pub fn describe(self, module: &mut Module) {
@@ -35,10 +38,14 @@ impl Header {
             );
         }
         // An unknown number is a newer processor, which the container or the note may still name.
-        let Some(processor) = Spec::numbered(self.flags as u8) else { return };
+        let Some(processor) = Spec::numbered(self.flags as u8) else {
+            return;
+        };
         let target = |sramecc, xnack| Target::new(processor.name, Features { sramecc, xnack });
         if self.version >= Some(4) {
-            let setting = |shift: u32| [None, None, Some(false), Some(true)][(self.flags >> shift & 3) as usize];
+            let setting = |shift: u32| {
+                [None, None, Some(false), Some(true)][(self.flags >> shift & 3) as usize]
+            };
             module.payload_target = Some(target(setting(10), setting(8)));
             module.claim("ELF header", target(setting(10), setting(8)), true);
         } else {

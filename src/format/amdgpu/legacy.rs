@@ -72,14 +72,29 @@ struct Argument {
     value_kind: Option<String>,
 }
 
-pub(super) fn read_note(note: &Note, context: &Context, module: &mut Module, drafts: &mut Vec<Draft>) -> Result<()> {
+pub(super) fn read_note(
+    note: &Note,
+    context: &Context,
+    module: &mut Module,
+    drafts: &mut Vec<Draft>,
+) -> Result<()> {
     match note.kind {
         NOTE_ISA_VERSION => {
             let mut isa = Reader::new(note.data).at(4);
-            let (major, minor, stepping) = (isa.u32("ISA major")?, isa.u32("ISA minor")?, isa.u32("ISA stepping")?);
-            claim_by_note(module, &modern_spelling(format!("gfx{major}{minor:x}{stepping:x}")), false);
+            let (major, minor, stepping) = (
+                isa.u32("ISA major")?,
+                isa.u32("ISA minor")?,
+                isa.u32("ISA stepping")?,
+            );
+            claim_by_note(
+                module,
+                &modern_spelling(format!("gfx{major}{minor:x}{stepping:x}")),
+                false,
+            );
         }
-        NOTE_ISA_NAME => claim_by_note(module, &modern_spelling(lossy(until_nul(note.data))), false),
+        NOTE_ISA_NAME => {
+            claim_by_note(module, &modern_spelling(lossy(until_nul(note.data))), false)
+        }
         NOTE_METADATA => {
             // The defaults are too small for a large library; a node takes at least a byte.
             // No compiler writes aliases, and each would be a copy.
@@ -90,8 +105,9 @@ pub(super) fn read_note(note: &Note, context: &Context, module: &mut Module, dra
                     max_nodes: most, max_events: 2 * most, max_total_scalar_bytes: most, max_aliases: 0,
                 },
             };
-            let metadata: Metadata = serde_saphyr::from_str_with_options(&lossy(until_nul(note.data)), options)
-                .map_err(Error::about("YAML metadata"))?;
+            let metadata: Metadata =
+                serde_saphyr::from_str_with_options(&lossy(until_nul(note.data)), options)
+                    .map_err(Error::about("YAML metadata"))?;
             drafts.extend(metadata.kernels.iter().map(|kernel| kernel.draft(context)));
         }
         _ => {}
@@ -101,17 +117,32 @@ pub(super) fn read_note(note: &Note, context: &Context, module: &mut Module, dra
 
 /// Gfx 2 had a processor name of its own for xnack.
 fn modern_spelling(isa: String) -> String {
-    let renamed = [("gfx901", "gfx900"), ("gfx903", "gfx902"), ("gfx905", "gfx904"), ("gfx907", "gfx906")];
-    renamed.iter().find(|(old, _)| isa.contains(old)).map_or(isa, |(_, new)| format!("{new}:xnack+"))
+    let renamed = [
+        ("gfx901", "gfx900"),
+        ("gfx903", "gfx902"),
+        ("gfx905", "gfx904"),
+        ("gfx907", "gfx906"),
+    ];
+    renamed
+        .iter()
+        .find(|(old, _)| isa.contains(old))
+        .map_or(isa, |(_, new)| format!("{new}:xnack+"))
 }
 
 impl Kernel {
     fn draft(&self, context: &Context) -> Draft {
-        let Draft { mut kernel, mut amd } = Draft::new(self.name.as_bytes(), context);
+        let Draft {
+            mut kernel,
+            mut amd,
+        } = Draft::new(self.name.as_bytes(), context);
         let mut end = Some(0u32);
         let params = self.args.iter().map(|argument| {
-            let offset = end.zip(argument.align).and_then(|(end, align)| end.checked_next_multiple_of(align));
-            end = offset.zip(argument.size).and_then(|(offset, size)| offset.checked_add(size));
+            let offset = end
+                .zip(argument.align)
+                .and_then(|(end, align)| end.checked_next_multiple_of(align));
+            end = offset
+                .zip(argument.size)
+                .and_then(|(offset, size)| offset.checked_add(size));
             Param {
                 name: argument.name.as_deref().map(Into::into),
                 numbered: false,
@@ -119,7 +150,10 @@ impl Kernel {
                 kind: argument.value_kind.as_deref().map(Into::into),
                 offset,
                 size: argument.size,
-                hidden: argument.value_kind.as_ref().is_some_and(|kind| kind.starts_with("Hidden")),
+                hidden: argument
+                    .value_kind
+                    .as_ref()
+                    .is_some_and(|kind| kind.starts_with("Hidden")),
             }
         });
         kernel.params = Some(context.intern_params(&params.collect::<Vec<_>>()));
@@ -129,10 +163,18 @@ impl Kernel {
         kernel.stack_bytes = properties.private_segment_fixed_size;
         kernel.param_bytes = properties.kernarg_segment_size;
         // clang 4 wrote it as a power of two.
-        kernel.wavefront_size =
-            properties.wavefront_size.map(|size| if (1..=6).contains(&size) { 1 << size } else { size });
+        kernel.wavefront_size = properties.wavefront_size.map(|size| {
+            if (1..=6).contains(&size) {
+                1 << size
+            } else {
+                size
+            }
+        });
         kernel.max_threads = properties.max_flat_work_group_size;
-        kernel.required_block = self.attrs.reqd_work_group_size.filter(|block| !block.contains(&0));
+        kernel.required_block = self
+            .attrs
+            .reqd_work_group_size
+            .filter(|block| !block.contains(&0));
         amd.scalar_registers = properties.scalar_registers;
         amd.vector_spills = properties.vector_spills;
         amd.scalar_spills = properties.scalar_spills;

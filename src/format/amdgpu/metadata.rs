@@ -113,29 +113,48 @@ struct Stage<'a> {
     required_block: Option<[u32; 3]>,
 }
 
-pub(super) fn read(note: &[u8], context: &Context, module: &mut Module, drafts: &mut Vec<Draft>) -> Result<()> {
+pub(super) fn read(
+    note: &[u8],
+    context: &Context,
+    module: &mut Module,
+    drafts: &mut Vec<Draft>,
+) -> Result<()> {
     let note = MessagePack::new(note);
     let metadata: Metadata = note.parse("metadata note")?;
     if let Some(target) = metadata.target {
         module.note_target.get_or_insert_with(|| target.to_owned());
         claim_by_note(module, target, true);
     }
-    let stages = metadata.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
+    let stages = metadata
+        .pipelines
+        .iter()
+        .flat_map(|pipeline| &pipeline.stages);
     drafts.extend(stages.map(|(name, stage)| stage.draft(name, context)));
     let before = drafts.len();
-    drafts.extend(metadata.kernels.iter().filter_map(|kernel| kernel.draft(context)));
+    drafts.extend(
+        metadata
+            .kernels
+            .iter()
+            .filter_map(|kernel| kernel.draft(context)),
+    );
     match metadata.kernels.len() - (drafts.len() - before) {
         0 => Ok(()),
-        nameless => {
-            Err(Error::Other(format!("metadata note: {nameless} of its kernels have neither .symbol nor .name")))
-        }
+        nameless => Err(Error::Other(format!(
+            "metadata note: {nameless} of its kernels have neither .symbol nor .name"
+        ))),
     }
 }
 
 impl Kernel<'_> {
     fn draft(&self, context: &Context) -> Option<Draft> {
-        let name = self.symbol.map(|symbol| symbol.strip_suffix(".kd").unwrap_or(symbol)).or(self.name)?;
-        let Draft { mut kernel, mut amd } = Draft::new(name.as_bytes(), context);
+        let name = self
+            .symbol
+            .map(|symbol| symbol.strip_suffix(".kd").unwrap_or(symbol))
+            .or(self.name)?;
+        let Draft {
+            mut kernel,
+            mut amd,
+        } = Draft::new(name.as_bytes(), context);
         let params: Vec<_> = self.args.iter().map(Argument::param).collect();
         kernel.params = Some(context.intern_params(&params));
         kernel.registers = self.registers;
@@ -172,7 +191,10 @@ impl Argument<'_> {
 impl Stage<'_> {
     fn draft(&self, stage: &str, context: &Context) -> Draft {
         let name = self.symbol.or(self.entry_point).unwrap_or(stage);
-        let Draft { mut kernel, mut amd } = Draft::new(name.as_bytes(), context);
+        let Draft {
+            mut kernel,
+            mut amd,
+        } = Draft::new(name.as_bytes(), context);
         kernel.registers = self.registers;
         kernel.shared_bytes = self.shared_bytes;
         kernel.stack_bytes = self.stack_bytes;
@@ -181,7 +203,11 @@ impl Stage<'_> {
         kernel.max_threads = kernel.required_block.and_then(threads);
         amd.scalar_registers = self.scalar_registers;
         amd.workgroup_processor_mode = self.workgroup_processor_mode.map(Switch::is_on);
-        amd.stage = Some(format!("{stage} {}", self.entry_point.unwrap_or_default()).trim_end().into());
+        amd.stage = Some(
+            format!("{stage} {}", self.entry_point.unwrap_or_default())
+                .trim_end()
+                .into(),
+        );
         Draft { kernel, amd }
     }
 }

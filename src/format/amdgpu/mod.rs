@@ -45,7 +45,10 @@ struct Draft {
 
 impl Draft {
     fn new(name: &[u8], context: &Context) -> Self {
-        Self { kernel: Kernel::new(context.names.intern(name), Detail::Ir(None)), amd: AmdKernel::default() }
+        Self {
+            kernel: Kernel::new(context.names.intern(name), Detail::Ir(None)),
+            amd: AmdKernel::default(),
+        }
     }
 }
 
@@ -72,7 +75,10 @@ pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Resu
         });
         outcome.unwrap_or_else(|error| module.report(Status::Malformed, error));
     }
-    if let (None, Some(claim)) = (&module.payload_target, module.claims.first().filter(|_| header.version == Some(2))) {
+    if let (None, Some(claim)) = (
+        &module.payload_target,
+        module.claims.first().filter(|_| header.version == Some(2)),
+    ) {
         module.payload_target = Some(claim.target.clone());
     }
 
@@ -86,16 +92,31 @@ pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Resu
             draft.kernel.lacks(error.to_string());
             module.report(Status::Malformed, error);
         }
-        module.add(Kernel { detail: Detail::Amd(Box::new(draft.amd)), ..draft.kernel });
+        module.add(Kernel {
+            detail: Detail::Amd(Box::new(draft.amd)),
+            ..draft.kernel
+        });
     }
     Ok(())
 }
 
 /// The compiler's line of `.comment`, else the linker's.
 fn compiler(elf: &Elf) -> Option<String> {
-    let comment = elf.data(elf.sections().find(|section| section.is_named(".comment"))?).ok()?;
-    let mut lines = comment.split(|&byte| byte == 0).filter(|line| !line.is_empty());
-    let line = lossy(lines.clone().find(|line| !line.starts_with(b"Linker:")).or_else(|| lines.next())?);
+    let comment = elf
+        .data(
+            elf.sections()
+                .find(|section| section.is_named(".comment"))?,
+        )
+        .ok()?;
+    let mut lines = comment
+        .split(|&byte| byte == 0)
+        .filter(|line| !line.is_empty());
+    let line = lossy(
+        lines
+            .clone()
+            .find(|line| !line.starts_with(b"Linker:"))
+            .or_else(|| lines.next())?,
+    );
     // What follows in parentheses is a repository's address and a commit.
     Some(line.split(" (").next().unwrap_or(&line).trim().to_owned())
 }
@@ -117,21 +138,30 @@ impl<'a> Symbols<'a> {
             if symbol.kind == Symbol::UNTYPED {
                 labels.push(symbol);
             }
-            if !matches!(symbol.kind, Symbol::OBJECT | Symbol::FUNCTION | SYMBOL_LEGACY_KERNEL) {
+            if !matches!(
+                symbol.kind,
+                Symbol::OBJECT | Symbol::FUNCTION | SYMBOL_LEGACY_KERNEL
+            ) {
                 continue;
             }
             let name = elf.symbol_name(&symbol)?;
             symbols.starts.push((symbol.section, symbol.value));
             if symbol.kind != Symbol::OBJECT {
                 symbols.code.insert(name, symbol);
-                symbols.kernels.extend((symbol.kind == SYMBOL_LEGACY_KERNEL).then_some(name));
+                symbols
+                    .kernels
+                    .extend((symbol.kind == SYMBOL_LEGACY_KERNEL).then_some(name));
             } else if let Some(name) = name.strip_suffix(b".kd") {
                 symbols.descriptors.insert(name, symbol);
                 symbols.kernels.push(name);
             }
         }
         // Assembly without `.type` leaves a kernel a mere label.
-        if symbols.kernels.iter().any(|name| !symbols.code.contains_key(name)) {
+        if symbols
+            .kernels
+            .iter()
+            .any(|name| !symbols.code.contains_key(name))
+        {
             for label in labels {
                 let name = elf.symbol_name(&label)?;
                 if symbols.descriptors.contains_key(name) && !symbols.code.contains_key(name) {
@@ -149,13 +179,22 @@ impl<'a> Symbols<'a> {
         if code.size > 0 {
             return code.size;
         }
-        let next = self.starts.get(self.starts.partition_point(|&start| start <= (code.section, code.value)));
-        let end = next.filter(|next| next.0 == code.section).map(|next| next.1).or(elf.section_end(code));
+        let next = self.starts.get(
+            self.starts
+                .partition_point(|&start| start <= (code.section, code.value)),
+        );
+        let end = next
+            .filter(|next| next.0 == code.section)
+            .map(|next| next.1)
+            .or(elf.section_end(code));
         end.map_or(0, |end| end.saturating_sub(code.value))
     }
 
     fn without_metadata(&self, described: &[Draft], context: &Context) -> Vec<Draft> {
-        let mut known: HashSet<&[u8]> = described.iter().map(|draft| draft.kernel.name.stored().as_bytes()).collect();
+        let mut known: HashSet<&[u8]> = described
+            .iter()
+            .map(|draft| draft.kernel.name.stored().as_bytes())
+            .collect();
         let undescribed = self.kernels.iter().filter(|name| known.insert(name)).map(|name| {
             let mut draft = Draft::new(name, context);
             draft.kernel.lacks("no metadata note describes it, so registers, spills and parameters are unknown");
@@ -165,16 +204,28 @@ impl<'a> Symbols<'a> {
     }
 
     /// Adds what the code and the descriptor tell.
-    fn complete(&self, Draft { kernel, amd }: &mut Draft, elf: &Elf, header: Header, context: &Context) -> Result<()> {
+    fn complete(
+        &self,
+        Draft { kernel, amd }: &mut Draft,
+        elf: &Elf,
+        header: Header,
+        context: &Context,
+    ) -> Result<()> {
         let name = kernel.name.clone();
         let code = self.code.get(name.stored().as_bytes());
         let has_metadata = kernel.notes.is_empty();
         match self.descriptors.get(name.stored().as_bytes()) {
             Some(symbol) => {
-                let descriptor = Descriptor::parse(elf.symbol_data(symbol, descriptor::SIZE, "kernel descriptor")?)?;
+                let descriptor = Descriptor::parse(elf.symbol_data(
+                    symbol,
+                    descriptor::SIZE,
+                    "kernel descriptor",
+                )?)?;
                 // In a relocatable file the entry offset is a relocation that nobody has applied yet.
                 let entry = symbol.value.wrapping_add_signed(descriptor.entry_offset);
-                amd.stray_entry = code.filter(|code| !elf.is_relocatable() && code.value != entry).map(|_| entry);
+                amd.stray_entry = code
+                    .filter(|code| !elf.is_relocatable() && code.value != entry)
+                    .map(|_| entry);
                 if !has_metadata {
                     kernel.shared_bytes = Some(descriptor.shared_bytes);
                     kernel.stack_bytes = Some(descriptor.stack_bytes);
@@ -193,12 +244,22 @@ impl<'a> Symbols<'a> {
             }
             return Ok(());
         };
-        let header_size = if code.kind == SYMBOL_LEGACY_KERNEL { legacy::KERNEL_HEADER } else { 0 };
-        if let Some(instructions) =
-            elf.symbol_data(code, self.size_of(code, elf), "code")?.get(header_size..).filter(|code| !code.is_empty())
+        let header_size = if code.kind == SYMBOL_LEGACY_KERNEL {
+            legacy::KERNEL_HEADER
+        } else {
+            0
+        };
+        if let Some(instructions) = elf
+            .symbol_data(code, self.size_of(code, elf), "code")?
+            .get(header_size..)
+            .filter(|code| !code.is_empty())
         {
             let address = code.value.saturating_add(header_size as u64);
-            kernel.code = Some(CodePlace { address, symbol: code.index as u32, section: code.section as u32 });
+            kernel.code = Some(CodePlace {
+                address,
+                symbol: code.index as u32,
+                section: code.section as u32,
+            });
             kernel.code_bytes = instructions.len().try_into().ok();
             kernel.code_hash = context.code_hash(instructions);
         }

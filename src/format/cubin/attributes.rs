@@ -43,7 +43,9 @@ impl<'a> Attribute<'a> {
 /// Yields one error, then ends, if the run is damaged.
 pub(super) fn of(data: &[u8]) -> impl Iterator<Item = Result<Attribute<'_>>> {
     let mut run = Reader::new(data);
-    std::iter::from_fn(move || (run.left() > 0).then(|| next(&mut run).inspect_err(|_| run = Reader::new(&[]))))
+    std::iter::from_fn(move || {
+        (run.left() > 0).then(|| next(&mut run).inspect_err(|_| run = Reader::new(&[])))
+    })
 }
 
 fn next<'a>(run: &mut Reader<'a>) -> Result<Attribute<'a>> {
@@ -55,7 +57,17 @@ fn next<'a>(run: &mut Reader<'a>) -> Result<Attribute<'a>> {
         2 => (low.into(), &[][..]),
         3 => (word.into(), &[][..]),
         4 => (0, run.take(word.into(), "attribute payload")?),
-        _ => return Err(Error::Invalid { field: "attribute format", offset, value: format.into() }),
+        _ => {
+            return Err(Error::Invalid {
+                field: "attribute format",
+                offset,
+                value: format.into(),
+            });
+        }
     };
-    Ok(Attribute { id: Id(id), value, payload })
+    Ok(Attribute {
+        id: Id(id),
+        value,
+        payload,
+    })
 }

@@ -31,13 +31,18 @@ impl Tool {
     fn parse(note: &[u8]) -> Result<Self> {
         let note = Reader::new(note);
         let text = |index: u64| {
-            note.at(4 + 4 * index).u32("tool note").map(|at| lossy(note.at(24 + u64::from(at)).text(4096)))
+            note.at(4 + 4 * index)
+                .u32("tool note")
+                .map(|at| lossy(note.at(24 + u64::from(at)).text(4096)))
         };
         let version = text(2)?;
         Ok(Self {
             first_word: note.at(0).u32("tool note")?,
             name: text(1)?,
-            version: version.rsplit_once(", V").map_or(version.as_str(), |(_, number)| number).to_owned(),
+            version: version
+                .rsplit_once(", V")
+                .map_or(version.as_str(), |(_, number)| number)
+                .to_owned(),
             arguments: text(4)?.trim().to_owned(),
         })
     }
@@ -45,15 +50,37 @@ impl Tool {
 
 impl Header {
     pub fn read(elf: &Elf, module: &mut Module) -> Self {
-        let notes: Vec<_> = elf.notes().into_iter().flatten().filter(|note| note.owner == b"NVIDIA Corp").collect();
-        let of_kind = |kind| notes.iter().filter(move |note| note.kind == kind).map(|note| note.data);
+        let notes: Vec<_> = elf
+            .notes()
+            .into_iter()
+            .flatten()
+            .filter(|note| note.owner == b"NVIDIA Corp")
+            .collect();
+        let of_kind = |kind| {
+            notes
+                .iter()
+                .filter(move |note| note.kind == kind)
+                .map(|note| note.data)
+        };
         // nvlink adds its own note, but the facts are the assembler's.
-        let tool = of_kind(NOTE_TOOL_INFO).flat_map(Tool::parse).min_by_key(|tool| tool.name != "ptxas");
+        let tool = of_kind(NOTE_TOOL_INFO)
+            .flat_map(Tool::parse)
+            .min_by_key(|tool| tool.name != "ptxas");
 
         let (flags, is_old_abi) = (elf.flags(), elf.abi_version() < 8);
-        let number = if is_old_abi { flags & 0xff } else { flags >> 8 & 0xff };
-        let is_exact = if is_old_abi { flags & 0x800 != 0 } else { flags & 8 != 0 || is_exact_by_compat(elf) };
-        let is_family = tool.as_ref().is_some_and(|tool| tool.arguments.contains(&format!("sm_{number}f")));
+        let number = if is_old_abi {
+            flags & 0xff
+        } else {
+            flags >> 8 & 0xff
+        };
+        let is_exact = if is_old_abi {
+            flags & 0x800 != 0
+        } else {
+            flags & 8 != 0 || is_exact_by_compat(elf)
+        };
+        let is_family = tool
+            .as_ref()
+            .is_some_and(|tool| tool.arguments.contains(&format!("sm_{number}f")));
         let suffix = match (is_exact, is_family) {
             // cuBLAS sets the bit on sm_50 to sm_61, where it means something else.
             (true, _) if number >= 90 => Suffix::Exact,
@@ -62,9 +89,17 @@ impl Header {
         };
         let sm = Sm { number, suffix };
 
-        let in_cuda_note = of_kind(NOTE_CUDA_INFO).find_map(|note| Reader::new(note).at(4).u32("toolkit").ok());
-        let places = [Some(elf.version()), in_cuda_note, tool.as_ref().map(|tool| tool.first_word)];
-        let toolkit = places.into_iter().flatten().find(|number| (OLDEST_TOOLKIT..1000).contains(number));
+        let in_cuda_note =
+            of_kind(NOTE_CUDA_INFO).find_map(|note| Reader::new(note).at(4).u32("toolkit").ok());
+        let places = [
+            Some(elf.version()),
+            in_cuda_note,
+            tool.as_ref().map(|tool| tool.first_word),
+        ];
+        let toolkit = places
+            .into_iter()
+            .flatten()
+            .find(|number| (OLDEST_TOOLKIT..1000).contains(number));
 
         module.payload_target = Some(sm.target());
         module.claim("ELF header", sm.target(), true);
@@ -74,14 +109,22 @@ impl Header {
         };
         let by_tool = || Version::parse(tool.as_ref()?.version.rsplit_once('.')?.0);
         module.toolkit = by_tool().or(toolkit.map(|number| Version(number / 10, number % 10)));
-        module.options = tool.map(|tool| tool.arguments).filter(|arguments| !arguments.is_empty());
-        Self { sm, is_old_abi, toolkit }
+        module.options = tool
+            .map(|tool| tool.arguments)
+            .filter(|arguments| !arguments.is_empty());
+        Self {
+            sm,
+            is_old_abi,
+            toolkit,
+        }
     }
 }
 
 fn is_exact_by_compat(elf: &Elf) -> bool {
-    let compat =
-        elf.sections().find(|section| section.is_named(".nv.compat")).and_then(|section| elf.data(section).ok());
+    let compat = elf
+        .sections()
+        .find(|section| section.is_named(".nv.compat"))
+        .and_then(|section| elf.data(section).ok());
     attributes::of(compat.unwrap_or_default())
         .flatten()
         .any(|attribute| attribute.id == Id::COMPAT_EXACT && attribute.value == 1)

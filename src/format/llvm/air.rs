@@ -52,14 +52,22 @@ impl Air {
             (10 | 23, _) => Layout::scalar(16),
             (7, &[bits]) => Layout::scalar(bits),
             (8 | 25, _) => Some(Layout::POINTER),
-            (11, &[count, element]) => self.layout(element).and_then(|element| element.array(count)),
-            (12, &[count, element, ..]) => self.layout(element).and_then(|element| element.vector(count)),
+            (11, &[count, element]) => self
+                .layout(element)
+                .and_then(|element| element.array(count)),
+            (12, &[count, element, ..]) => self
+                .layout(element)
+                .and_then(|element| element.vector(count)),
             (18 | 20, [packed, members @ ..]) => {
                 Layout::structure(members.iter().map(|&each| self.layout(each)), *packed != 0)
             }
             _ => None,
         };
-        let points_to = if let (8, &[pointee, space]) = (code, &operands[..]) { Some((pointee, space)) } else { None };
+        let points_to = if let (8, &[pointee, space]) = (code, &operands[..]) {
+            Some((pointee, space))
+        } else {
+            None
+        };
         self.types.push(Type { layout, points_to });
     }
 
@@ -68,9 +76,14 @@ impl Air {
             (1, _) => self.name_operands = if operands.first() >= Some(&2) { 2 } else { 0 },
             (7, &[kind, flags, ..]) => {
                 let through_pointer = || self.types.get(kind as usize)?.points_to;
-                let place = if flags & 2 != 0 { Some((kind, flags >> 2)) } else { through_pointer() };
-                let size =
-                    place.filter(|&(_, space)| space == THREADGROUP).map(|(kind, _)| Some(self.layout(kind)?.size));
+                let place = if flags & 2 != 0 {
+                    Some((kind, flags >> 2))
+                } else {
+                    through_pointer()
+                };
+                let size = place
+                    .filter(|&(_, space)| space == THREADGROUP)
+                    .map(|(kind, _)| Some(self.layout(kind)?.size));
                 self.shared.extend(size);
                 self.values.push(None);
             }
@@ -90,11 +103,21 @@ impl Air {
         }
     }
 
-    fn add_metadata(&mut self, Record { code, operands, blob, .. }: Record) -> Result<()> {
+    fn add_metadata(
+        &mut self,
+        Record {
+            code,
+            operands,
+            blob,
+            ..
+        }: Record,
+    ) -> Result<()> {
         let item = match (code, &operands[..]) {
             (35, &[count, offset]) => {
                 self.metadata.extend(
-                    Stream::strings(blob, count, offset)?.into_iter().map(|text| Metadata::Text(text.to_vec())),
+                    Stream::strings(blob, count, offset)?
+                        .into_iter()
+                        .map(|text| Metadata::Text(text.to_vec())),
                 );
                 return Ok(());
             }
@@ -105,7 +128,14 @@ impl Air {
             (4 | 6 | 10 | 36 | 38 | 39, _) => {
                 match code {
                     4 => self.last_name = operands,
-                    10 if self.last_name.iter().copied().eq(b"air.kernel".map(u64::from)) => self.kernels = operands,
+                    10 if self
+                        .last_name
+                        .iter()
+                        .copied()
+                        .eq(b"air.kernel".map(u64::from)) =>
+                    {
+                        self.kernels = operands
+                    }
                     _ => {}
                 }
                 return Ok(());
@@ -128,8 +158,9 @@ impl Air {
                 }
                 Item::Block(inner) if inner.id == block::METADATA => {
                     let mut outcome = Ok(());
-                    stream
-                        .records(inner, |record| outcome = outcome.clone().and_then(|()| self.add_metadata(record)))?;
+                    stream.records(inner, |record| {
+                        outcome = outcome.clone().and_then(|()| self.add_metadata(record))
+                    })?;
                     outcome?;
                 }
                 // Nothing after the metadata matters, and the bodies are most of the module.
@@ -145,21 +176,34 @@ impl Air {
     }
 
     fn node(&self, reference: u64) -> &[u64] {
-        if let Some(Metadata::Node(items)) = self.get(reference) { items } else { &[] }
+        if let Some(Metadata::Node(items)) = self.get(reference) {
+            items
+        } else {
+            &[]
+        }
     }
 
     fn text(&self, reference: u64) -> Option<&[u8]> {
-        if let Metadata::Text(text) = self.get(reference)? { Some(text) } else { None }
+        if let Metadata::Text(text) = self.get(reference)? {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// What follows a key in a node.
     fn after(&self, node: &[u64], key: &str) -> Option<u64> {
-        node.windows(2).find(|pair| self.text(pair[0]) == Some(key.as_bytes())).map(|pair| pair[1])
+        node.windows(2)
+            .find(|pair| self.text(pair[0]) == Some(key.as_bytes()))
+            .map(|pair| pair[1])
     }
 
     fn param(&self, node: &[u64]) -> Param<'static> {
         let text = |key| Some(lossy(self.text(self.after(node, key)?)?).into());
-        let kind = node.iter().filter_map(|&item| self.text(item)).find(|text| *text != b"air.function_constant");
+        let kind = node
+            .iter()
+            .filter_map(|&item| self.text(item))
+            .find(|text| *text != b"air.function_constant");
         Param {
             name: text("air.arg_name"),
             stated_type: text("air.arg_type_name"),
@@ -171,7 +215,11 @@ impl Air {
     }
 }
 
-pub(in crate::format) fn describe(bitcode: &[u8], context: &Context, kernel: &mut Kernel) -> Result<()> {
+pub(in crate::format) fn describe(
+    bitcode: &[u8],
+    context: &Context,
+    kernel: &mut Kernel,
+) -> Result<()> {
     let (mut stream, mut air) = (open(bitcode)?, Air::default());
     while let Some(block) = stream.next_top_block()? {
         if block.id == block::MODULE {
@@ -180,22 +228,46 @@ pub(in crate::format) fn describe(bitcode: &[u8], context: &Context, kernel: &mu
         }
         stream.skip(&block)?;
     }
-    let own = if let [only] = air.kernels[..] { air.node(only.wrapping_add(1)) } else { &[] };
+    let own = if let [only] = air.kernels[..] {
+        air.node(only.wrapping_add(1))
+    } else {
+        &[]
+    };
     let [_, _, arguments, extras @ ..] = own else {
-        return Err(Error::Unsupported("its bitcode does not describe just one kernel".to_owned()));
+        return Err(Error::Unsupported(
+            "its bitcode does not describe just one kernel".to_owned(),
+        ));
     };
     let (budget, arguments) = (Budget::for_input(bitcode.len()), air.node(*arguments));
     for &node in arguments.iter().chain(extras) {
-        let texts = air.node(node).iter().map(|&item| air.text(item).map_or(1, <[u8]>::len));
+        let texts = air
+            .node(node)
+            .iter()
+            .map(|&item| air.text(item).map_or(1, <[u8]>::len));
         budget.spend(texts.sum(), "the kernel's metadata")?;
     }
-    kernel.params =
-        Some(context.intern_params(&arguments.iter().map(|&node| air.param(air.node(node))).collect::<Vec<_>>()));
-    kernel.shared_bytes = air.shared.iter().try_fold(0u32, |sum, size| sum.checked_add((*size)?));
-    let bound = extras.iter().find_map(|&extra| air.get(air.after(air.node(extra), "air.max_work_group_size")?));
+    kernel.params = Some(
+        context.intern_params(
+            &arguments
+                .iter()
+                .map(|&node| air.param(air.node(node)))
+                .collect::<Vec<_>>(),
+        ),
+    );
+    kernel.shared_bytes = air
+        .shared
+        .iter()
+        .try_fold(0u32, |sum, size| sum.checked_add((*size)?));
+    let bound = extras
+        .iter()
+        .find_map(|&extra| air.get(air.after(air.node(extra), "air.max_work_group_size")?));
     if let Some(&Metadata::Value(value)) = bound {
-        kernel.max_threads =
-            air.values.get(value as usize).copied().flatten().and_then(|threads| threads.try_into().ok());
+        kernel.max_threads = air
+            .values
+            .get(value as usize)
+            .copied()
+            .flatten()
+            .and_then(|threads| threads.try_into().ok());
     }
     Ok(())
 }

@@ -65,11 +65,18 @@ fn characters(operands: &[u64]) -> String {
 pub(super) fn open(mut bytes: &[u8]) -> Result<Stream<'_>> {
     if bytes.starts_with(WRAPPER_MAGIC) {
         let mut wrapper = Reader::new(bytes).at(8);
-        let (offset, size) = (wrapper.u32("wrapped bitcode offset")?, wrapper.u32("wrapped bitcode size")?);
-        bytes = wrapper.at(offset.into()).take(size.into(), "wrapped bitcode")?;
+        let (offset, size) = (
+            wrapper.u32("wrapped bitcode offset")?,
+            wrapper.u32("wrapped bitcode size")?,
+        );
+        bytes = wrapper
+            .at(offset.into())
+            .take(size.into(), "wrapped bitcode")?;
     }
     if !bytes.starts_with(MAGIC) {
-        return Err(Error::Other("the payload does not begin with the bitcode magic".to_owned()));
+        return Err(Error::Other(
+            "the payload does not begin with the bitcode magic".to_owned(),
+        ));
     }
     Ok(Stream::new(bytes))
 }
@@ -82,7 +89,9 @@ pub(super) fn read(bytes: &[u8], context: &Context, ir: &mut Ir) -> Result<()> {
         match block.id {
             block::IDENTIFICATION => stream.records(block, |record| {
                 if record.code == record::PRODUCER {
-                    ir.producer.get_or_insert_with(|| characters(&record.operands).replacen("LLVM", "LLVM ", 1));
+                    ir.producer.get_or_insert_with(|| {
+                        characters(&record.operands).replacen("LLVM", "LLVM ", 1)
+                    });
                 }
             })?,
             block::MODULE => {
@@ -103,8 +112,12 @@ pub(super) fn read(bytes: &[u8], context: &Context, ir: &mut Ir) -> Result<()> {
     match nameless.last() {
         None if modules == 0 => Err(Error::Other("the bitcode holds no module".to_owned())),
         None => Ok(()),
-        Some(tables) if tables.is_old => Err(Error::Unsupported("bitcode from before LLVM 5 is not read".to_owned())),
-        Some(_) => Err(Error::Other("the bitcode ends before its string table".to_owned())),
+        Some(tables) if tables.is_old => Err(Error::Unsupported(
+            "bitcode from before LLVM 5 is not read".to_owned(),
+        )),
+        Some(_) => Err(Error::Other(
+            "the bitcode ends before its string table".to_owned(),
+        )),
     }
 }
 
@@ -122,15 +135,23 @@ pub(crate) fn module_data(bytes: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Resul
                 Item::Block(mut inner) if inner.id == block::CONSTANTS => {
                     inner.holds_bytes = true;
                     stream.records(inner, |mut constant| {
-                        if matches!(constant.code, record::STRING | record::C_STRING) && wanted(&constant.bytes) {
-                            constant.bytes.extend((constant.code == record::C_STRING).then_some(0));
+                        if matches!(constant.code, record::STRING | record::C_STRING)
+                            && wanted(&constant.bytes)
+                        {
+                            constant
+                                .bytes
+                                .extend((constant.code == record::C_STRING).then_some(0));
                             data.constants.push(constant.bytes);
                         }
                     })?
                 }
                 Item::Block(inner) => stream.skip(&inner)?,
-                Item::Record(record) if record.code == record::ASSEMBLY => data.assembly.extend(record.bytes),
-                Item::Record(name) if name.code == record::SECTION_NAME => data.section_names.push(lossy(&name.bytes)),
+                Item::Record(record) if record.code == record::ASSEMBLY => {
+                    data.assembly.extend(record.bytes)
+                }
+                Item::Record(name) if name.code == record::SECTION_NAME => {
+                    data.section_names.push(lossy(&name.bytes))
+                }
                 Item::Record(_) => {}
             }
         }
@@ -138,13 +159,23 @@ pub(crate) fn module_data(bytes: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Resul
     Ok(data)
 }
 
-fn add_functions(tables: &Tables, strings: Reader, budget: &Budget, context: &Context, ir: &mut Ir) -> Result<()> {
+fn add_functions(
+    tables: &Tables,
+    strings: Reader,
+    budget: &Budget,
+    context: &Context,
+    ir: &mut Ir,
+) -> Result<()> {
     for &[name_at, name_size, _, convention, is_declaration, _, list] in &tables.functions {
         let name = strings.at(name_at).take(name_size, "function name")?;
-        let groups = tables.lists.get((list as usize).wrapping_sub(1)).map_or(&[][..], Vec::as_slice);
+        let groups = tables
+            .lists
+            .get((list as usize).wrapping_sub(1))
+            .map_or(&[][..], Vec::as_slice);
         budget.spend(name.len() + groups.len(), "the bitcode's functions")?;
         if is_declaration != 0 {
-            ir.declared_intrinsics.extend(name.strip_prefix(AMD_INTRINSIC.as_bytes()).map(lossy));
+            ir.declared_intrinsics
+                .extend(name.strip_prefix(AMD_INTRINSIC.as_bytes()).map(lossy));
             continue;
         }
         ir.functions.push(Function {
@@ -169,11 +200,15 @@ fn read_module(stream: &mut Stream, mut module: Block, ir: &mut Ir) -> Result<Ta
             Item::Block(inner) if inner.id == block::ATTRIBUTE_LISTS => {
                 stream.records(inner, |list| tables.lists.push(list.operands))?
             }
-            Item::Block(inner) if inner.id == block::ATTRIBUTE_GROUPS => stream.records(inner, |group| {
-                if let [id, FUNCTION_SLOT, attributes @ ..] = group.operands.as_slice() {
-                    tables.groups.insert(*id, Rc::new(string_attributes(attributes)));
-                }
-            })?,
+            Item::Block(inner) if inner.id == block::ATTRIBUTE_GROUPS => {
+                stream.records(inner, |group| {
+                    if let [id, FUNCTION_SLOT, attributes @ ..] = group.operands.as_slice() {
+                        tables
+                            .groups
+                            .insert(*id, Rc::new(string_attributes(attributes)));
+                    }
+                })?
+            }
             Item::Block(inner) => stream.skip(&inner)?,
             Item::Record(record) => match record.code {
                 record::VERSION => tables.is_old = record.operands.first() < Some(&2),
@@ -188,7 +223,10 @@ fn read_module(stream: &mut Stream, mut module: Block, ir: &mut Ir) -> Result<Ta
 
 fn string_attributes(mut operands: &[u64]) -> Attributes {
     let text = |operands: &mut &[u64]| {
-        let length = operands.iter().position(|&code| code == 0).unwrap_or(operands.len());
+        let length = operands
+            .iter()
+            .position(|&code| code == 0)
+            .unwrap_or(operands.len());
         let text = characters(&operands[..length]);
         *operands = operands.get(length + 1..).unwrap_or_default();
         text

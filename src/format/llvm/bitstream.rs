@@ -37,11 +37,20 @@ pub(super) struct Record<'a> {
 
 impl Record<'_> {
     fn new(code: u64) -> Self {
-        Self { code, operands: Vec::new(), bytes: Vec::new(), blob: &[] }
+        Self {
+            code,
+            operands: Vec::new(),
+            bytes: Vec::new(),
+            blob: &[],
+        }
     }
 
     fn push(&mut self, operand: u64, as_byte: bool) {
-        if as_byte { self.bytes.push(operand as u8) } else { self.operands.push(operand) }
+        if as_byte {
+            self.bytes.push(operand as u8)
+        } else {
+            self.operands.push(operand)
+        }
     }
 }
 
@@ -70,30 +79,54 @@ pub(super) struct Stream<'a> {
 impl<'a> Stream<'a> {
     /// `data` begins with the magic.
     pub fn new(data: &'a [u8]) -> Self {
-        Self { data, bit: 32, common: HashMap::default(), budget: Budget::for_input(data.len()) }
+        Self {
+            data,
+            bit: 32,
+            common: HashMap::default(),
+            budget: Budget::for_input(data.len()),
+        }
     }
 
     /// The metadata's strings: their lengths as bits, and from `offset` on their bytes.
     pub fn strings(blob: &'a [u8], count: u64, offset: u64) -> Result<Vec<&'a [u8]>> {
-        let (mut lengths, mut bytes) = (Self { bit: 0, ..Self::new(blob) }, Reader::new(blob).at(offset));
-        (0..count).map(|_| bytes.take(lengths.variable(6)?, "metadata string")).collect()
+        let (mut lengths, mut bytes) = (
+            Self {
+                bit: 0,
+                ..Self::new(blob)
+            },
+            Reader::new(blob).at(offset),
+        );
+        (0..count)
+            .map(|_| bytes.take(lengths.variable(6)?, "metadata string"))
+            .collect()
     }
 
     fn invalid(&self, field: &'static str, value: u64) -> Error {
-        Error::Invalid { field, offset: self.bit / 8, value }
+        Error::Invalid {
+            field,
+            offset: self.bit / 8,
+            value,
+        }
     }
 
     fn fixed(&mut self, width: u32) -> Result<u64> {
         let skipped = self.bit % 8;
-        if let Some(word) =
-            self.data.get((self.bit / 8) as usize..).and_then(<[u8]>::first_chunk).filter(|_| width <= 56)
+        if let Some(word) = self
+            .data
+            .get((self.bit / 8) as usize..)
+            .and_then(<[u8]>::first_chunk)
+            .filter(|_| width <= 56)
         {
             self.bit += u64::from(width);
             return Ok(u64::from_le_bytes(*word) >> skipped & ((1 << width) - 1));
         }
-        let bytes =
-            Reader::new(self.data).at(self.bit / 8).take((skipped + u64::from(width)).div_ceil(8), "bitcode field")?;
-        let word = bytes.iter().rev().fold(0u128, |word, &byte| word << 8 | u128::from(byte));
+        let bytes = Reader::new(self.data)
+            .at(self.bit / 8)
+            .take((skipped + u64::from(width)).div_ceil(8), "bitcode field")?;
+        let word = bytes
+            .iter()
+            .rev()
+            .fold(0u128, |word, &byte| word << 8 | u128::from(byte));
         self.bit += u64::from(width);
         Ok((word >> skipped & ((1 << width) - 1)) as u64)
     }
@@ -117,7 +150,10 @@ impl<'a> Stream<'a> {
 
     fn length(&mut self, width: u32, of_bytes: bool) -> Result<u64> {
         match self.variable(width)? {
-            length if length <= MOST_OPERANDS || (of_bytes && length <= self.data.len() as u64 * 2) => {
+            length
+                if length <= MOST_OPERANDS
+                    || (of_bytes && length <= self.data.len() as u64 * 2) =>
+            {
                 self.charge(length as usize).map(|()| length)
             }
             length => Err(self.invalid("bitcode record length", length)),
@@ -127,7 +163,11 @@ impl<'a> Stream<'a> {
     /// The next top-level block. What follows the last one may be padding, or another file that was appended.
     pub fn next_top_block(&mut self) -> Result<Option<Block>> {
         self.common.clear();
-        if self.data.get((self.bit / 8) as usize..).is_some_and(|rest| rest.starts_with(&self.data[..4])) {
+        if self
+            .data
+            .get((self.bit / 8) as usize..)
+            .is_some_and(|rest| rest.starts_with(&self.data[..4]))
+        {
             self.bit += 32;
         }
         if Reader::new(self.data).at(self.bit / 8).left() < 8 || self.fixed(2)? != ENTER_BLOCK {
@@ -144,12 +184,21 @@ impl<'a> Stream<'a> {
         self.bit = self.bit.next_multiple_of(32);
         let words = self.fixed(32)?;
         let abbreviations = self.common.get(&id).cloned().unwrap_or_default();
-        self.budget.spend(abbreviations.len(), "bitcode abbreviations")?;
-        Ok(Block { id, holds_bytes: false, id_width: id_width as u32, end: self.bit + words * 32, abbreviations })
+        self.budget
+            .spend(abbreviations.len(), "bitcode abbreviations")?;
+        Ok(Block {
+            id,
+            holds_bytes: false,
+            id_width: id_width as u32,
+            end: self.bit + words * 32,
+            abbreviations,
+        })
     }
 
     pub fn skip(&mut self, block: &Block) -> Result<()> {
-        Reader::new(self.data).at(self.bit / 8).take(block.end.saturating_sub(self.bit) / 8, "bitcode block")?;
+        Reader::new(self.data)
+            .at(self.bit / 8)
+            .take(block.end.saturating_sub(self.bit) / 8, "bitcode block")?;
         self.bit = self.bit.max(block.end);
         Ok(())
     }
@@ -167,7 +216,11 @@ impl<'a> Stream<'a> {
                     inner => return Ok(Some(Item::Block(inner))),
                 },
                 DEFINE_ABBREVIATION => block.abbreviations.push(self.abbreviation()?),
-                UNABBREVIATED => return self.plain_record(block.holds_bytes).map(|record| Some(Item::Record(record))),
+                UNABBREVIATED => {
+                    return self
+                        .plain_record(block.holds_bytes)
+                        .map(|record| Some(Item::Record(record)));
+                }
                 id => {
                     let abbreviation = block
                         .abbreviations
@@ -203,8 +256,12 @@ impl<'a> Stream<'a> {
                 }
                 UNABBREVIATED => {
                     let record = self.plain_record(false)?;
-                    subject =
-                        record.operands.first().copied().filter(|_| record.code == SET_BLOCK_ID).unwrap_or(subject);
+                    subject = record
+                        .operands
+                        .first()
+                        .copied()
+                        .filter(|_| record.code == SET_BLOCK_ID)
+                        .unwrap_or(subject);
                 }
                 id => return Err(self.invalid("bitcode abbreviation ID", id)),
             }
@@ -212,7 +269,9 @@ impl<'a> Stream<'a> {
     }
 
     fn abbreviation(&mut self) -> Result<Abbreviation> {
-        (0..self.length(5, false)?).map(|_| self.operand()).collect()
+        (0..self.length(5, false)?)
+            .map(|_| self.operand())
+            .collect()
     }
 
     fn operand(&mut self) -> Result<Operand> {
@@ -242,7 +301,8 @@ impl<'a> Stream<'a> {
     }
 
     fn scalar(&mut self, operand: Option<&Operand>) -> Result<u64> {
-        const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        const CHAR6: &[u8; 64] =
+            b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match operand {
             Some(&Operand::Literal(value)) => Ok(value),
             Some(&Operand::Fixed(width)) => self.fixed(width),
@@ -252,7 +312,11 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn abbreviated_record(&mut self, abbreviation: &[Operand], as_bytes: bool) -> Result<Record<'a>> {
+    fn abbreviated_record(
+        &mut self,
+        abbreviation: &[Operand],
+        as_bytes: bool,
+    ) -> Result<Record<'a>> {
         self.charge(abbreviation.len())?;
         let mut operands = abbreviation.iter();
         let mut record = Record::new(self.scalar(operands.next())?);
@@ -267,7 +331,9 @@ impl<'a> Stream<'a> {
                 Operand::Blob => {
                     let length = self.variable(6)?;
                     self.bit = self.bit.next_multiple_of(32);
-                    record.blob = Reader::new(self.data).at(self.bit / 8).take(length, "bitcode blob")?;
+                    record.blob = Reader::new(self.data)
+                        .at(self.bit / 8)
+                        .take(length, "bitcode blob")?;
                     self.bit = (self.bit + length * 8).next_multiple_of(32);
                 }
                 _ => record.push(self.scalar(Some(operand))?, as_bytes),

@@ -33,12 +33,20 @@ impl Attributes {
     fn set(&mut self, key: &str, value: &str) {
         let extents = || {
             let mut extents = value.split(',').map(str::parse).chain([Ok(1), Ok(1)]);
-            threads([extents.next()?.ok()?, extents.next()?.ok()?, extents.next()?.ok()?])
+            threads([
+                extents.next()?.ok()?,
+                extents.next()?.ok()?,
+                extents.next()?.ok()?,
+            ])
         };
         match key {
-            "target-cpu" => self.processor = (!matches!(value, "" | "generic")).then(|| Target::plain(value)),
+            "target-cpu" => {
+                self.processor = (!matches!(value, "" | "generic")).then(|| Target::plain(value))
+            }
             "amdgpu-flat-work-group-size" => {
-                self.max_threads = value.split_once(',').and_then(|(_, most)| most.trim().parse().ok())
+                self.max_threads = value
+                    .split_once(',')
+                    .and_then(|(_, most)| most.trim().parse().ok())
             }
             "nvvm.maxntid" | "nvvm.reqntid" => self.max_threads = extents(),
             "target-features" => value.split(',').for_each(|feature| match feature {
@@ -58,7 +66,12 @@ impl Attributes {
             (true, true) => None,
             (true, false) => Some(32),
             (false, true) => Some(64),
-            (false, false) => self.processor.as_ref().or(processor)?.gfx().map(Gfx::default_wavefront),
+            (false, false) => self
+                .processor
+                .as_ref()
+                .or(processor)?
+                .gfx()
+                .map(Gfx::default_wavefront),
         }
     }
 }
@@ -101,36 +114,63 @@ pub(super) fn read_text(text: &str, context: &Context, module: &mut Module) -> R
 
 impl Ir {
     fn has_gpu_triple(&self) -> bool {
-        ["nvptx", "amdgcn", "amdgpu", "spir"].iter().any(|arch| self.triple.starts_with(arch))
+        ["nvptx", "amdgcn", "amdgpu", "spir"]
+            .iter()
+            .any(|arch| self.triple.starts_with(arch))
     }
     fn describe(self, module: &mut Module, is_whole: bool) {
         let is_nvidia = self.triple.starts_with("nvptx");
-        let stated = self.functions.iter().filter(|function| function.attributes.processor.is_some());
-        let leading = stated.min_by_key(|function| !function.is_kernel).map(|function| &function.attributes);
+        let stated = self
+            .functions
+            .iter()
+            .filter(|function| function.attributes.processor.is_some());
+        let leading = stated
+            .min_by_key(|function| !function.is_kernel)
+            .map(|function| &function.attributes);
         let target = leading.and_then(|attributes| {
-            Some(Target::new(attributes.processor.as_ref()?.processor_name(), attributes.features))
+            Some(Target::new(
+                attributes.processor.as_ref()?.processor_name(),
+                attributes.features,
+            ))
         });
         let is_for_gpu = self.has_gpu_triple()
-            || target.as_ref().is_some_and(|target| target.vendor().is_some())
-            || self.functions.iter().any(|function| function.is_kernel || !function.intrinsics.is_empty());
+            || target
+                .as_ref()
+                .is_some_and(|target| target.vendor().is_some())
+            || self
+                .functions
+                .iter()
+                .any(|function| function.is_kernel || !function.intrinsics.is_empty());
         if !is_for_gpu && (is_whole || !self.triple.is_empty()) {
             module.is_host_code = true;
-            return module
-                .report(Status::Unsupported, format_args!("the IR is for `{}`, which is no GPU", self.triple));
+            return module.report(
+                Status::Unsupported,
+                format_args!("the IR is for `{}`, which is no GPU", self.triple),
+            );
         }
-        module.implied_target = self.triple.starts_with("spir64").then(|| Target::plain(crate::arch::intel::SPIRV));
+        module.implied_target = self
+            .triple
+            .starts_with("spir64")
+            .then(|| Target::plain(crate::arch::intel::SPIRV));
         if let Some(target) = target {
             module.claim("IR's target-cpu", target.clone(), false);
             module.payload_target = Some(target);
         }
         for function in self.functions.iter().filter(|function| function.is_kernel) {
             let mut kernel = Kernel::new(function.name.clone(), Detail::Ir(function.span.clone()));
-            kernel.wavefront_size = if is_nvidia { Some(32) } else { function.attributes.wavefront_size(None) };
+            kernel.wavefront_size = if is_nvidia {
+                Some(32)
+            } else {
+                function.attributes.wavefront_size(None)
+            };
             kernel.max_threads = function.attributes.max_threads;
             module.add(kernel);
         }
         if is_nvidia && self.has_unread_annotations && module.kernels.is_empty() {
-            module.report(Status::Partial, "kernels that only !nvvm.annotations marks are not read from bitcode");
+            module.report(
+                Status::Partial,
+                "kernels that only !nvvm.annotations marks are not read from bitcode",
+            );
         }
         module.compiler = self.producer;
         module.functions = self.functions;
@@ -140,8 +180,13 @@ impl Ir {
 
 /// Gives kernels that name no processor the default wavefront size of their container's.
 pub(crate) fn assume_processor(module: &mut Module, processor: &Target) {
-    let functions = module.functions.iter().filter(|function| function.is_kernel);
+    let functions = module
+        .functions
+        .iter()
+        .filter(|function| function.is_kernel);
     for (kernel, function) in module.kernels.iter_mut().zip(functions) {
-        kernel.wavefront_size = kernel.wavefront_size.or(function.attributes.wavefront_size(Some(processor)));
+        kernel.wavefront_size = kernel
+            .wavefront_size
+            .or(function.attributes.wavefront_size(Some(processor)));
     }
 }

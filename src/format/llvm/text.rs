@@ -14,10 +14,12 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 
-static DEFINITION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^define([^@]*)@(?:"([^"]*)"|([-a-zA-Z$._0-9]+))"#));
+static DEFINITION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^define([^@]*)@(?:"([^"]*)"|([-a-zA-Z$._0-9]+))"#));
 static STRING_ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"]*)" *= *"([^"]*)""#));
 static GROUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"#([0-9]+)"));
-static ANNOTATION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"@([-a-zA-Z$._0-9]+), !"kernel", i32 1"#));
+static ANNOTATION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"@([-a-zA-Z$._0-9]+), !"kernel", i32 1"#));
 
 /// The line without its comment. Strings escape a quote as `\22`, so quotes always pair up.
 fn code(line: &str) -> &str {
@@ -30,10 +32,20 @@ fn code(line: &str) -> &str {
 }
 
 pub(crate) fn begins_module(head: &str) -> bool {
-    let Some(first) = head.split(['\n', '\r']).map(code).find(|line| !line.is_empty()) else { return false };
-    ["source_filename = \"", "target datalayout = \"", "target triple = \""]
-        .iter()
-        .any(|start| first.starts_with(start))
+    let Some(first) = head
+        .split(['\n', '\r'])
+        .map(code)
+        .find(|line| !line.is_empty())
+    else {
+        return false;
+    };
+    [
+        "source_filename = \"",
+        "target datalayout = \"",
+        "target triple = \"",
+    ]
+    .iter()
+    .any(|start| first.starts_with(start))
         || ((first.starts_with("define ") || first.starts_with("declare "))
             && first.contains(" @")
             && first.contains('('))
@@ -59,7 +71,12 @@ struct Open {
 pub(super) fn read(text: &str, context: &Context, ir: &mut Ir) -> Result<()> {
     let (mut reader, mut start) = (Reader::default(), 0);
     for line in text.split_inclusive(line_end(text.as_bytes()) as char) {
-        reader.line(code(line), start..start + line.trim_end().len(), context, ir);
+        reader.line(
+            code(line),
+            start..start + line.trim_end().len(),
+            context,
+            ir,
+        );
         start += line.len();
     }
     for (function, group) in ir.functions.iter_mut().zip(&reader.references) {
@@ -71,7 +88,10 @@ pub(super) fn read(text: &str, context: &Context, ir: &mut Ir) -> Result<()> {
         function.intrinsics.dedup();
     }
     match reader.open.and_then(|_| ir.functions.pop()) {
-        Some(cut) => Err(Error::Other(format!("the text ends inside the function {}", cut.name.stored()))),
+        Some(cut) => Err(Error::Other(format!(
+            "the text ends inside the function {}",
+            cut.name.stored()
+        ))),
         None => Ok(()),
     }
 }
@@ -83,10 +103,21 @@ fn add_string_attributes(text: &str, attributes: &mut Attributes) {
 }
 
 impl<'a> Reader<'a> {
-    fn line(&mut self, mut line: &'a str, place: std::ops::Range<usize>, context: &Context, ir: &mut Ir) {
+    fn line(
+        &mut self,
+        mut line: &'a str,
+        place: std::ops::Range<usize>,
+        context: &Context,
+        ir: &mut Ir,
+    ) {
         if self.open.is_none() {
-            let Some(definition) = DEFINITION.captures(line) else { return self.top_level(line, ir) };
-            let name = definition.get(2).or(definition.get(3)).map_or("", |name| name.as_str());
+            let Some(definition) = DEFINITION.captures(line) else {
+                return self.top_level(line, ir);
+            };
+            let name = definition
+                .get(2)
+                .or(definition.get(3))
+                .map_or("", |name| name.as_str());
             ir.functions.push(Function {
                 name: context.names.intern(name.as_bytes()),
                 is_kernel: definition[1]
@@ -100,20 +131,30 @@ impl<'a> Reader<'a> {
             self.open = Some(Open::default());
             line = &line[definition[0].len()..];
         }
-        let (Some(open), Some(function), Some(group)) =
-            (&mut self.open, ir.functions.last_mut(), self.references.last_mut())
-        else {
+        let (Some(open), Some(function), Some(group)) = (
+            &mut self.open,
+            ir.functions.last_mut(),
+            self.references.last_mut(),
+        ) else {
             return;
         };
         if open.braces == 0 {
             let head = line.rsplit_once('{').map_or(line, |(head, _)| head);
             add_string_attributes(head, &mut function.attributes);
-            *group = group.or(GROUP.captures(head).and_then(|found| found.get(1)).map(|number| number.as_str()));
+            *group = group.or(GROUP
+                .captures(head)
+                .and_then(|found| found.get(1))
+                .map(|number| number.as_str()));
         }
         // Odd pieces are strings.
         for piece in line.split('"').step_by(2) {
-            let called = piece.split('@').skip(1).filter_map(|rest| rest.strip_prefix(AMD_INTRINSIC)?.split_once('('));
-            function.intrinsics.extend(called.map(|(name, _)| name.trim().to_owned()));
+            let called = piece
+                .split('@')
+                .skip(1)
+                .filter_map(|rest| rest.strip_prefix(AMD_INTRINSIC)?.split_once('('));
+            function
+                .intrinsics
+                .extend(called.map(|(name, _)| name.trim().to_owned()));
             if piece.bytes().any(|byte| open.closes_with(byte)) {
                 function.span = function.span.take().map(|span| span.start..place.end);
                 self.open = None;
@@ -126,15 +167,21 @@ impl<'a> Reader<'a> {
         let quoted = || line.split('"').nth(1).unwrap_or_default();
         if line.starts_with("target triple") {
             quoted().clone_into(&mut ir.triple);
-        } else if let Some((number, attributes)) =
-            line.strip_prefix("attributes #").and_then(|rest| rest.split_once('='))
+        } else if let Some((number, attributes)) = line
+            .strip_prefix("attributes #")
+            .and_then(|rest| rest.split_once('='))
         {
             add_string_attributes(attributes, self.groups.entry(number.trim()).or_default());
         } else if line.starts_with('!') && quoted().contains("clang version") {
-            ir.producer.get_or_insert_with(|| quoted().split(" (").next().unwrap_or_default().to_owned());
+            ir.producer
+                .get_or_insert_with(|| quoted().split(" (").next().unwrap_or_default().to_owned());
         } else if line.starts_with('!') && quoted() == "kernel" {
-            self.annotated_kernels
-                .extend(ANNOTATION.captures(line).and_then(|found| found.get(1)).map(|name| name.as_str()));
+            self.annotated_kernels.extend(
+                ANNOTATION
+                    .captures(line)
+                    .and_then(|found| found.get(1))
+                    .map(|name| name.as_str()),
+            );
         }
     }
 }

@@ -29,7 +29,10 @@ impl<'a> Body<'a> {
         shared: &mut SharedMemory<'a>,
         declares_parameters: bool,
     ) -> Result<Self> {
-        let mut body = Self { depth: 1, ..Self::default() };
+        let mut body = Self {
+            depth: 1,
+            ..Self::default()
+        };
         for parameter in parameters.iter() {
             body.declare(parameter.name, shared);
         }
@@ -44,7 +47,9 @@ impl<'a> Body<'a> {
                 Token::Name("call") => body.call(lexer, shared)?,
                 Token::Directive(".loc" | ".file") => lexer.skip_location()?,
                 Token::Directive(space @ (".reg" | ".shared" | ".local" | ".param")) => {
-                    Variable::parse_all(lexer, |variable| body.variable(space, variable, shared, declares_parameters))?;
+                    Variable::parse_all(lexer, |variable| {
+                        body.variable(space, variable, shared, declares_parameters)
+                    })?;
                 }
                 Token::Directive(".extern") if lexer.peek()? == Token::Directive(".shared") => {
                     lexer.skip_statement()?
@@ -99,8 +104,12 @@ impl<'a> Body<'a> {
     fn instruction(&mut self, lexer: &mut Lexer<'a>, shared: &SharedMemory) -> Result<()> {
         let mut operands = *lexer;
         lexer.skip_statement()?;
-        while let Some(name) = operands.next_name_before(lexer.position(), |first| shared.may_name_variable(first)) {
-            let variable = shared.module_variable(name).filter(|_| !self.hidden.contains(name));
+        while let Some(name) =
+            operands.next_name_before(lexer.position(), |first| shared.may_name_variable(first))
+        {
+            let variable = shared
+                .module_variable(name)
+                .filter(|_| !self.hidden.contains(name));
             self.uses.variables.extend(variable);
         }
         Ok(())
@@ -123,6 +132,10 @@ impl<'a> Body<'a> {
     }
 
     pub fn register_summary(&self) -> String {
-        self.registers.iter().map(|(element, count)| format!("{element} {count}")).collect::<Vec<_>>().join(", ")
+        self.registers
+            .iter()
+            .map(|(element, count)| format!("{element} {count}"))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }

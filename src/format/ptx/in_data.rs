@@ -13,19 +13,38 @@ pub(crate) fn module_len(data: &[u8]) -> (Option<usize>, usize) {
         return (None, 0);
     }
     let is_stop = |&at: &usize| data[at] == 0 || (at > 0 && is_version(&data[at..]));
-    let stop = memchr::memchr2_iter(0, b'.', data).find(is_stop).unwrap_or(data.len());
+    let stop = memchr::memchr2_iter(0, b'.', data)
+        .find(is_stop)
+        .unwrap_or(data.len());
     // One character for each byte, so that places in the text are places in the data.
-    let text: String = data[..stop].iter().map(|&byte| if byte.is_ascii() { char::from(byte) } else { '_' }).collect();
+    let text: String = data[..stop]
+        .iter()
+        .map(|&byte| {
+            if byte.is_ascii() {
+                char::from(byte)
+            } else {
+                '_'
+            }
+        })
+        .collect();
     let length = parser::extent(&text).map(|end| {
         let rest = &text[end..];
-        let ends_string = data.get(stop) == Some(&0) && matches!(Lexer::new(rest).next(), Ok(Token::End));
-        if ends_string { stop } else { stop - rest.trim_start().len() }
+        let ends_string =
+            data.get(stop) == Some(&0) && matches!(Lexer::new(rest).next(), Ok(Token::End));
+        if ends_string {
+            stop
+        } else {
+            stop - rest.trim_start().len()
+        }
     });
     (length, stop)
 }
 
 fn is_version(data: &[u8]) -> bool {
-    matches!(data.strip_prefix(MARK), Some([b' ' | b'\t', b'1'..=b'9', b'.' | b'0'..=b'9', ..]))
+    matches!(
+        data.strip_prefix(MARK),
+        Some([b' ' | b'\t', b'1'..=b'9', b'.' | b'0'..=b'9', ..])
+    )
 }
 
 /// How many of the bytes before a module's `.version` are its comments.
@@ -38,7 +57,9 @@ pub(crate) fn banner_len(before: &[u8]) -> usize {
             [] => blanks += line.len(),
             [b'/', b'/', ..] => length += std::mem::take(&mut blanks) + line.len(),
             // The string before has no end of its own.
-            [.., b'/', b'/'] => return length + blanks + line.len() - line.trim_ascii_end().len() + 2,
+            [.., b'/', b'/'] => {
+                return length + blanks + line.len() - line.trim_ascii_end().len() + 2;
+            }
             _ => break,
         }
     }

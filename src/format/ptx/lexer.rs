@@ -33,21 +33,37 @@ static CLASS: [u8; 256] = {
 /// The bytes before the first that can end an instruction, or hide its end.
 fn until_stop(bytes: &[u8]) -> usize {
     // Without branches, so that sixteen are tested at once.
-    let stops =
-        |byte: u8| (byte == b';') | (byte == b'{') | (byte == b'}') | (byte == b'/') | (byte == b'"') | (byte == b'#');
+    let stops = |byte: u8| {
+        (byte == b';')
+            | (byte == b'{')
+            | (byte == b'}')
+            | (byte == b'/')
+            | (byte == b'"')
+            | (byte == b'#')
+    };
     let (chunks, rest) = bytes.as_chunks::<16>();
     for (index, chunk) in chunks.iter().enumerate() {
-        let found = u128::from_le_bytes(std::array::from_fn(|at| u8::from(stops(chunk[at])).wrapping_neg()));
+        let found = u128::from_le_bytes(std::array::from_fn(|at| {
+            u8::from(stops(chunk[at])).wrapping_neg()
+        }));
         if found != 0 {
             return index * 16 + found.trailing_zeros() as usize / 8;
         }
     }
-    chunks.len() * 16 + rest.iter().position(|&byte| stops(byte)).unwrap_or(rest.len())
+    chunks.len() * 16
+        + rest
+            .iter()
+            .position(|&byte| stops(byte))
+            .unwrap_or(rest.len())
 }
 
 /// LF, as for ptxas. Only a text without any is taken to end its lines with CR.
 pub(crate) fn line_end(text: &[u8]) -> u8 {
-    if memchr::memchr(b'\n', text).is_some() { b'\n' } else { b'\r' }
+    if memchr::memchr(b'\n', text).is_some() {
+        b'\n'
+    } else {
+        b'\r'
+    }
 }
 
 /// Decimal, `0x1A`, `0b101` or octal `010`, with an optional `U`.
@@ -70,7 +86,11 @@ pub(super) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, position: 0, line_end: line_end(text.as_bytes()) }
+        Self {
+            text,
+            position: 0,
+            line_end: line_end(text.as_bytes()),
+        }
     }
 
     pub fn position(&self) -> usize {
@@ -87,11 +107,15 @@ impl<'a> Lexer<'a> {
 
     fn advance_while(&mut self, keep: impl Fn(u8) -> bool) {
         let rest = self.rest();
-        self.position += rest.iter().position(|&byte| !keep(CLASS[usize::from(byte)])).unwrap_or(rest.len());
+        self.position += rest
+            .iter()
+            .position(|&byte| !keep(CLASS[usize::from(byte)]))
+            .unwrap_or(rest.len());
     }
 
     pub fn error(&self, problem: impl std::fmt::Display) -> Error {
-        let line = memchr::memchr_iter(self.line_end, &self.text.as_bytes()[..self.position]).count() + 1;
+        let line =
+            memchr::memchr_iter(self.line_end, &self.text.as_bytes()[..self.position]).count() + 1;
         Error::Other(format!("line {line}: {problem}"))
     }
 
@@ -111,7 +135,9 @@ impl<'a> Lexer<'a> {
         loop {
             self.advance_while(|class| class == BLANK);
             self.position += match self.rest() {
-                rest @ ([b'/', b'/', ..] | [b'#', ..]) => memchr::memchr(self.line_end, rest).unwrap_or(rest.len()),
+                rest @ ([b'/', b'/', ..] | [b'#', ..]) => {
+                    memchr::memchr(self.line_end, rest).unwrap_or(rest.len())
+                }
                 [b'/', b'*', rest @ ..] => {
                     4 + memchr::memmem::find(rest, b"*/")
                         .ok_or_else(|| self.error("the text ends inside this comment"))?
@@ -124,7 +150,9 @@ impl<'a> Lexer<'a> {
     pub fn next(&mut self) -> Result<Token<'a>> {
         self.skip_blanks()?;
         let start = self.position;
-        let Some(&first) = self.rest().first() else { return Ok(Token::End) };
+        let Some(&first) = self.rest().first() else {
+            return Ok(Token::End);
+        };
         self.position += 1;
         let word = |lexer: &mut Self| {
             lexer.advance_while(|class| class == IN_NAME);
@@ -218,8 +246,9 @@ impl<'a> Lexer<'a> {
         let bytes = self.text.as_bytes();
         while self.position < end {
             let (byte, before) = (bytes[self.position], bytes[self.position.saturating_sub(1)]);
-            let starts_name =
-                wanted(byte) && CLASS[usize::from(before)] != IN_NAME && !matches!(before, b'.' | b'%' | b':');
+            let starts_name = wanted(byte)
+                && CLASS[usize::from(before)] != IN_NAME
+                && !matches!(before, b'.' | b'%' | b':');
             if !starts_name && !matches!(byte, b'/' | b'"' | b'#') {
                 self.position += 1;
             } else if let Token::Name(name) = self.next().ok()? {
@@ -233,7 +262,10 @@ impl<'a> Lexer<'a> {
     pub fn skip_location(&mut self) -> Result<()> {
         loop {
             match self.peek()? {
-                Token::Number(_) | Token::Text | Token::Mark(b',' | b'+') | Token::Name("inlined_at") => self.next()?,
+                Token::Number(_)
+                | Token::Text
+                | Token::Mark(b',' | b'+')
+                | Token::Name("inlined_at") => self.next()?,
                 Token::Name("function_name") => self.next().and_then(|_| self.next())?,
                 _ => return Ok(()),
             };

@@ -32,7 +32,9 @@ pub(super) fn begins_module(text: &str) -> Option<bool> {
     let mut lexer = Lexer::new(text);
     match lexer.next() {
         Ok(Token::End) | Err(_) => None,
-        Ok(token) => Some(token == Token::Directive(".version") && matches!(lexer.next(), Ok(Token::Number(_)))),
+        Ok(token) => Some(
+            token == Token::Directive(".version") && matches!(lexer.next(), Ok(Token::Number(_))),
+        ),
     }
 }
 

@@ -63,14 +63,24 @@ impl<'a> SharedMemory<'a> {
         uses.variables.dedup();
         uses.calls.sort_unstable();
         uses.calls.dedup();
-        self.functions.extend(function.map(|name| (name, Some(self.bodies.len()))));
+        self.functions
+            .extend(function.map(|name| (name, Some(self.bodies.len()))));
         self.bodies.push(uses);
         self.bodies.len() - 1
     }
 
     pub fn amounts(&self, text_len: usize) -> Amounts<'_, 'a> {
-        let functions_use_any = self.functions.values().flatten().any(|&body| !self.bodies[body].variables.is_empty());
-        Amounts { shared: self, functions_use_any, reached: HashMap::default(), budget: Budget::for_input(text_len) }
+        let functions_use_any = self
+            .functions
+            .values()
+            .flatten()
+            .any(|&body| !self.bodies[body].variables.is_empty());
+        Amounts {
+            shared: self,
+            functions_use_any,
+            reached: HashMap::default(),
+            budget: Budget::for_input(text_len),
+        }
     }
 }
 
@@ -82,7 +92,8 @@ pub(super) struct Amounts<'s, 'a> {
     budget: Budget,
 }
 
-const TOO_TANGLED: &str = "the module's calls are too many to follow, so its shared memory is unknown";
+const TOO_TANGLED: &str =
+    "the module's calls are too many to follow, so its shared memory is unknown";
 
 impl<'s, 'a> Amounts<'s, 'a> {
     /// The bytes of a kernel's body, or why they are unknown.
@@ -95,25 +106,39 @@ impl<'s, 'a> Amounts<'s, 'a> {
             }
             let reached = &self.reached[own.calls.as_slice()];
             if own.calls_through_register || reached.calls_through_register {
-                return Err("it calls through a register, so its shared memory depends on the function called");
+                return Err(
+                    "it calls through a register, so its shared memory depends on the function called",
+                );
             }
-            self.budget.spend(reached.variables.len(), "").map_err(|_| TOO_TANGLED)?;
+            self.budget
+                .spend(reached.variables.len(), "")
+                .map_err(|_| TOO_TANGLED)?;
             variables.extend(&reached.variables);
             variables.sort_unstable();
             variables.dedup();
         }
-        let end = variables.iter().try_fold(0, |end, &index| Some(self.shared.variables[index].placed_after(end)?.1));
+        let end = variables.iter().try_fold(0, |end, &index| {
+            Some(self.shared.variables[index].placed_after(end)?.1)
+        });
         end.ok_or("a shared variable has no size that can be counted")
     }
 
     fn follow(&self, calls: &[&'a str]) -> Result<Uses<'a>, &'static str> {
-        let (mut reached, mut seen, mut waiting) = (Uses::default(), HashSet::default(), calls.to_vec());
+        let (mut reached, mut seen, mut waiting) =
+            (Uses::default(), HashSet::default(), calls.to_vec());
         while let Some(name) = waiting.pop() {
-            let Some(&Some(body)) = self.shared.functions.get(name).filter(|&&body| seen.insert(body)) else {
+            let Some(&Some(body)) = self
+                .shared
+                .functions
+                .get(name)
+                .filter(|&&body| seen.insert(body))
+            else {
                 continue;
             };
             let uses = &self.shared.bodies[body];
-            self.budget.spend(8 * (1 + uses.calls.len() + uses.variables.len()), "").map_err(|_| TOO_TANGLED)?;
+            self.budget
+                .spend(8 * (1 + uses.calls.len() + uses.variables.len()), "")
+                .map_err(|_| TOO_TANGLED)?;
             reached.variables.extend(&uses.variables);
             reached.calls_through_register |= uses.calls_through_register;
             waiting.extend(&uses.calls);

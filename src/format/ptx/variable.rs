@@ -26,7 +26,11 @@ pub(super) struct Variable<'a> {
 impl<'a> Variable<'a> {
     /// Reads what follows the state space, up to the first name and its extents.
     pub fn parse(lexer: &mut Lexer<'a>) -> Result<Self> {
-        let mut variable = Self { vector: 1, stated_alignment: 1, ..Self::default() };
+        let mut variable = Self {
+            vector: 1,
+            stated_alignment: 1,
+            ..Self::default()
+        };
         while let Token::Directive(directive) = lexer.peek()? {
             lexer.next()?;
             // After the type, qualifiers are about the memory that a pointer points to.
@@ -34,11 +38,17 @@ impl<'a> Variable<'a> {
             match directive {
                 ".align" => {
                     let alignment = lexer.number()?.unwrap_or(u64::MAX);
-                    variable.stated_alignment = if is_own { alignment } else { variable.stated_alignment };
+                    variable.stated_alignment = if is_own {
+                        alignment
+                    } else {
+                        variable.stated_alignment
+                    };
                 }
                 ".attribute" => skip_parentheses(lexer)?,
                 ".v2" | ".v4" | ".v8" => variable.vector = directive[2..].parse().unwrap_or(1),
-                _ if is_own => variable.element = &directive[1..directive.floor_char_boundary(LONGEST_TYPE)],
+                _ if is_own => {
+                    variable.element = &directive[1..directive.floor_char_boundary(LONGEST_TYPE)]
+                }
                 _ => {}
             }
         }
@@ -47,13 +57,22 @@ impl<'a> Variable<'a> {
 
     /// Another variable of the same type, as in `.reg .b32 a, b<4>;`.
     pub fn next_name(self, lexer: &mut Lexer<'a>) -> Result<Self> {
-        let mut variable = Self { name: lexer.name("a variable's name")?, count: Some(1), is_array: false, ..self };
+        let mut variable = Self {
+            name: lexer.name("a variable's name")?,
+            count: Some(1),
+            is_array: false,
+            ..self
+        };
         if lexer.eat(b'<')? {
             variable.count = lexer.number()?;
             lexer.expect(b'>')?;
         }
         while lexer.eat(b'[')? {
-            let extent = if lexer.peek()? == Token::Mark(b']') { None } else { lexer.number()? };
+            let extent = if lexer.peek()? == Token::Mark(b']') {
+                None
+            } else {
+                lexer.number()?
+            };
             lexer.expect(b']')?;
             variable.is_array = true;
             variable.count = variable
@@ -72,7 +91,11 @@ impl<'a> Variable<'a> {
             variable = variable.next_name(lexer)?;
             each(variable);
         }
-        if lexer.eat(b'=')? { lexer.skip_statement() } else { lexer.expect(b';') }
+        if lexer.eat(b'=')? {
+            lexer.skip_statement()
+        } else {
+            lexer.expect(b';')
+        }
     }
 
     fn element_size(&self) -> Option<u64> {
@@ -88,7 +111,10 @@ impl<'a> Variable<'a> {
     }
 
     pub fn size(&self) -> Option<u32> {
-        self.element_size()?.checked_mul(self.count?)?.try_into().ok()
+        self.element_size()?
+            .checked_mul(self.count?)?
+            .try_into()
+            .ok()
     }
 
     fn alignment(&self) -> u64 {
@@ -102,7 +128,11 @@ impl<'a> Variable<'a> {
     }
 
     fn type_name(&self) -> Cow<'a, str> {
-        let vector = if self.vector > 1 { format!("v{}.", self.vector) } else { String::new() };
+        let vector = if self.vector > 1 {
+            format!("v{}.", self.vector)
+        } else {
+            String::new()
+        };
         match (self.is_array, self.count) {
             (false, _) if vector.is_empty() => self.element.into(),
             (false, _) => format!("{vector}{}", self.element).into(),
@@ -134,29 +164,39 @@ pub(super) struct Layout<'a> {
 }
 
 pub(super) fn lay_out<'a>(kernel: &str, variables: &[Variable<'a>]) -> Layout<'a> {
-    let mut layout = Layout { params: Vec::with_capacity(variables.len()), bytes: Ok(0) };
+    let mut layout = Layout {
+        params: Vec::with_capacity(variables.len()),
+        bytes: Ok(0),
+    };
     for (index, variable) in variables.iter().enumerate() {
         let name = variable.name;
-        let number = name.strip_prefix(kernel).and_then(|rest| rest.strip_prefix("_param_"));
-        let numbered =
-            number.is_some_and(|number| number.parse() == Ok(index) && (number == "0" || !number.starts_with('0')));
-        let mut offset = None;
-        layout.bytes = layout.bytes.and_then(|end| match variable.placed_after(end) {
-            // A reference takes no bytes, but ptxas rounds the offset for it.
-            _ if matches!(variable.element, "texref" | "samplerref" | "surfref") => {
-                Ok(end.checked_next_multiple_of(4).unwrap_or(end))
-            }
-            _ if variable.size().is_none() => Err(format!("parameter {name} has no size that can be counted")),
-            _ if variable.alignment() > PORTABLE_ALIGNMENT => Err(format!(
-                "parameter {name} is aligned to {}, so its offset depends on the GPU",
-                variable.alignment()
-            )),
-            Some((start, end)) => {
-                offset = Some(start);
-                Ok(end)
-            }
-            None => Err(format!("the parameters overflow at {name}")),
+        let number = name
+            .strip_prefix(kernel)
+            .and_then(|rest| rest.strip_prefix("_param_"));
+        let numbered = number.is_some_and(|number| {
+            number.parse() == Ok(index) && (number == "0" || !number.starts_with('0'))
         });
+        let mut offset = None;
+        layout.bytes = layout
+            .bytes
+            .and_then(|end| match variable.placed_after(end) {
+                // A reference takes no bytes, but ptxas rounds the offset for it.
+                _ if matches!(variable.element, "texref" | "samplerref" | "surfref") => {
+                    Ok(end.checked_next_multiple_of(4).unwrap_or(end))
+                }
+                _ if variable.size().is_none() => {
+                    Err(format!("parameter {name} has no size that can be counted"))
+                }
+                _ if variable.alignment() > PORTABLE_ALIGNMENT => Err(format!(
+                    "parameter {name} is aligned to {}, so its offset depends on the GPU",
+                    variable.alignment()
+                )),
+                Some((start, end)) => {
+                    offset = Some(start);
+                    Ok(end)
+                }
+                None => Err(format!("the parameters overflow at {name}")),
+            });
         layout.params.push(Param {
             name: (!numbered).then_some(name.into()),
             numbered,

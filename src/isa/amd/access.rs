@@ -32,12 +32,16 @@ impl Habits {
             cmov cmovk addk mulk bitset0 bitset1 pkaccum sr";
         let parts: Vec<_> = mnemonic.split('_').collect();
         let has = |names: &str| names.split_whitespace().any(|name| parts.contains(&name));
-        let is_load = has("load read sample gather4 get bvh bvh64 bvh8 memtime memrealtime") && !has("atomic");
+        let is_load = has("load read sample gather4 get bvh bvh64 bvh8 memtime memrealtime")
+            && !has("atomic");
         let is_short_load = is_load && has("d16") && !has("xy xyz xyzw");
         // These put a byte or two into their destination.
         let packs_bytes = has("cvt")
             && has("pk")
-            && parts.iter().nth_back(1).is_some_and(|part| ["fp8", "bf8", "fp4"].contains(part));
+            && parts
+                .iter()
+                .nth_back(1)
+                .is_some_and(|part| ["fp8", "bf8", "fp4"].contains(part));
         let writes_sources = mnemonic.starts_with("v_") && has("swap swaprel");
         Self {
             reads_destination: has(ACCUMULATING) || packs_bytes || writes_sources,
@@ -60,9 +64,11 @@ impl Word<'_> {
         let (mut is_dpp, mut fills_every_lane) = (false, 0);
         for modifier in row.items.iter().filter_map(|item| item.modifier(self.bits)) {
             is_dpp |= modifier.starts_with("row_mask");
-            fills_every_lane += u8::from(["row_mask:0xf", "bank_mask:0xf", "bound_ctrl:1"].contains(&modifier));
+            fills_every_lane +=
+                u8::from(["row_mask:0xf", "bank_mask:0xf", "bound_ctrl:1"].contains(&modifier));
             let writes_high_half = modifier.starts_with("op_sel:") && modifier.ends_with("1]") && {
-                modifier.matches(',').count() + 1 == row.registers().count() && self.table.gfx.major < 11
+                modifier.matches(',').count() + 1 == row.registers().count()
+                    && self.table.gfx.major < 11
             };
             if writes_high_half || modifier == "dst_unused:UNUSED_PRESERVE" {
                 return true;
@@ -75,16 +81,38 @@ impl Word<'_> {
         let habits = row.meaning.habits;
         for register in row.registers() {
             let (first, count, is_high) = match self.operand(register, mode) {
-                Operand::Vector { first, bank, count, is_high } => (first + bank, count, is_high),
+                Operand::Vector {
+                    first,
+                    bank,
+                    count,
+                    is_high,
+                } => (first + bank, count, is_high),
                 Operand::Accumulator { first, count } => (ACCUMULATORS + first, count, None),
-                Operand::Scalar { code: code @ ..=LAST_SCALAR, count } => (SCALARS + aligned(code, count), count, None),
+                Operand::Scalar {
+                    code: code @ ..=LAST_SCALAR,
+                    count,
+                } => (SCALARS + aligned(code, count), count, None),
                 Operand::Scalar { .. } | Operand::Absent | Operand::Off => continue,
             };
-            let is_result = register.role == Role::Dst || (register.role == Role::Data && habits.loads_data);
-            let whole = if is_result { habits.written } else { Halves::Both };
-            let halves = is_high.map_or(whole, |is_high| if is_high { Halves::High } else { Halves::Low });
-            let access = |is_write| Access { registers: first..first + count, halves, is_write };
-            let is_read = !is_result || habits.reads_destination || (first < SCALARS && self.keeps_destination(row));
+            let is_result =
+                register.role == Role::Dst || (register.role == Role::Data && habits.loads_data);
+            let whole = if is_result {
+                habits.written
+            } else {
+                Halves::Both
+            };
+            let halves = is_high.map_or(
+                whole,
+                |is_high| if is_high { Halves::High } else { Halves::Low },
+            );
+            let access = |is_write| Access {
+                registers: first..first + count,
+                halves,
+                is_write,
+            };
+            let is_read = !is_result
+                || habits.reads_destination
+                || (first < SCALARS && self.keeps_destination(row));
             accesses.extend(is_read.then(|| access(false)));
             accesses.extend((is_result || habits.writes_sources).then(|| access(true)));
         }
@@ -93,7 +121,10 @@ impl Word<'_> {
     /// The codes of its scalar destination and sources.
     fn scalars(&self, mode: Mode) -> (Option<u32>, [Option<u32>; 2]) {
         let codes = |role| {
-            let operands = self.row.registers().filter(move |register| register.role == role);
+            let operands = self
+                .row
+                .registers()
+                .filter(move |register| register.role == role);
             operands.filter_map(move |register| match self.operand(register, mode) {
                 Operand::Scalar { code, .. } => Some(code),
                 _ => None,
@@ -117,7 +148,9 @@ fn detours(changes: &[ExecChange]) -> Vec<(usize, usize)> {
     let (mut next_reader, mut next_change, mut detours) = ([None; 256], None, Vec::new());
     for change in changes.iter().rev() {
         if let Some(saved) = change.saved {
-            let end = saved.and_then(|saved| next_reader[saved as usize]).or(next_change);
+            let end = saved
+                .and_then(|saved| next_reader[saved as usize])
+                .or(next_change);
             detours.extend(end.map(|end| (change.index, end)));
         }
         for source in change.sources.into_iter().flatten() {
@@ -144,8 +177,11 @@ impl Table {
                     word.add_accesses(row, mode, &mut accesses.all);
                 }
                 let (habits, mnemonic) = (word.row.meaning.habits, &instructions[index].mnemonic);
-                let (written, sources) =
-                    if mnemonic.starts_with("s_") { word.scalars(mode) } else { (None, [None; 2]) };
+                let (written, sources) = if mnemonic.starts_with("s_") {
+                    word.scalars(mode)
+                } else {
+                    (None, [None; 2])
+                };
                 is_relative |= habits.is_relative;
                 if habits.sets_exec || written == Some(EXEC) {
                     let other = sources.into_iter().flatten().find(|&source| source != EXEC);
@@ -153,15 +189,27 @@ impl Table {
                         Some("or") => None,
                         _ if habits.sets_exec => Some(written.or(copy_of_exec)),
                         Some("xor" | "andn2") => Some(other),
-                        _ => Some(if mnemonic.contains("not1") { other } else { copy_of_exec }),
+                        _ => Some(if mnemonic.contains("not1") {
+                            other
+                        } else {
+                            copy_of_exec
+                        }),
                     };
-                    changes.push(ExecChange { index, sources, saved });
+                    changes.push(ExecChange {
+                        index,
+                        sources,
+                        saved,
+                    });
                 } else if sources == [Some(EXEC), None] {
                     copy_of_exec = written;
                 }
             }
             if let Flow::Call(_) = instructions[index].flow {
-                accesses.all.push(Access { registers: 0..1, halves: Halves::Both, is_write: true });
+                accesses.all.push(Access {
+                    registers: 0..1,
+                    halves: Halves::Both,
+                    is_write: true,
+                });
             }
             accesses.ends.push(accesses.all.len());
         }
@@ -174,12 +222,29 @@ impl Table {
         } else {
             3
         };
-        let split = if self.gfx.is_gfx125() { SCALARS } else { ACCUMULATORS };
+        let split = if self.gfx.is_gfx125() {
+            SCALARS
+        } else {
+            ACCUMULATORS
+        };
         let graph = Graph::new(instructions, &[], &detours(&changes));
-        let counts = accesses.count(&graph, given, [0..split, split..SCALARS, SCALARS..SCALARS + 128])?;
+        let counts = accesses.count(
+            &graph,
+            given,
+            [0..split, split..SCALARS, SCALARS..SCALARS + 128],
+        )?;
         let live = |[vector, accumulator, scalar]: [u16; 3]| {
-            let total = if self.gfx.has_unified_registers() { vector + accumulator } else { vector.max(accumulator) };
-            Live { total, vector, accumulator, scalar }
+            let total = if self.gfx.has_unified_registers() {
+                vector + accumulator
+            } else {
+                vector.max(accumulator)
+            };
+            Live {
+                total,
+                vector,
+                accumulator,
+                scalar,
+            }
         };
         Some((counts.into_iter().map(live).collect(), is_relative))
     }

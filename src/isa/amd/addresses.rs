@@ -24,28 +24,52 @@ enum Held {
 
 impl<'a> Addresses<'a> {
     pub fn new(map: &'a CodeMap, function: &'a Function) -> Self {
-        Self { map, function, held: Vec::new(), named: Vec::new() }
+        Self {
+            map,
+            function,
+            held: Vec::new(),
+            named: Vec::new(),
+        }
     }
 
     /// Takes note of an instruction at `offset`, and says where it goes.
     pub fn follow(&mut self, word: &Word, offset: u32) -> Flow {
         let control = word.row.meaning.control;
-        if self.held.is_empty() && matches!(control, Control::Add | Control::Subtract | Control::Move | Control::Load) {
+        if self.held.is_empty()
+            && matches!(
+                control,
+                Control::Add | Control::Subtract | Control::Move | Control::Load
+            )
+        {
             return Flow::Next;
         }
         let code_of = |register| match word.operand(register, Mode::default()) {
             Operand::Scalar { code, .. } => Some(code),
             _ => None,
         };
-        let written = word.row.registers().find(|register| register.role != Role::Src).and_then(code_of);
-        let mut read = word.row.registers().filter(|register| register.role == Role::Src).filter_map(code_of);
+        let written = word
+            .row
+            .registers()
+            .find(|register| register.role != Role::Src)
+            .and_then(code_of);
+        let mut read = word
+            .row
+            .registers()
+            .filter(|register| register.role == Role::Src)
+            .filter_map(code_of);
         let (first, second) = (read.next(), read.next());
-        let known = self.held.iter().find(|(register, _)| Some(*register) == first).map(|(_, held)| *held);
+        let known = self
+            .held
+            .iter()
+            .find(|(register, _)| Some(*register) == first)
+            .map(|(_, held)| *held);
         let here = self.function.place.wrapping_add(offset.into());
         let next = here.wrapping_add(word.size.into());
         let constant = |code: Option<u32>| match code? {
             code @ 128..=192 => Some(i64::from(code) - 128),
-            code => word.is_literal(code).then_some((word.literal as u32).cast_signed().into()),
+            code => word
+                .is_literal(code)
+                .then_some((word.literal as u32).cast_signed().into()),
         };
 
         let result = match (control, known) {
@@ -55,17 +79,23 @@ impl<'a> Addresses<'a> {
             (Control::SwapPc, Some(Held::Function(callee))) => return Flow::Call(Some(callee)),
             (Control::SwapPc, _) => return Flow::Call(None),
             (Control::AddPc, _) => {
-                return constant(first).map_or(Flow::Indirect, |by| self.jump(next.wrapping_add_signed(by)));
+                return constant(first)
+                    .map_or(Flow::Indirect, |by| self.jump(next.wrapping_add_signed(by)));
             }
             (Control::GetPc, _) => Some(Held::Place(next)),
             (Control::Add | Control::Subtract, Some(Held::Place(place))) => {
                 let by = constant(second).map(|by| if control == Control::Add { by } else { -by });
                 let place = by.map(|by| place.wrapping_add_signed(by));
                 // Before linking, a relocation of the literal names the function.
-                let named = self.map.referred_to_at(here.wrapping_add(4)).or_else(|| self.map.function_at(place?));
+                let named = self
+                    .map
+                    .referred_to_at(here.wrapping_add(4))
+                    .or_else(|| self.map.function_at(place?));
                 named.map(Held::Function).or(place.map(Held::Place))
             }
-            (Control::Load, Some(Held::Place(slot))) => self.map.referred_to_at(slot).map(Held::Function),
+            (Control::Load, Some(Held::Place(slot))) => {
+                self.map.referred_to_at(slot).map(Held::Function)
+            }
             (Control::Move | Control::Load, held) => held,
             _ => None,
         };
@@ -79,10 +109,18 @@ impl<'a> Addresses<'a> {
 
     fn jump(&self, place: u64) -> Flow {
         let offset = place.wrapping_sub(self.function.place);
-        if offset < self.function.bytes.len() as u64 { Flow::Jump(offset as u32) } else { Flow::Indirect }
+        if offset < self.function.bytes.len() as u64 {
+            Flow::Jump(offset as u32)
+        } else {
+            Flow::Indirect
+        }
     }
 
     fn tail_call(&self, callee: u32) -> Flow {
-        if self.map.function_at(self.function.place) == Some(callee) { Flow::Jump(0) } else { Flow::Call(Some(callee)) }
+        if self.map.function_at(self.function.place) == Some(callee) {
+            Flow::Jump(0)
+        } else {
+            Flow::Call(Some(callee))
+        }
     }
 }

@@ -152,7 +152,12 @@ impl Item {
             "offset" => {
                 let mut words = tail.split(' ');
                 let (name, style) = (words.next()?, words.next()?.parse().ok()?);
-                Self::Offset { bits: bits()?, name, style, even_zero: words.next().is_some() }
+                Self::Offset {
+                    bits: bits()?,
+                    name,
+                    style,
+                    even_zero: words.next().is_some(),
+                }
             }
             _ => Self::Spelled(kind.parse().ok()?, bits()?, tail.split('|').collect()),
         })
@@ -160,20 +165,33 @@ impl Item {
 
     pub fn is_modifier(&self) -> bool {
         use Syntax::{Dpp, Dpp8, Modifier, Swizzle};
-        matches!(self, Self::Offset { .. } | Self::Spelled(Modifier | Swizzle | Dpp | Dpp8, ..))
+        matches!(
+            self,
+            Self::Offset { .. } | Self::Spelled(Modifier | Swizzle | Dpp | Dpp8, ..)
+        )
     }
 
     /// The text of a plain modifier.
     pub fn modifier(&self, word: u128) -> Option<&'static str> {
-        let Self::Spelled(Syntax::Modifier, bits, choices) = self else { return None };
+        let Self::Spelled(Syntax::Modifier, bits, choices) = self else {
+            return None;
+        };
         choices.get(bits.of(word) as usize).copied()
     }
 }
 
 impl Register {
     fn parse(settings: &str) -> Option<Self> {
-        let settings: Vec<_> = settings.split(' ').filter_map(|setting| setting.split_once('=')).collect();
-        let text = |key: &str| settings.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
+        let settings: Vec<_> = settings
+            .split(' ')
+            .filter_map(|setting| setting.split_once('='))
+            .collect();
+        let text = |key: &str| {
+            settings
+                .iter()
+                .find(|(name, _)| *name == key)
+                .map(|(_, value)| *value)
+        };
         let number = |key| text(key).and_then(|value| value.parse().ok());
         let mut place = text("at")?.split(',').map(|part| part.parse().ok());
         Some(Self {
@@ -187,20 +205,28 @@ impl Register {
             sext: number("sext"),
             accumulator: number("acc"),
             scalar: number("scalar"),
-            half: text("half")
-                .map(|half| number("half").map_or(if half == "top" { Half::Top } else { Half::Low }, Half::Bit)),
+            half: text("half").map(|half| {
+                number("half").map_or(if half == "top" { Half::Top } else { Half::Low }, Half::Bit)
+            }),
             slot: number("slot"),
             constants: text("constants").map(str::parse).transpose().ok()?,
             takes_literal: text("literal").is_some(),
             wave64_width: number("wave64"),
-            widths: text("width")?.split(',').map(|width| width.parse().ok()).collect::<Option<_>>()?,
+            widths: text("width")?
+                .split(',')
+                .map(|width| width.parse().ok())
+                .collect::<Option<_>>()?,
             by: Bits::parse(text("by").unwrap_or_default())?,
         })
     }
 
     /// `beyond` has the bits after the word's, where an image's last addresses can lie.
     pub fn value(&self, word: u128, beyond: u64) -> u32 {
-        let word = if self.shift < 128 { word } else { beyond.into() };
+        let word = if self.shift < 128 {
+            word
+        } else {
+            beyond.into()
+        };
         bits::field(word, self.shift % 128, self.length) * u32::from(self.scale)
     }
 }

@@ -9,11 +9,38 @@ const CLASSES: &[(Class, &[&str])] = &[
     (Unknown, &[".", "<"]),
     (Scratch, &["scratch_"]),
     (Shared, &["ds_"]),
-    (Memory, &["global_", "flat_", "buffer_", "tbuffer_", "image_", "tensor_", "cluster_"]),
+    (
+        Memory,
+        &[
+            "global_", "flat_", "buffer_", "tbuffer_", "image_", "tensor_", "cluster_",
+        ],
+    ),
     (Memory, &["s_load", "s_store", "s_buffer_"]),
-    (Matrix, &["v_mfma_f", "v_mfma_i", "v_mfma_scale", "v_smfmac", "v_wmma_", "v_swmmac"]),
+    (
+        Matrix,
+        &[
+            "v_mfma_f",
+            "v_mfma_i",
+            "v_mfma_scale",
+            "v_smfmac",
+            "v_wmma_",
+            "v_swmmac",
+        ],
+    ),
     (Barrier, &["s_barrier"]),
-    (Branch, &["s_branch", "s_cbranch", "s_setpc", "s_swappc", "s_set_pc", "s_swap_pc", "s_call", "s_add_pc"]),
+    (
+        Branch,
+        &[
+            "s_branch",
+            "s_cbranch",
+            "s_setpc",
+            "s_swappc",
+            "s_set_pc",
+            "s_swap_pc",
+            "s_call",
+            "s_add_pc",
+        ],
+    ),
 ];
 
 const SHARED_ATOMICS: &str = "add sub rsub inc dec min max and or xor mskor cmpst cmpstore wrxchg wrxchg2 wrxchg2st64 \
@@ -62,18 +89,32 @@ pub(in crate::isa) struct Meaning {
 impl Meaning {
     pub fn of(mnemonic: &str) -> Self {
         let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
-        let class = CLASSES.iter().find(|(_, prefixes)| begins(prefixes)).map_or(Other, |(class, _)| *class);
+        let class = CLASSES
+            .iter()
+            .find(|(_, prefixes)| begins(prefixes))
+            .map_or(Other, |(class, _)| *class);
         let parts: Vec<_> = mnemonic.split('_').collect();
         let has = |part: &str| parts.contains(&part);
-        let is_load = class == Memory && parts.get(1) == Some(&"load") && !begins(&["s_", "image_", "tensor_"]);
-        let width = LOADED_BYTES.iter().find(|(_, names)| names.iter().any(|name| has(name)));
+        let is_load = class == Memory
+            && parts.get(1) == Some(&"load")
+            && !begins(&["s_", "image_", "tensor_"]);
+        let width = LOADED_BYTES
+            .iter()
+            .find(|(_, names)| names.iter().any(|name| has(name)));
         let width = width.filter(|_| is_load).map_or(0, |(bytes, _)| *bytes);
         let work = Work {
             is_fp64: has("f64"),
             is_atomic: has("atomic")
-                || (class == Shared && SHARED_ATOMICS.split_whitespace().any(|name| parts.get(1) == Some(&name))),
+                || (class == Shared
+                    && SHARED_ATOMICS
+                        .split_whitespace()
+                        .any(|name| parts.get(1) == Some(&name))),
             is_async_copy: class == Memory && has("lds"),
-            loaded_bytes: if has("format") && has("d16") { width / 2 } else { width },
+            loaded_bytes: if has("format") && has("d16") {
+                width / 2
+            } else {
+                width
+            },
         };
         let control = match mnemonic {
             "s_branch" => Control::Jump,

@@ -29,24 +29,42 @@ const PADDING: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
 
 pub(super) fn without_padding(code: &[u8]) -> &[u8] {
     let words = code.as_chunks().0.iter().rev();
-    let padding = words.take_while(|word| PADDING.contains(&u32::from_le_bytes(**word))).count();
+    let padding = words
+        .take_while(|word| PADDING.contains(&u32::from_le_bytes(**word)))
+        .count();
     &code[..(code.len() / 4 - padding) * 4]
 }
 
 impl Meaning {
     /// An instruction of this meaning, in a function whose stack and spills colour it.
     pub fn instruction(self, function: &Function, offset: u32, size: u8) -> Instruction {
-        let is_scratch = self.class == Class::Scratch || (self.is_buffer_access && function.has_stack_in_buffer);
-        let meaning = if is_scratch { (Class::Scratch, Work::default()) } else { (self.class, self.work) };
+        let is_scratch =
+            self.class == Class::Scratch || (self.is_buffer_access && function.has_stack_in_buffer);
+        let meaning = if is_scratch {
+            (Class::Scratch, Work::default())
+        } else {
+            (self.class, self.work)
+        };
         // Without a stack, the only place to spill to is the accumulator registers.
-        let is_spill = function.spills && if function.has_stack { is_scratch } else { self.moves_accumulator };
-        Instruction { is_spill, ..Instruction::new(offset, size, "", meaning) }
+        let is_spill = function.spills
+            && if function.has_stack {
+                is_scratch
+            } else {
+                self.moves_accumulator
+            };
+        Instruction {
+            is_spill,
+            ..Instruction::new(offset, size, "", meaning)
+        }
     }
 }
 
 impl Table {
     pub fn decode(&'static self, code: &[u8], function: &Function, map: &CodeMap) -> Decoded {
-        let (mut instructions, mut addresses) = (Vec::with_capacity(code.len() / 5), Addresses::new(map, function));
+        let (mut instructions, mut addresses) = (
+            Vec::with_capacity(code.len() / 5),
+            Addresses::new(map, function),
+        );
         let mut offset = 0;
         while let Some(rest) = code.get(offset as usize..).filter(|rest| rest.len() >= 4) {
             let instruction = match Word::decode(self, rest) {
@@ -58,13 +76,26 @@ impl Table {
         }
         let mut callees = addresses.named;
         for instruction in &mut instructions {
-            if let (Flow::Branch(target), true) = (instruction.flow, instruction.mnemonic.starts_with("s_call")) {
-                let callee = map.function_at(function.place.wrapping_add_signed(target.cast_signed().into()));
+            if let (Flow::Branch(target), true) =
+                (instruction.flow, instruction.mnemonic.starts_with("s_call"))
+            {
+                let callee = map.function_at(
+                    function
+                        .place
+                        .wrapping_add_signed(target.cast_signed().into()),
+                );
                 callees.extend(callee);
-                instruction.flow = if callee.is_some() { Flow::Call(callee) } else { instruction.flow };
+                instruction.flow = if callee.is_some() {
+                    Flow::Call(callee)
+                } else {
+                    instruction.flow
+                };
             }
         }
-        Decoded { instructions, callees }
+        Decoded {
+            instructions,
+            callees,
+        }
     }
 
     fn instruction(
@@ -81,9 +112,13 @@ impl Table {
         instruction.ids = [row.id, second.map_or(0, |second| second.id)];
         instruction.work.is_fp64 |= second.is_some_and(|second| second.meaning.work.is_fp64);
         instruction.work.is_async_copy |= row.meaning.is_buffer_access && word.has_modifier("lds");
-        let distance = row.branch.map(|bits| sign_extended(bits.of(word.bits).into(), 16) as i32);
-        instruction.flow = match (row.meaning.control, distance.map(|words| offset.wrapping_add_signed(4 + 4 * words)))
-        {
+        let distance = row
+            .branch
+            .map(|bits| sign_extended(bits.of(word.bits).into(), 16) as i32);
+        instruction.flow = match (
+            row.meaning.control,
+            distance.map(|words| offset.wrapping_add_signed(4 + 4 * words)),
+        ) {
             (Control::Jump, Some(target)) => Flow::Jump(target),
             (_, Some(target)) => Flow::Branch(target),
             (Control::None | Control::SetBanks, _) => Flow::Next,
@@ -100,12 +135,20 @@ impl Table {
         function: &Function,
         instructions: &'a [Instruction],
     ) -> impl Iterator<Item = (Option<Word<'static>>, Mode)> + use<'a> {
-        let mut next = Mode { is_wave64: function.is_wave64 || self.gfx.major < 10, banks: 0 };
+        let mut next = Mode {
+            is_wave64: function.is_wave64 || self.gfx.major < 10,
+            banks: 0,
+        };
         instructions.iter().map(move |instruction| {
-            let (word, mode) =
-                (code.get(instruction.offset as usize..).and_then(|rest| Word::decode(self, rest)), next);
+            let (word, mode) = (
+                code.get(instruction.offset as usize..)
+                    .and_then(|rest| Word::decode(self, rest)),
+                next,
+            );
             match (word, instruction.flow) {
-                (Some(word), _) if word.row.meaning.control == Control::SetBanks => next.banks = word.bits as u8,
+                (Some(word), _) if word.row.meaning.control == Control::SetBanks => {
+                    next.banks = word.bits as u8
+                }
                 (_, Flow::Next | Flow::Call(_)) => {}
                 _ => next.banks = 0,
             }
@@ -121,11 +164,16 @@ impl Table {
         label_at: impl Fn(u32) -> Option<&'l str>,
     ) -> Texts {
         let mut texts = Texts::with_capacity(instructions.len());
-        for ((word, mode), instruction) in self.words(code, function, instructions).zip(instructions) {
+        for ((word, mode), instruction) in
+            self.words(code, function, instructions).zip(instructions)
+        {
             texts.add(|text| match word {
                 Some(word) => word.write(mode, instruction.flow.target().and_then(&label_at), text),
                 None => {
-                    let bytes = code[instruction.offset as usize..].first_chunk().copied().unwrap_or_default();
+                    let bytes = code[instruction.offset as usize..]
+                        .first_chunk()
+                        .copied()
+                        .unwrap_or_default();
                     write!(text, ".long {:#010x}", u32::from_le_bytes(bytes))
                 }
             });

@@ -9,9 +9,17 @@ fn part(value: u32, shift: u32, length: u32) -> u32 {
     value >> shift & ((1 << length) - 1)
 }
 
-pub(super) fn write(syntax: Syntax, value: u32, names: &[&str], gfx: Gfx, out: &mut String) -> Result {
+pub(super) fn write(
+    syntax: Syntax,
+    value: u32,
+    names: &[&str],
+    gfx: Gfx,
+    out: &mut String,
+) -> Result {
     match syntax {
-        Syntax::Operand | Syntax::Modifier => out.write_str(names.get(value as usize).unwrap_or(&"")),
+        Syntax::Operand | Syntax::Modifier => {
+            out.write_str(names.get(value as usize).unwrap_or(&""))
+        }
         Syntax::Branch => write!(out, "{value}"),
         Syntax::Hwreg => hardware_register(value, names, out),
         Syntax::Sendmsg => message(value, names, gfx, out),
@@ -27,7 +35,10 @@ pub(super) fn write(syntax: Syntax, value: u32, names: &[&str], gfx: Gfx, out: &
 }
 
 fn lanes(value: u32, count: u32, length: u32) -> String {
-    (0..count).map(|lane| part(value, lane * length, length).to_string()).collect::<Vec<_>>().join(",")
+    (0..count)
+        .map(|lane| part(value, lane * length, length).to_string())
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 fn hardware_register(value: u32, names: &[&str], out: &mut String) -> Result {
@@ -36,25 +47,49 @@ fn hardware_register(value: u32, names: &[&str], out: &mut String) -> Result {
         Some(name) => write!(out, "hwreg({name}")?,
         None => write!(out, "hwreg({id}")?,
     }
-    if (offset, width) == (0, 32) { out.write_str(")") } else { write!(out, ", {offset}, {width})") }
+    if (offset, width) == (0, 32) {
+        out.write_str(")")
+    } else {
+        write!(out, ", {offset}, {width})")
+    }
 }
 
 fn message(value: u32, names: &[&str], gfx: Gfx, out: &mut String) -> Result {
-    let id = if gfx.major >= 11 { value & 0xff } else { value & 0x37f };
-    let named = names.iter().filter_map(|name| name.split_once('=')).find(|(key, _)| key.parse() == Ok(id));
+    let id = if gfx.major >= 11 {
+        value & 0xff
+    } else {
+        value & 0x37f
+    };
+    let named = names
+        .iter()
+        .filter_map(|name| name.split_once('='))
+        .find(|(key, _)| key.parse() == Ok(id));
     match named {
         Some((_, name)) => out.write_str(name),
         None if id != value => write!(out, "{value}"),
         None if gfx.major >= 11 => write!(out, "sendmsg({id}, 0, 0)"),
-        None => write!(out, "sendmsg({}, {}, {})", part(id, 0, 4), part(id, 4, 3), part(id, 8, 2)),
+        None => write!(
+            out,
+            "sendmsg({}, {}, {})",
+            part(id, 0, 4),
+            part(id, 4, 3),
+            part(id, 8, 2)
+        ),
     }
 }
 
 /// Each is a name, a value and its greatest, which waits for nothing and is left out unless all are.
 fn counters(counters: &[(&str, u32, u32)], out: &mut String) -> Result {
     let (shows_all, mut separator) = (counters.iter().all(|(_, value, most)| value == most), "");
-    for (name, value, _) in counters.iter().filter(|(_, value, most)| shows_all || value != most) {
-        write!(out, "{}{name}({value})", std::mem::replace(&mut separator, " "))?;
+    for (name, value, _) in counters
+        .iter()
+        .filter(|(_, value, most)| shows_all || value != most)
+    {
+        write!(
+            out,
+            "{}{name}({value})",
+            std::mem::replace(&mut separator, " ")
+        )?;
     }
     Ok(())
 }
@@ -66,7 +101,14 @@ fn wait(value: u32, gfx: Gfx, out: &mut String) -> Result {
         10 => (split, part(value, 4, 3), part(value, 8, 6), 63),
         _ => (part(value, 10, 6), part(value, 0, 3), part(value, 4, 6), 63),
     };
-    counters(&[("vmcnt", memory, 63), ("expcnt", export, 7), ("lgkmcnt", shared, most_shared)], out)
+    counters(
+        &[
+            ("vmcnt", memory, 63),
+            ("expcnt", export, 7),
+            ("lgkmcnt", shared, most_shared),
+        ],
+        out,
+    )
 }
 
 fn dependencies(value: u32, gfx: Gfx, out: &mut String) -> Result {
@@ -83,7 +125,8 @@ fn dependencies(value: u32, gfx: Gfx, out: &mut String) -> Result {
     if value & if lacks_hold { 0xe0 } else { 0x60 } != 0 {
         return write!(out, "{value:#x}");
     }
-    let fields = FIELDS.map(|(name, shift, length)| (name, part(value, shift, length), (1 << length) - 1));
+    let fields =
+        FIELDS.map(|(name, shift, length)| (name, part(value, shift, length), (1 << length) - 1));
     counters(&fields[usize::from(lacks_hold)..], out)
 }
 
@@ -98,8 +141,15 @@ fn delay(value: u32, out: &mut String) -> Result {
     ];
     let mut separator = "";
     for (name, value, names) in fields.into_iter().filter(|&(_, value, _)| value > 0) {
-        let choice = names.split_whitespace().nth(value as usize).unwrap_or("/*reserved*/");
-        write!(out, "{}{name}({choice})", std::mem::replace(&mut separator, " | "))?;
+        let choice = names
+            .split_whitespace()
+            .nth(value as usize)
+            .unwrap_or("/*reserved*/");
+        write!(
+            out,
+            "{}{name}({choice})",
+            std::mem::replace(&mut separator, " | ")
+        )?;
     }
     out.write_str(if separator.is_empty() { "0" } else { "" })
 }
@@ -113,8 +163,15 @@ fn version(value: u32, out: &mut String) -> Result {
         9 => "UC_VERSION_GFX12".to_owned(),
         other => other.to_string(),
     };
-    for (_, name) in [(13, "W64"), (14, "W32"), (15, "MDP")].into_iter().filter(|&(bit, _)| part(value, bit, 1) == 1) {
-        text = if text.contains('|') { format!("({text})") } else { text } + &format!("|UC_VERSION_{name}_BIT");
+    for (_, name) in [(13, "W64"), (14, "W32"), (15, "MDP")]
+        .into_iter()
+        .filter(|&(bit, _)| part(value, bit, 1) == 1)
+    {
+        text = if text.contains('|') {
+            format!("({text})")
+        } else {
+            text
+        } + &format!("|UC_VERSION_{name}_BIT");
     }
     out.write_str(&text)
 }
@@ -129,15 +186,23 @@ fn swizzle(value: u32, out: &mut String) -> Result {
         0x8100.. => write!(out, "{value}"),
         0x8000.. => write!(out, "swizzle(QUAD_PERM,{})", lanes(value, 4, 2)),
         _ if only_flips && xor.is_power_of_two() => write!(out, "swizzle(SWAP,{xor})"),
-        _ if only_flips && xor > 0 && (xor + 1).is_power_of_two() => write!(out, "swizzle(REVERSE,{})", xor + 1),
+        _ if only_flips && xor > 0 && (xor + 1).is_power_of_two() => {
+            write!(out, "swizzle(REVERSE,{})", xor + 1)
+        }
         _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => {
             write!(out, "swizzle(BROADCAST,{group},{or})")
         }
         _ => {
             // What becomes of each bit of the lane's number: cleared, preserved, inverted or set.
-            let fate =
-                |bit| ['0', 'p', 'i', '1'][(part(or ^ xor, bit, 1) * 2 + part((and | or) ^ xor, bit, 1)) as usize];
-            write!(out, "swizzle(BITMASK_PERM,\"{}\")", (0..5).rev().map(fate).collect::<String>())
+            let fate = |bit| {
+                ['0', 'p', 'i', '1']
+                    [(part(or ^ xor, bit, 1) * 2 + part((and | or) ^ xor, bit, 1)) as usize]
+            };
+            write!(
+                out,
+                "swizzle(BITMASK_PERM,\"{}\")",
+                (0..5).rev().map(fate).collect::<String>()
+            )
         }
     }
 }

@@ -55,7 +55,10 @@ pub(in crate::isa) struct Table {
 }
 
 fn lines_of(kind: &'static str) -> impl Iterator<Item = &'static str> {
-    SOURCE.lines().filter_map(move |line| line.strip_prefix(kind)).map(str::trim_start)
+    SOURCE
+        .lines()
+        .filter_map(move |line| line.strip_prefix(kind))
+        .map(str::trim_start)
 }
 
 pub(super) fn probed() -> impl Iterator<Item = &'static str> {
@@ -65,17 +68,23 @@ pub(super) fn probed() -> impl Iterator<Item = &'static str> {
 /// The probed processor that has this one's instructions. A generic one has those that its members share.
 fn probed_for(gfx: Gfx) -> Option<&'static str> {
     let name = gfx.spec?.name;
-    probed().find(|&probed| probed == name).or(match (gfx.major, gfx.minor) {
-        (9, Some(4)) => Some("gfx942"),
-        (9, _) => Some("gfx900"),
-        (10, Some(1)) => Some(if gfx.is_generic() { "gfx1010" } else { "gfx1011" }),
-        (10, _) => Some("gfx1030"),
-        (11, Some(0) | None) => Some("gfx1100"),
-        (11, Some(5)) => Some("gfx1150"),
-        (12, Some(5)) => Some("gfx1250"),
-        (12, _) => Some("gfx1200"),
-        _ => None,
-    })
+    probed()
+        .find(|&probed| probed == name)
+        .or(match (gfx.major, gfx.minor) {
+            (9, Some(4)) => Some("gfx942"),
+            (9, _) => Some("gfx900"),
+            (10, Some(1)) => Some(if gfx.is_generic() {
+                "gfx1010"
+            } else {
+                "gfx1011"
+            }),
+            (10, _) => Some("gfx1030"),
+            (11, Some(0) | None) => Some("gfx1100"),
+            (11, Some(5)) => Some("gfx1150"),
+            (12, Some(5)) => Some("gfx1250"),
+            (12, _) => Some("gfx1200"),
+            _ => None,
+        })
 }
 
 impl Table {
@@ -83,36 +92,61 @@ impl Table {
         static TABLES: [OnceLock<Table>; 32] = [const { OnceLock::new() }; 32];
         let name = probed_for(gfx)?;
         let index = probed().position(|probed| probed == name)?;
-        Some(TABLES[index].get_or_init(|| Self::read(name, index).expect("a well-formed opcode table")))
+        Some(
+            TABLES[index]
+                .get_or_init(|| Self::read(name, index).expect("a well-formed opcode table")),
+        )
     }
 
     fn read(name: &str, index: usize) -> Option<Self> {
         /// Each line is parsed when a processor first needs it.
         type Line = (&'static str, OnceLock<Option<Item>>);
         static ITEMS: OnceLock<Vec<Line>> = OnceLock::new();
-        let items = ITEMS.get_or_init(|| lines_of("I ").map(|line| (line, OnceLock::new())).collect());
+        let items =
+            ITEMS.get_or_init(|| lines_of("I ").map(|line| (line, OnceLock::new())).collect());
         let item = |number: &str| {
             let (line, item) = items.get(number.parse::<usize>().ok()?)?;
             item.get_or_init(|| Item::parse(line)).as_ref()
         };
-        let is_ours = |mask: &str| u32::from_str_radix(mask, 16).is_ok_and(|mask| mask >> index & 1 == 1);
+        let is_ours =
+            |mask: &str| u32::from_str_radix(mask, 16).is_ok_and(|mask| mask >> index & 1 == 1);
         let shapes: Vec<_> = lines_of("S").collect();
-        let mut encodings = lines_of("E ").map(Encoding::parse).collect::<Option<Vec<_>>>()?;
+        let mut encodings = lines_of("E ")
+            .map(Encoding::parse)
+            .collect::<Option<Vec<_>>>()?;
         let mut mnemonics = vec![String::new()];
-        for line in SOURCE.lines().filter(|line| line.starts_with(|c: char| c.is_ascii_lowercase())) {
+        for line in SOURCE
+            .lines()
+            .filter(|line| line.starts_with(|c: char| c.is_ascii_lowercase()))
+        {
             let (stem, rows) = line.split_once(' ')?;
             let (first, mut meaning) = (mnemonics.len(), None);
-            for (_, row) in rows.split(' ').filter_map(|row| row.split_once(',')).filter(|(mask, _)| is_ours(mask)) {
+            for (_, row) in rows
+                .split(' ')
+                .filter_map(|row| row.split_once(','))
+                .filter(|(mask, _)| is_ours(mask))
+            {
                 let mut parts = row.split(',');
                 let mut number = || parts.next()?.parse::<usize>().ok();
                 let (encoding, opcode, shape) = (number()?, number()?, number()?);
                 let mnemonic = [stem, parts.next()?].concat().replace('~', " ");
-                let id = mnemonics[first..].iter().position(|known| *known == mnemonic).unwrap_or_else(|| {
-                    mnemonics.push(mnemonic);
-                    mnemonics.len() - 1 - first
-                });
-                let items = shapes.get(shape)?.split_whitespace().map(item).collect::<Option<_>>()?;
-                let row = Row::new((first + id) as u16, *meaning.get_or_insert_with(|| Meaning::of(stem)), items);
+                let id = mnemonics[first..]
+                    .iter()
+                    .position(|known| *known == mnemonic)
+                    .unwrap_or_else(|| {
+                        mnemonics.push(mnemonic);
+                        mnemonics.len() - 1 - first
+                    });
+                let items = shapes
+                    .get(shape)?
+                    .split_whitespace()
+                    .map(item)
+                    .collect::<Option<_>>()?;
+                let row = Row::new(
+                    (first + id) as u16,
+                    *meaning.get_or_insert_with(|| Meaning::of(stem)),
+                    items,
+                );
                 let rows = &mut encodings.get_mut(encoding)?.rows;
                 rows.resize_with(rows.len().max(opcode + 1), || None);
                 rows[opcode] = Some(row);
@@ -120,20 +154,40 @@ impl Table {
         }
         encodings.retain(|encoding| !encoding.rows.is_empty());
         for index in 0..encodings.len() {
-            let partner = encodings[index].name.strip_suffix("_x").map(|stem| format!("{stem}_y"));
-            encodings[index].partner = partner.and_then(|name| encodings.iter().position(|each| each.name == name));
+            let partner = encodings[index]
+                .name
+                .strip_suffix("_x")
+                .map(|stem| format!("{stem}_y"));
+            encodings[index].partner =
+                partner.and_then(|name| encodings.iter().position(|each| each.name == name));
         }
         let top = |bits: u128| bits as u32 >> (32 - PREFIX_BITS);
         let fitting = |prefix: u32| {
-            let fits = |each: &Encoding| prefix & top(each.mask) == top(each.values[0]) && !each.name.ends_with("_y");
+            let fits = |each: &Encoding| {
+                prefix & top(each.mask) == top(each.values[0]) && !each.name.ends_with("_y")
+            };
             let candidate = |(index, each): (usize, &Encoding)| {
                 let mask = (each.mask & !(each.values[0] ^ each.values[1])) as u32;
-                Candidate { mask, value: each.values[0] as u32 & mask, index }
+                Candidate {
+                    mask,
+                    value: each.values[0] as u32 & mask,
+                    index,
+                }
             };
-            encodings.iter().enumerate().filter(|(_, each)| fits(each)).map(candidate).collect()
+            encodings
+                .iter()
+                .enumerate()
+                .filter(|(_, each)| fits(each))
+                .map(candidate)
+                .collect()
         };
         let by_prefix = (0..1 << PREFIX_BITS).map(fitting).collect();
-        Some(Self { gfx: Gfx::parse(name)?, encodings, by_prefix, mnemonics })
+        Some(Self {
+            gfx: Gfx::parse(name)?,
+            encodings,
+            by_prefix,
+            mnemonics,
+        })
     }
 
     /// The first encoding that fits the word and has its opcode.
@@ -150,11 +204,24 @@ impl Table {
 
 impl Encoding {
     fn parse(line: &'static str) -> Option<Self> {
-        let [_, name, size, mask, values, opcode] = line.split(' ').collect::<Vec<_>>().try_into().ok()?;
+        let [_, name, size, mask, values, opcode] =
+            line.split(' ').collect::<Vec<_>>().try_into().ok()?;
         let hex = |text| u128::from_str_radix(text, 16).ok();
         let (first, second) = values.split_once(',').unwrap_or((values, values));
-        let (size, values, opcode) = (size.parse().ok()?, [hex(first)?, hex(second)?], Bits::parse(opcode)?);
-        Some(Self { name, size, mask: hex(mask)?, values, opcode, rows: Vec::new(), partner: None })
+        let (size, values, opcode) = (
+            size.parse().ok()?,
+            [hex(first)?, hex(second)?],
+            Bits::parse(opcode)?,
+        );
+        Some(Self {
+            name,
+            size,
+            mask: hex(mask)?,
+            values,
+            opcode,
+            rows: Vec::new(),
+            partner: None,
+        })
     }
 
     pub fn row(&self, word: u128) -> Option<&Row> {
@@ -167,18 +234,35 @@ impl Row {
         let (mut sources, mut literal_bytes, mut branch) = (Vec::new(), 0, None);
         for &item in &items {
             match item {
-                Item::Register(register) if register.length >= 8 && !matches!(register.file, File::V | File::A) => {
+                Item::Register(register)
+                    if register.length >= 8 && !matches!(register.file, File::V | File::A) =>
+                {
                     sources.push(register);
                 }
-                Item::Literal(literal) => literal_bytes = if *literal == Literal::Double { 8 } else { 4 },
+                Item::Literal(literal) => {
+                    literal_bytes = if *literal == Literal::Double { 8 } else { 4 }
+                }
                 Item::Spelled(Syntax::Branch, bits, _) => branch = Some(bits),
                 _ => {}
             }
         }
-        Self { id, meaning, items, sources: sources.into(), literal_bytes, branch }
+        Self {
+            id,
+            meaning,
+            items,
+            sources: sources.into(),
+            literal_bytes,
+            branch,
+        }
     }
 
     pub fn registers(&self) -> impl Iterator<Item = &'static Register> {
-        self.items.iter().filter_map(|item| if let Item::Register(register) = item { Some(register) } else { None })
+        self.items.iter().filter_map(|item| {
+            if let Item::Register(register) = item {
+                Some(register)
+            } else {
+                None
+            }
+        })
     }
 }

@@ -10,8 +10,20 @@ use crate::arch::amd::Gfx;
 use crate::isa::bits::sign_extended;
 
 /// The inline constants from code 240 on, and their bits in each format.
-const FLOATS: [&str; 9] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
-const HALVES: [u32; 9] = [0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118];
+const FLOATS: [&str; 9] = [
+    "0.5",
+    "-0.5",
+    "1.0",
+    "-1.0",
+    "2.0",
+    "-2.0",
+    "4.0",
+    "-4.0",
+    "0.15915494",
+];
+const HALVES: [u32; 9] = [
+    0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118,
+];
 const SINGLES: [u32; 9] = [
     0x3f00_0000,
     0xbf00_0000,
@@ -23,7 +35,17 @@ const SINGLES: [u32; 9] = [
     0xc080_0000,
     0x3e22_f983,
 ];
-const DOUBLES: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64::from_bits(0x3fc4_5f30_6dc9_c882)];
+const DOUBLES: [f64; 9] = [
+    0.5,
+    -0.5,
+    1.0,
+    -1.0,
+    2.0,
+    -2.0,
+    4.0,
+    -4.0,
+    f64::from_bits(0x3fc4_5f30_6dc9_c882),
+];
 
 fn is_small(value: i64) -> bool {
     (-16..=64).contains(&value)
@@ -33,7 +55,9 @@ impl Word<'_> {
     /// `label` stands for a branch's target.
     pub(super) fn write(&self, mode: Mode, label: Option<&str>, out: &mut String) -> Result {
         self.write_half(self.row, mode, label, out)?;
-        let Some(second) = self.second else { return Ok(()) };
+        let Some(second) = self.second else {
+            return Ok(());
+        };
         out.push_str(" :: ");
         self.write_half(second, mode, label, out)
     }
@@ -41,7 +65,9 @@ impl Word<'_> {
     fn write_half(&self, row: &Row, mode: Mode, label: Option<&str>, out: &mut String) -> Result {
         out.push_str(&self.table.mnemonics[usize::from(row.id)]);
         let is_address = |register: &Register| register.role == Role::Address;
-        let addresses = row.registers().filter(|each| is_address(each) && self.operand(each, mode) != Operand::Absent);
+        let addresses = row
+            .registers()
+            .filter(|each| is_address(each) && self.operand(each, mode) != Operand::Absent);
         let (addresses, mut listed, mut has_operand) = (addresses.count(), 0, false);
         for item in &row.items {
             match item {
@@ -78,15 +104,24 @@ impl Word<'_> {
             Item::Vcc => out.write_str(if mode.is_wave64 { "vcc" } else { "vcc_lo" }),
             Item::Literal(Literal::Double) => literal(self.literal, true, Constants::F64, out),
             Item::Literal(Literal::Constant)
-                if let Some(float) = SINGLES.iter().position(|&bits| bits == self.literal as u32) =>
+                if let Some(float) =
+                    SINGLES.iter().position(|&bits| bits == self.literal as u32) =>
             {
                 out.write_str(FLOATS[float])
             }
-            Item::Literal(Literal::Constant) => number(self.literal as u32, 32, Style::SmallSigned, out),
+            Item::Literal(Literal::Constant) => {
+                number(self.literal as u32, 32, Style::SmallSigned, out)
+            }
             Item::Literal(Literal::Hex) => write!(out, "{:#x}", self.literal),
             Item::Number(bits, style) => number(bits.of(self.bits), bits.len(), *style, out),
-            Item::Offset { bits, even_zero: false, .. } if bits.of(self.bits) == 0 => Ok(()),
-            Item::Offset { bits, name, style, .. } => {
+            Item::Offset {
+                bits,
+                even_zero: false,
+                ..
+            } if bits.of(self.bits) == 0 => Ok(()),
+            Item::Offset {
+                bits, name, style, ..
+            } => {
                 out.extend([name, ":"]);
                 number(bits.of(self.bits), bits.len(), *style, out)
             }
@@ -104,7 +139,12 @@ impl Word<'_> {
             Operand::Absent => return Ok(()),
             Operand::Off => out.push_str("off"),
             Operand::Accumulator { first, count } => registers("a", first, count, out)?,
-            Operand::Vector { first, bank, count, is_high } => {
+            Operand::Vector {
+                first,
+                bank,
+                count,
+                is_high,
+            } => {
                 let half = is_high.map_or("", |is_high| if is_high { ".h" } else { ".l" });
                 registers("v", first, count, out)?;
                 out.extend(is_high.map(|_| half));
@@ -118,7 +158,9 @@ impl Word<'_> {
                 let constants = register.constants.unwrap_or(Constants::B32);
                 is_number = matches!(code, 128..=208 | 240..=248) || self.is_literal(code);
                 match code {
-                    _ if self.is_literal(code) => literal(self.literal, code != LITERAL, constants, out)?,
+                    _ if self.is_literal(code) => {
+                        literal(self.literal, code != LITERAL, constants, out)?
+                    }
                     _ if is_number => inline(code, constants, out)?,
                     _ => scalar(code, count, self.table.gfx, out)?,
                 }
@@ -147,7 +189,9 @@ fn number(value: u32, length: u32, style: Style, out: &mut String) -> Result {
         Style::Signed => write!(out, "{signed}"),
         Style::SmallSigned if is_small(signed) => write!(out, "{signed}"),
         Style::SignedHex if signed < 0 => write!(out, "-{:#x}", -signed),
-        Style::Hex | Style::SignedHex | Style::Small | Style::SmallSigned => write!(out, "{value:#x}"),
+        Style::Hex | Style::SignedHex | Style::Small | Style::SmallSigned => {
+            write!(out, "{value:#x}")
+        }
     }
 }
 
@@ -205,7 +249,11 @@ fn scalar(code: u32, count: u32, gfx: Gfx, out: &mut String) -> Result {
         }
     };
     out.push_str(pair);
-    out.write_str(if count > 1 { "" } else { ["_lo", "_hi"][code as usize % 2] })
+    out.write_str(if count > 1 {
+        ""
+    } else {
+        ["_lo", "_hi"][code as usize % 2]
+    })
 }
 
 fn inline(code: u32, constants: Constants, out: &mut String) -> Result {
@@ -224,7 +272,11 @@ fn inline(code: u32, constants: Constants, out: &mut String) -> Result {
 fn literal(value: u64, is_long: bool, constants: Constants, out: &mut String) -> Result {
     let (word, low) = (value as u32, value as u32 & 0xffff);
     if is_long {
-        return if value >> 32 == 0 { write!(out, "lit64({value:#x})") } else { double(value, constants, out) };
+        return if value >> 32 == 0 {
+            write!(out, "lit64({value:#x})")
+        } else {
+            double(value, constants, out)
+        };
     }
     let is_integer = is_small(word.cast_signed().into());
     let is_short_integer = is_small(sign_extended(low.into(), 16));

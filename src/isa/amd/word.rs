@@ -63,9 +63,16 @@ impl<'a> Word<'a> {
             Some(partner) => Some(table.encodings[partner].row(bits)?),
             None => None,
         };
-        let mut literal_bytes = row.literal_bytes.max(second.map_or(0, |second| second.literal_bytes));
-        for source in row.sources.iter().chain(second.map_or(&[][..], |second| &second.sources)) {
-            let is_wide = matches!(source.constants, Some(Constants::I64 | Constants::F64)) && encoding.size == 4;
+        let mut literal_bytes = row
+            .literal_bytes
+            .max(second.map_or(0, |second| second.literal_bytes));
+        for source in row
+            .sources
+            .iter()
+            .chain(second.map_or(&[][..], |second| &second.sources))
+        {
+            let is_wide = matches!(source.constants, Some(Constants::I64 | Constants::F64))
+                && encoding.size == 4;
             literal_bytes = match source.value(bits, 0) {
                 LITERAL => source.takes_literal.then_some(literal_bytes.max(4))?,
                 LITERAL_64 if table.gfx.is_gfx125() => is_wide.then_some(8)?,
@@ -76,8 +83,18 @@ impl<'a> Word<'a> {
         }
         let size = encoding.size + literal_bytes;
         let tail = bytes.get(encoding.size.min(16).into()..size.into())?;
-        let literal = tail.iter().rev().fold(0, |literal, &byte| literal << 8 | u64::from(byte));
-        Some(Self { table, row, second, bits, literal, size })
+        let literal = tail
+            .iter()
+            .rev()
+            .fold(0, |literal, &byte| literal << 8 | u64::from(byte));
+        Some(Self {
+            table,
+            row,
+            second,
+            bits,
+            literal,
+            size,
+        })
     }
 
     pub fn has(&self, bit: Option<u8>) -> bool {
@@ -89,11 +106,18 @@ impl<'a> Word<'a> {
     }
 
     pub fn has_modifier(&self, text: &str) -> bool {
-        self.row.items.iter().any(|item| item.modifier(self.bits) == Some(text))
+        self.row
+            .items
+            .iter()
+            .any(|item| item.modifier(self.bits) == Some(text))
     }
 
     pub fn operand(&self, register: &Register, mode: Mode) -> Operand {
-        let width = register.widths.get(register.by.of(self.bits) as usize).copied().unwrap_or(-1);
+        let width = register
+            .widths
+            .get(register.by.of(self.bits) as usize)
+            .copied()
+            .unwrap_or(-1);
         let count = match (width, register.wave64_width) {
             (..0, _) => return Operand::Absent,
             (0, _) => return Operand::Off,
@@ -113,7 +137,12 @@ impl<'a> Word<'a> {
         if self.second.is_some() && register.scale == 2 {
             value |= u32::from(!self.has(Some(56)));
         }
-        let first = value & if register.half == Some(Half::Top) { 127 } else { 255 };
+        let first = value
+            & if register.half == Some(Half::Top) {
+                127
+            } else {
+                255
+            };
         if matches!(register.file, File::A | File::AnyA) || self.has(register.accumulator) {
             return Operand::Accumulator { first, count };
         }
@@ -122,7 +151,14 @@ impl<'a> Word<'a> {
             Half::Top => value & 128 != 0,
             Half::Bit(bit) => self.has(Some(bit)),
         });
-        let bank = register.slot.map_or(0, |slot| u32::from(mode.banks >> (2 * slot) & 3) << 8);
-        Operand::Vector { first, bank, count, is_high }
+        let bank = register
+            .slot
+            .map_or(0, |slot| u32::from(mode.banks >> (2 * slot) & 3) << 8);
+        Operand::Vector {
+            first,
+            bank,
+            count,
+            is_high,
+        }
     }
 }

@@ -23,13 +23,23 @@ pub(crate) enum Error {
     #[error("{setting} names {path}, which is not there")]
     NamedMissing { setting: &'static str, path: String },
     #[error("{program} was not found. {remedy}")]
-    NotFound { program: &'static str, remedy: String },
+    NotFound {
+        program: &'static str,
+        remedy: String,
+    },
     #[error("cannot write a temporary file: {0}. Set TMPDIR to a folder that has room")]
     Temporary(#[from] io::Error),
     #[error("{program} was stopped after {seconds} s; {setting} gives it longer")]
-    TooSlow { program: String, seconds: f64, setting: &'static str },
+    TooSlow {
+        program: String,
+        seconds: f64,
+        setting: &'static str,
+    },
     #[error("{}. {advice}", .refusals.join("; "))]
-    Refused { refusals: Vec<String>, advice: String },
+    Refused {
+        refusals: Vec<String>,
+        advice: String,
+    },
     #[error("cancelled")]
     Cancelled,
 }
@@ -48,26 +58,45 @@ impl Tools {
         with_live: bool,
         cancelled: &dyn Fn() -> bool,
     ) -> Result<Vec<Listing>, Error> {
-        let own = || functions.iter().map(|function| Listing::of(program, function)).collect::<Result<Vec<_>, _>>();
-        let Some(first) = functions.first() else { return Ok(Vec::new()) };
+        let own = || {
+            functions
+                .iter()
+                .map(|function| Listing::of(program, function))
+                .collect::<Result<Vec<_>, _>>()
+        };
+        let Some(first) = functions.first() else {
+            return Ok(Vec::new());
+        };
         let has_decoder = program.decoder().is_ok();
         let is_decoded = |listing: &Listing| listing.decoded() > listing.count(Class::Unknown);
         match first.dialect {
             Dialect::Amd if has_decoder && !self.is_named(Disassembler::LlvmObjdump) => Ok(own()?),
             Dialect::Amd => {
                 let list = |function| {
-                    let parse = |output: &str| Some(objdump::parse(output, program, function)).filter(is_decoded);
-                    let run = Run { arguments: objdump::arguments(program, function), turns: 1, cancelled };
-                    let (listing, program) = self.run(Disassembler::LlvmObjdump, program, run, parse)?;
+                    let parse = |output: &str| {
+                        Some(objdump::parse(output, program, function)).filter(is_decoded)
+                    };
+                    let run = Run {
+                        arguments: objdump::arguments(program, function),
+                        turns: 1,
+                        cancelled,
+                    };
+                    let (listing, program) =
+                        self.run(Disassembler::LlvmObjdump, program, run, parse)?;
                     Ok(Listing { program, ..listing })
                 };
                 functions.iter().map(list).collect()
             }
             Dialect::Sass => {
                 let parse = |output: &str| {
-                    let sections = nvdisasm::sections(output, functions).into_iter().zip(functions);
-                    let listings = sections.map(|(section, function)| nvdisasm::parse(section, program, function));
-                    listings.map(|listing| Some(listing).filter(is_decoded)).collect::<Option<Vec<_>>>()
+                    let sections = nvdisasm::sections(output, functions)
+                        .into_iter()
+                        .zip(functions);
+                    let listings = sections
+                        .map(|(section, function)| nvdisasm::parse(section, program, function));
+                    listings
+                        .map(|listing| Some(listing).filter(is_decoded))
+                        .collect::<Option<Vec<_>>>()
                 };
                 let run = Run {
                     arguments: nvdisasm::arguments(functions, with_live),
@@ -75,14 +104,26 @@ impl Tools {
                     cancelled,
                 };
                 match self.run(Disassembler::Nvdisasm, program, run, parse) {
-                    Ok((listings, name)) => {
-                        Ok(listings.into_iter().map(|listing| Listing { program: name.clone(), ..listing }).collect())
-                    }
+                    Ok((listings, name)) => Ok(listings
+                        .into_iter()
+                        .map(|listing| Listing {
+                            program: name.clone(),
+                            ..listing
+                        })
+                        .collect()),
                     Err(missing @ Error::NotFound { .. }) if has_decoder => {
                         let lack = Some(format!("No operands or live registers: {missing}"));
-                        Ok(own()?.into_iter().map(|listing| Listing { lack: lack.clone(), ..listing }).collect())
+                        Ok(own()?
+                            .into_iter()
+                            .map(|listing| Listing {
+                                lack: lack.clone(),
+                                ..listing
+                            })
+                            .collect())
                     }
-                    Err(Error::Refused { .. }) if with_live => self.list(program, functions, false, cancelled),
+                    Err(Error::Refused { .. }) if with_live => {
+                        self.list(program, functions, false, cancelled)
+                    }
                     Err(error) => Err(error),
                 }
             }
@@ -94,28 +135,46 @@ impl Tools {
         &self,
         disassembler: Disassembler,
         code: &Program,
-        Run { arguments, turns, cancelled }: Run,
+        Run {
+            arguments,
+            turns,
+            cancelled,
+        }: Run,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<(T, String), Error> {
         let programs = self.programs(disassembler)?;
         let file = ScratchFile::write(&std::env::temp_dir(), &code.object, true)?;
-        let arguments: Vec<_> = arguments.split(' ').map(OsString::from).chain([file.path().into()]).collect();
+        let arguments: Vec<_> = arguments
+            .split(' ')
+            .map(OsString::from)
+            .chain([file.path().into()])
+            .collect();
         let (mut refusals, time_limit) = (Vec::new(), self.time_limit.saturating_mul(turns));
         for program in programs {
-            let refusal =
-                match process::run(&program.path, &arguments, time_limit, cancelled).map(|output| parse(&output)) {
-                    Ok(Some(parsed)) => return Ok((parsed, program.to_string())),
-                    Ok(None) => "did not decode its instructions".to_owned(),
-                    Err(Failure::Refused(why)) => why.replace(&*file.path().to_string_lossy(), "the code object"),
-                    Err(Failure::Cancelled) => return Err(Error::Cancelled),
-                    Err(Failure::TooSlow) => {
-                        let (seconds, setting) = (time_limit.as_secs_f64(), self.settings.time_limit);
-                        return Err(Error::TooSlow { program: program.to_string(), seconds, setting });
-                    }
-                };
+            let refusal = match process::run(&program.path, &arguments, time_limit, cancelled)
+                .map(|output| parse(&output))
+            {
+                Ok(Some(parsed)) => return Ok((parsed, program.to_string())),
+                Ok(None) => "did not decode its instructions".to_owned(),
+                Err(Failure::Refused(why)) => {
+                    why.replace(&*file.path().to_string_lossy(), "the code object")
+                }
+                Err(Failure::Cancelled) => return Err(Error::Cancelled),
+                Err(Failure::TooSlow) => {
+                    let (seconds, setting) = (time_limit.as_secs_f64(), self.settings.time_limit);
+                    return Err(Error::TooSlow {
+                        program: program.to_string(),
+                        seconds,
+                        setting,
+                    });
+                }
+            };
             refusals.push(format!("{program} {refusal}"));
         }
-        Err(Error::Refused { refusals, advice: self.advice_on_refusal(disassembler, code.target.as_ref()) })
+        Err(Error::Refused {
+            refusals,
+            advice: self.advice_on_refusal(disassembler, code.target.as_ref()),
+        })
     }
 }
 
@@ -129,6 +188,8 @@ struct Run<'a> {
 /// The section of the output that has the kernel's label, else the first that has any code.
 fn own_section<'a>(output: &'a str, separator: &str, label: &str) -> &'a str {
     let mut sections = output.split(separator).skip(1);
-    let labelled = sections.clone().find(|section| section.lines().any(|line| line.ends_with(label)));
+    let labelled = sections
+        .clone()
+        .find(|section| section.lines().any(|line| line.ends_with(label)));
     labelled.or_else(|| sections.next()).unwrap_or(output)
 }

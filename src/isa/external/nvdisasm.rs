@@ -11,25 +11,48 @@ const MOST_NAMED: usize = 2000;
 
 /// They are numbers and our own words, so that no name from a file can become an option.
 pub(super) fn arguments(functions: &[Function], with_live: bool) -> String {
-    let symbols: Vec<_> = functions.iter().map(|function| function.symbol.to_string()).collect();
+    let symbols: Vec<_> = functions
+        .iter()
+        .map(|function| function.symbol.to_string())
+        .collect();
     let options = if with_live { "-c -lrm count" } else { "-c" };
-    if symbols.len() > MOST_NAMED { options.to_owned() } else { format!("{options} -fun {}", symbols.join(",")) }
+    if symbols.len() > MOST_NAMED {
+        options.to_owned()
+    } else {
+        format!("{options} -fun {}", symbols.join(","))
+    }
 }
 
 /// A line, and the cells of the table of live registers beside it.
 fn split(line: &str) -> (&str, &str) {
-    let (text, cells) = line.rsplit_once("// |").or_else(|| line.rsplit_once("// +")).unwrap_or((line, ""));
+    let (text, cells) = line
+        .rsplit_once("// |")
+        .or_else(|| line.rsplit_once("// +"))
+        .unwrap_or((line, ""));
     (text.trim_end(), cells)
 }
 
 /// The part of the output for each function: the section of its name, else the first.
 pub(super) fn sections<'a>(output: &'a str, functions: &[Function]) -> Vec<&'a str> {
-    let name_of =
-        |section: &'a str| section.lines().find_map(|line| split(line).0.strip_prefix(".text.")?.strip_suffix(':'));
+    let name_of = |section: &'a str| {
+        section
+            .lines()
+            .find_map(|line| split(line).0.strip_prefix(".text.")?.strip_suffix(':'))
+    };
     let sections = output.split("\n//-----").skip(1);
-    let by_name: HashMap<_, _> = sections.clone().filter_map(|section| Some((name_of(section)?, section))).collect();
-    let only = if functions.len() == 1 { sections.clone().next().unwrap_or(output) } else { "" };
-    functions.iter().map(|function| by_name.get(function.name.stored()).copied().unwrap_or(only)).collect()
+    let by_name: HashMap<_, _> = sections
+        .clone()
+        .filter_map(|section| Some((name_of(section)?, section)))
+        .collect();
+    let only = if functions.len() == 1 {
+        sections.clone().next().unwrap_or(output)
+    } else {
+        ""
+    };
+    functions
+        .iter()
+        .map(|function| by_name.get(function.name.stored()).copied().unwrap_or(only))
+        .collect()
 }
 
 /// The offset of an instruction's line, and the rest of it.
@@ -41,7 +64,10 @@ fn instruction_line(line: &str) -> Option<(u32, &str)> {
 pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Listing {
     let (name, mut listing) = (function.name.stored(), Listing::empty(program, function));
     // The bits say where control goes, and nvdisasm names the mnemonics that our table lacks.
-    let own = program.decode(function, program.code(function)).map(|decoded| decoded.instructions).unwrap_or_default();
+    let own = program
+        .decode(function, program.code(function))
+        .map(|decoded| decoded.instructions)
+        .unwrap_or_default();
     let inner_prefix = format!("${name}$");
     let mut headings = Vec::new();
     for (line, cells) in section.lines().map(split) {
@@ -50,34 +76,68 @@ pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Li
         }
         let line = line.replace(&inner_prefix, "$");
         let Some((offset, text)) = instruction_line(&line) else {
-            let label = line.strip_suffix(':').filter(|label| *label != name && !label.starts_with(".text."));
-            listing.labels.extend(label.map(|label| (listing.instructions.len(), text::printable(label).into_owned())));
+            let label = line
+                .strip_suffix(':')
+                .filter(|label| *label != name && !label.starts_with(".text."));
+            listing.labels.extend(label.map(|label| {
+                (
+                    listing.instructions.len(),
+                    text::printable(label).into_owned(),
+                )
+            }));
             continue;
         };
         // Annotations come after a wide gap.
-        let text = text::printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
-        let mnemonic = text[opcode_start(&text)..].split(['.', ';', ' ']).next().unwrap_or_default();
+        let text =
+            text::printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
+        let mnemonic = text[opcode_start(&text)..]
+            .split(['.', ';', ' '])
+            .next()
+            .unwrap_or_default();
         if mnemonic.is_empty() {
             continue;
         }
-        let own = own.get(offset as usize / nvidia::SIZE).filter(|own| own.offset == offset);
-        listing.instructions.push(own.filter(|own| own.mnemonic == mnemonic).cloned().unwrap_or_else(|| Instruction {
-            flow: own.map_or(Flow::Next, |own| own.flow),
-            ..Instruction::new(offset, nvidia::SIZE as u8, mnemonic.to_owned(), nvidia::meaning(mnemonic))
-        }));
+        let own = own
+            .get(offset as usize / nvidia::SIZE)
+            .filter(|own| own.offset == offset);
+        listing.instructions.push(
+            own.filter(|own| own.mnemonic == mnemonic)
+                .cloned()
+                .unwrap_or_else(|| Instruction {
+                    flow: own.map_or(Flow::Next, |own| own.flow),
+                    ..Instruction::new(
+                        offset,
+                        nvidia::SIZE as u8,
+                        mnemonic.to_owned(),
+                        nvidia::meaning(mnemonic),
+                    )
+                }),
+        );
         listing.texts.push(&text);
         let count = |heading| {
-            let cell = cells.split('|').nth(headings.iter().position(|each| *each == heading)?)?;
+            let cell = cells
+                .split('|')
+                .nth(headings.iter().position(|each| *each == heading)?)?;
             cell.trim().parse().ok()
         };
         let scalar = count("UGPR").unwrap_or(0);
-        let live = count("GPR").map(|vector| Live { total: vector, vector, accumulator: 0, scalar });
+        let live = count("GPR").map(|vector| Live {
+            total: vector,
+            vector,
+            accumulator: 0,
+            scalar,
+        });
         listing.live.extend((!headings.is_empty()).then_some(live));
     }
     nvidia::mark_spills(&mut listing.instructions, function, &program.map);
     // nvdisasm also labels what only an annotation refers to, such as every spill.
-    let words = listing.texts.all().flat_map(|text| text.split(['(', ')', ',', ' ', '"', '@']));
+    let words = listing
+        .texts
+        .all()
+        .flat_map(|text| text.split(['(', ')', ',', ' ', '"', '@']));
     let targets: HashSet<_> = words.filter(|word| word.starts_with(".L")).collect();
-    listing.labels.retain(|(_, label)| !label.starts_with(".L") || targets.contains(label.as_str()));
+    listing
+        .labels
+        .retain(|(_, label)| !label.starts_with(".L") || targets.contains(label.as_str()));
     listing
 }

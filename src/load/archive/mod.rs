@@ -23,14 +23,31 @@ pub(super) use rpm::STRIPPED_CPIO;
 const LONGEST_NAME: usize = 4096;
 
 /// `folder` is where the archive lies, if it is a file on disk.
-pub(super) fn members(archive: Archive, file: &Opened, folder: Option<&Path>, unpacker: Unpacker) -> Tree {
+pub(super) fn members(
+    archive: Archive,
+    file: &Opened,
+    folder: Option<&Path>,
+    unpacker: Unpacker,
+) -> Tree {
     let mut tree = Tree::default();
     let (outcome, what) = match archive {
-        Archive::Ar => (ar(file, folder, &mut tree).map_err(ReadError::damaged), "damaged archive"),
+        Archive::Ar => (
+            ar(file, folder, &mut tree).map_err(ReadError::damaged),
+            "damaged archive",
+        ),
         Archive::Zip => (zip(file, &mut tree), "damaged zip file"),
-        Archive::Tar => (tar::list(file, &mut tree).map_err(ReadError::damaged), "damaged tar file"),
-        Archive::Cpio => (rpm::list_cpio(file, &[], &mut tree).map_err(ReadError::from), "damaged cpio archive"),
-        Archive::Universal => (universal(file, &mut tree).map_err(ReadError::from), "damaged universal file"),
+        Archive::Tar => (
+            tar::list(file, &mut tree).map_err(ReadError::damaged),
+            "damaged tar file",
+        ),
+        Archive::Cpio => (
+            rpm::list_cpio(file, &[], &mut tree).map_err(ReadError::from),
+            "damaged cpio archive",
+        ),
+        Archive::Universal => (
+            universal(file, &mut tree).map_err(ReadError::from),
+            "damaged universal file",
+        ),
         Archive::Rpm => (rpm::list(file, unpacker, &mut tree), "damaged RPM package"),
     };
     tree.damage = outcome.err().map(|error| error.within(what));
@@ -55,13 +72,18 @@ fn ar(file: &Opened, folder: Option<&Path>, tree: &mut Tree) -> object::Result<(
         let member = member?;
         let (name, (offset, size)) = (name(member.name()), member.file_range());
         if !member.is_thin() {
-            tree.members.push(Member::stored(name, file, range(offset, size)));
+            tree.members
+                .push(Member::stored(name, file, range(offset, size)));
         } else if named.insert(name.clone()) {
             // Members count as nested, so a thin archive among them has no folder and leads no further.
-            let folder = folder.ok_or_else(|| ReadError::damaged("a thin archive is read only where it lies on disk"));
+            let folder = folder.ok_or_else(|| {
+                ReadError::damaged("a thin archive is read only where it lies on disk")
+            });
             let body = match folder.and_then(|folder| DiskFile::regular(&folder.join(&name))) {
                 Ok(file) => Body::Disk(file),
-                Err(reason) => Body::Unreadable(ReadError::damaged(format_args!("thin archive member: {reason}"))),
+                Err(reason) => Body::Unreadable(ReadError::damaged(format_args!(
+                    "thin archive member: {reason}"
+                ))),
             };
             tree.members.push(Member::new(name, body));
         }
@@ -74,10 +96,21 @@ fn universal(file: &Opened, tree: &mut Tree) -> crate::format::reader::Result<()
     let mut table = crate::format::reader::Reader::new(&file.bytes);
     let [_, _, _, magic, _, _, _, count] = table.array("universal header")?;
     let (width, rest) = if magic == 0xbf { (8, 8) } else { (4, 4) };
-    let mut number =
-        |width| table.take(width, "slice").map(|bytes| bytes.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)));
+    let mut number = |width| {
+        table.take(width, "slice").map(|bytes| {
+            bytes
+                .iter()
+                .fold(0, |all, &byte| all << 8 | u64::from(byte))
+        })
+    };
     for index in 0..count {
-        let [cpu, _, offset, size, _] = [number(4)?, number(4)?, number(width)?, number(width)?, number(rest)?];
+        let [cpu, _, offset, size, _] = [
+            number(4)?,
+            number(4)?,
+            number(width)?,
+            number(width)?,
+            number(rest)?,
+        ];
         let name = match cpu {
             0x0100_0007 => "x86_64",
             0x0100_000c => "arm64",
@@ -90,20 +123,26 @@ fn universal(file: &Opened, tree: &mut Tree) -> crate::format::reader::Result<()
             name.to_owned()
         };
         // A slice that began at the header would be this file again.
-        tree.members.push(Member::stored(name, file, range(offset.max(8), size)));
+        tree.members
+            .push(Member::stored(name, file, range(offset.max(8), size)));
     }
     Ok(())
 }
 
 fn zip(file: &Opened, tree: &mut Tree) -> Result<(), ReadError> {
-    let mut archive = ZipArchive::new(Releasing(Cursor::new(file.bytes.clone()))).map_err(ReadError::damaged)?;
+    let mut archive =
+        ZipArchive::new(Releasing(Cursor::new(file.bytes.clone()))).map_err(ReadError::damaged)?;
     if archive.has_overlapping_files().unwrap_or(false) {
         return Err(ReadError::damaged("its members overlap"));
     }
     let names: Vec<_> = archive.file_names_raw().map(name).collect();
     let zip = Arc::new((file.extent.clone(), archive));
-    let files = names.into_iter().enumerate().filter(|(_, name)| !name.ends_with('/'));
-    tree.members.extend(files.map(|(index, name)| Member::new(name, Body::Zipped(zip.clone(), index))));
+    let files = names
+        .into_iter()
+        .enumerate()
+        .filter(|(_, name)| !name.ends_with('/'));
+    tree.members
+        .extend(files.map(|(index, name)| Member::new(name, Body::Zipped(zip.clone(), index))));
     Ok(())
 }
 
@@ -128,10 +167,16 @@ impl std::io::Seek for Releasing {
     }
 }
 
-pub(super) fn zip_member(extent: &Extent, mut archive: Zip, index: usize) -> Result<Stream, ReadError> {
+pub(super) fn zip_member(
+    extent: &Extent,
+    mut archive: Zip,
+    index: usize,
+) -> Result<Stream, ReadError> {
     let member = archive.by_index_raw(index).map_err(ReadError::damaged)?;
     let coding = match member.compression() {
-        _ if member.encrypted() => return Err(ReadError::Unsupported("it is encrypted".to_owned())),
+        _ if member.encrypted() => {
+            return Err(ReadError::Unsupported("it is encrypted".to_owned()));
+        }
         CompressionMethod::STORE => Coding::Plain,
         CompressionMethod::DEFLATE => Coding::Compressed(Codec::Deflate),
         CompressionMethod::BZIP2 => Coding::Compressed(Codec::Bzip2),
@@ -143,6 +188,14 @@ pub(super) fn zip_member(extent: &Extent, mut archive: Zip, index: usize) -> Res
             )));
         }
     };
-    let stored = extent.slice(range(member.data_start().unwrap_or_default(), member.compressed_size()));
-    Ok(Stream { stored, coding, claimed_size: Some(member.size()), crc: Some(member.crc32()) })
+    let stored = extent.slice(range(
+        member.data_start().unwrap_or_default(),
+        member.compressed_size(),
+    ));
+    Ok(Stream {
+        stored,
+        coding,
+        claimed_size: Some(member.size()),
+        crc: Some(member.crc32()),
+    })
 }

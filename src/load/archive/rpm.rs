@@ -28,7 +28,9 @@ mod tag {
 }
 
 fn big_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+    bytes
+        .iter()
+        .fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 struct Header<'a> {
@@ -40,18 +42,30 @@ struct Header<'a> {
 impl<'a> Header<'a> {
     fn parse(reader: &mut Reader<'a>) -> Result<Self> {
         if reader.array("RPM header")? != HEADER_MAGIC {
-            return Err(Error::Other(format!("no header begins at {:#x}", reader.position() - 4)));
+            return Err(Error::Other(format!(
+                "no header begins at {:#x}",
+                reader.position() - 4
+            )));
         }
         let sizes = reader.take(12, "RPM header")?;
         let index = reader.take(big_endian(&sizes[4..8]) * 16, "RPM header index")?;
-        Ok(Self { index, store: reader.take(big_endian(&sizes[8..]), "RPM header store")? })
+        Ok(Self {
+            index,
+            store: reader.take(big_endian(&sizes[8..]), "RPM header store")?,
+        })
     }
 
     /// The store from a tag's values on, and how many they are.
     fn values(&self, tag: u32) -> (&'a [u8], usize) {
-        let entry = self.index.chunks_exact(16).find(|entry| big_endian(&entry[..4]) == u64::from(tag));
+        let entry = self
+            .index
+            .chunks_exact(16)
+            .find(|entry| big_endian(&entry[..4]) == u64::from(tag));
         let values = entry.and_then(|entry| {
-            Some((self.store.get(big_endian(&entry[8..12]) as usize..)?, big_endian(&entry[12..]) as usize))
+            Some((
+                self.store.get(big_endian(&entry[8..12]) as usize..)?,
+                big_endian(&entry[12..]) as usize,
+            ))
         });
         values.unwrap_or_default()
     }
@@ -68,24 +82,43 @@ impl<'a> Header<'a> {
 
     fn package(&self) -> Option<Package> {
         let text = |tag| self.texts(tag).next().map(name);
-        let version =
-            text(tag::VERSION).zip(text(tag::RELEASE)).map(|(version, release)| format!("{version}-{release}"));
-        Some(Package { name: text(tag::NAME)?, version })
+        let version = text(tag::VERSION)
+            .zip(text(tag::RELEASE))
+            .map(|(version, release)| format!("{version}-{release}"));
+        Some(Package {
+            name: text(tag::NAME)?,
+            version,
+        })
     }
 
     fn files(&self) -> Vec<Listed<'a>> {
         let folders: Vec<_> = self.texts(tag::FOLDERS).collect();
         let inodes: Vec<_> = self.numbers(tag::INODES, 4).collect();
         let last_links: foldhash::HashMap<_, _> = inodes.iter().zip(0..).collect();
-        let names = self.texts(tag::BASE_NAMES).zip(self.numbers(tag::FOLDER_INDICES, 4));
-        let facts = self.numbers(tag::LONG_SIZES, 8).zip(self.numbers(tag::MODES, 2));
-        let files = names.zip(facts).enumerate().map(|(index, ((base_name, folder), (size, mode)))| {
-            // Of hard links, the last has the bytes.
-            let has_bytes = matches!(mode & KIND, REGULAR | LINK)
-                && inodes.get(index).is_none_or(|inode| last_links[inode] == index);
-            let folder = folders.get(folder as usize).copied().unwrap_or_default();
-            Listed { folder, base_name, size: if has_bytes { size } else { 0 }, mode }
-        });
+        let names = self
+            .texts(tag::BASE_NAMES)
+            .zip(self.numbers(tag::FOLDER_INDICES, 4));
+        let facts = self
+            .numbers(tag::LONG_SIZES, 8)
+            .zip(self.numbers(tag::MODES, 2));
+        let files =
+            names
+                .zip(facts)
+                .enumerate()
+                .map(|(index, ((base_name, folder), (size, mode)))| {
+                    // Of hard links, the last has the bytes.
+                    let has_bytes = matches!(mode & KIND, REGULAR | LINK)
+                        && inodes
+                            .get(index)
+                            .is_none_or(|inode| last_links[inode] == index);
+                    let folder = folders.get(folder as usize).copied().unwrap_or_default();
+                    Listed {
+                        folder,
+                        base_name,
+                        size: if has_bytes { size } else { 0 },
+                        mode,
+                    }
+                });
         files.collect()
     }
 }
@@ -103,14 +136,20 @@ pub(super) struct Listed<'a> {
     mode: u64,
 }
 
-pub(super) fn list(file: &Opened, unpacker: Unpacker, tree: &mut Tree) -> std::result::Result<(), ReadError> {
+pub(super) fn list(
+    file: &Opened,
+    unpacker: Unpacker,
+    tree: &mut Tree,
+) -> std::result::Result<(), ReadError> {
     let mut reader = Reader::new(&file.bytes).at(LEAD);
     Header::parse(&mut reader)?;
     reader = reader.at(reader.position().next_multiple_of(8));
     let header = Header::parse(&mut reader)?;
     let stored = Opened::of(file.extent.slice(reader.rest()))?;
     let unpacked = match sniff::content(&stored.bytes) {
-        Content::Compressed(codec) => Stream::compressed(stored.extent.clone(), codec).open(unpacker, |_| true)?,
+        Content::Compressed(codec) => {
+            Stream::compressed(stored.extent.clone(), codec).open(unpacker, |_| true)?
+        }
         Content::Skipped(why) => return Err(ReadError::Unsupported(why.to_owned())),
         _ => None,
     };
@@ -121,8 +160,12 @@ pub(super) fn list(file: &Opened, unpacker: Unpacker, tree: &mut Tree) -> std::r
         member.package = package.clone();
         member.share = Some(stored.bytes.len() as f64 / payload.bytes.len() as f64);
     }
-    tree.unpacked.push((stored.bytes.len() as u64, payload.clone()));
-    payload.damage.clone().map_or(outcome.map_err(ReadError::from), Err)
+    tree.unpacked
+        .push((stored.bytes.len() as u64, payload.clone()));
+    payload
+        .damage
+        .clone()
+        .map_or(outcome.map_err(ReadError::from), Err)
 }
 
 /// `files` are those that stripped entries refer to.
@@ -136,19 +179,38 @@ pub(super) fn list_cpio(archive: &Opened, files: &[Listed], tree: &mut Tree) -> 
         let (file, header_len) = match reader.take(6, "cpio entry")? {
             STRIPPED_CPIO => {
                 let value = number(&reader, 0, "cpio file index")?;
-                let invalid = Error::Invalid { field: "cpio file index", offset: reader.position(), value };
+                let invalid = Error::Invalid {
+                    field: "cpio file index",
+                    offset: reader.position(),
+                    value,
+                };
                 (*files.get(value as usize).ok_or(invalid)?, 8)
             }
             b"070701" | b"070702" => {
                 let name_len = number(&reader, 11, "cpio name size")?;
-                let path = reader.at(reader.position() + 13 * 8).take(name_len, "cpio name")?;
-                let (size, mode) = (number(&reader, 6, "cpio file size")?, number(&reader, 1, "cpio mode")?);
+                let path = reader
+                    .at(reader.position() + 13 * 8)
+                    .take(name_len, "cpio name")?;
+                let (size, mode) = (
+                    number(&reader, 6, "cpio file size")?,
+                    number(&reader, 1, "cpio mode")?,
+                );
                 (
-                    Listed { folder: b"", base_name: until_nul(&path[..path.len().min(LONGEST_NAME)]), size, mode },
+                    Listed {
+                        folder: b"",
+                        base_name: until_nul(&path[..path.len().min(LONGEST_NAME)]),
+                        size,
+                        mode,
+                    },
                     13 * 8 + name_len,
                 )
             }
-            _ => return Err(Error::Other(format!("no cpio entry begins at {:#x}", reader.position() - 6))),
+            _ => {
+                return Err(Error::Other(format!(
+                    "no cpio entry begins at {:#x}",
+                    reader.position() - 6
+                )));
+            }
         };
         if file.base_name == b"TRAILER!!!" {
             return Ok(());
@@ -156,7 +218,8 @@ pub(super) fn list_cpio(archive: &Opened, files: &[Listed], tree: &mut Tree) -> 
         let start = (reader.position() + header_len).next_multiple_of(4);
         if file.mode & KIND == REGULAR && file.size > 0 {
             let path = tree::joined(&name(file.folder), &name(file.base_name));
-            tree.members.push(Member::stored(path, archive, range(start, file.size)));
+            tree.members
+                .push(Member::stored(path, archive, range(start, file.size)));
         }
         reader = reader.at(start);
         reader.span(file.size, "cpio member")?;

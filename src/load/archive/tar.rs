@@ -15,28 +15,41 @@ type Entry<'a, 'b> = tar::Entry<'a, Cursor<&'b [u8]>>;
 
 pub(super) fn list(file: &Opened, tree: &mut Tree) -> io::Result<()> {
     let mut end = 0;
-    let outcome = tar::Archive::new(Cursor::new(&*file.bytes)).entries_with_seek()?.try_for_each(|entry| {
-        let mut entry = entry?;
-        let path = name(&entry.path_bytes()).trim_start_matches("./").trim_end_matches('/').to_owned();
-        let target = entry.link_name_bytes().map(|target| name(&target)).unwrap_or_default();
-        let place = range(entry.raw_file_position(), entry.size());
-        file.bytes.slice(0..0).release();
-        let other = match entry.header().entry_type() {
-            EntryType::Regular | EntryType::Continuous => {
-                end = place.end;
-                let sparse = pax_sparse(&mut entry, &path, file)?;
-                tree.members.push(sparse.unwrap_or_else(|| Member::stored(path, file, place)));
-                return Ok(());
-            }
-            EntryType::GNUSparse => return gnu_sparse(&entry, path, file).map(|member| tree.members.push(member)),
-            EntryType::Link => Other::HardLink(tree::joined("", &target)),
-            EntryType::Symlink => Other::SymbolicLink(tree::joined(tree::parent(&path), &target)),
-            EntryType::Directory => Other::Folder,
-            _ => return Ok(()),
-        };
-        tree.others.insert(path, other);
-        Ok(())
-    });
+    let outcome = tar::Archive::new(Cursor::new(&*file.bytes))
+        .entries_with_seek()?
+        .try_for_each(|entry| {
+            let mut entry = entry?;
+            let path = name(&entry.path_bytes())
+                .trim_start_matches("./")
+                .trim_end_matches('/')
+                .to_owned();
+            let target = entry
+                .link_name_bytes()
+                .map(|target| name(&target))
+                .unwrap_or_default();
+            let place = range(entry.raw_file_position(), entry.size());
+            file.bytes.slice(0..0).release();
+            let other = match entry.header().entry_type() {
+                EntryType::Regular | EntryType::Continuous => {
+                    end = place.end;
+                    let sparse = pax_sparse(&mut entry, &path, file)?;
+                    tree.members
+                        .push(sparse.unwrap_or_else(|| Member::stored(path, file, place)));
+                    return Ok(());
+                }
+                EntryType::GNUSparse => {
+                    return gnu_sparse(&entry, path, file).map(|member| tree.members.push(member));
+                }
+                EntryType::Link => Other::HardLink(tree::joined("", &target)),
+                EntryType::Symlink => {
+                    Other::SymbolicLink(tree::joined(tree::parent(&path), &target))
+                }
+                EntryType::Directory => Other::Folder,
+                _ => return Ok(()),
+            };
+            tree.others.insert(path, other);
+            Ok(())
+        });
     // A member that is cut has a row of its own, but a cut in its padding would hide the rest without a word.
     if end <= file.bytes.len() && end.next_multiple_of(BLOCK) > file.bytes.len() {
         return Err(io::Error::other("it ends between two members"));
@@ -46,11 +59,18 @@ pub(super) fn list(file: &Opened, tree: &mut Tree) -> io::Result<()> {
 
 /// `numbers` are the offset and length of each region that is stored.
 fn sparse(path: String, file: &Opened, data: Range<usize>, numbers: &[u64], size: u64) -> Member {
-    let regions = numbers.chunks_exact(2).map(|pair| pair[0].min(size)..pair[0].saturating_add(pair[1]).min(size));
+    let regions = numbers
+        .chunks_exact(2)
+        .map(|pair| pair[0].min(size)..pair[0].saturating_add(pair[1]).min(size));
     let coding = Coding::Sparse(regions.chain(std::iter::once(size..size)).collect());
     Member::new(
         path,
-        Body::Encoded(Stream { stored: file.extent.slice(data), coding, claimed_size: Some(size), crc: None }),
+        Body::Encoded(Stream {
+            stored: file.extent.slice(data),
+            coding,
+            claimed_size: Some(size),
+            crc: None,
+        }),
     )
 }
 
@@ -64,15 +84,28 @@ fn gnu_sparse(entry: &Entry, path: String, file: &Opened) -> io::Result<Member> 
         io::Result::Ok(())
     };
     add(&header.sparse)?;
-    let (mut at, mut is_extended) = (entry.raw_header_position() as usize + BLOCK, header.is_extended());
+    let (mut at, mut is_extended) = (
+        entry.raw_header_position() as usize + BLOCK,
+        header.is_extended(),
+    );
     while is_extended {
         let mut extension = GnuExtSparseHeader::new();
-        extension.as_mut_bytes().copy_from_slice(file.bytes.get(at..at + BLOCK).ok_or(io::ErrorKind::UnexpectedEof)?);
+        extension.as_mut_bytes().copy_from_slice(
+            file.bytes
+                .get(at..at + BLOCK)
+                .ok_or(io::ErrorKind::UnexpectedEof)?,
+        );
         add(extension.sparse())?;
         is_extended = extension.is_extended();
         at += BLOCK;
     }
-    Ok(sparse(path, file, range(at as u64, entry.header().entry_size()?), &numbers, header.real_size()?))
+    Ok(sparse(
+        path,
+        file,
+        range(at as u64, entry.header().entry_size()?),
+        &numbers,
+        header.real_size()?,
+    ))
 }
 
 /// Forms 0.0 and 0.1 have the map among the extensions, and 1.0 before the data.
@@ -80,15 +113,25 @@ fn pax_sparse(entry: &mut Entry, path: &str, file: &Opened) -> io::Result<Option
     let bad_map = || io::Error::other(format!("the map of the sparse member {path} is damaged"));
     let number = |digits: &[u8]| name(digits).parse::<u64>().map_err(|_| bad_map());
     let mut data = range(entry.raw_file_position(), entry.size());
-    let (mut real_path, mut size, mut numbers, mut is_map_in_data) = (path.to_owned(), None, Vec::new(), false);
+    let (mut real_path, mut size, mut numbers, mut is_map_in_data) =
+        (path.to_owned(), None, Vec::new(), false);
     for extension in entry.pax_extensions()?.into_iter().flatten().flatten() {
         let value = extension.value_bytes();
-        match extension.key_bytes().strip_prefix(b"GNU.sparse.").unwrap_or_default() {
+        match extension
+            .key_bytes()
+            .strip_prefix(b"GNU.sparse.")
+            .unwrap_or_default()
+        {
             b"name" => real_path = name(value).trim_start_matches("./").to_owned(),
             b"size" | b"realsize" => size = Some(number(value)?),
             b"major" => is_map_in_data = value == b"1",
             b"map" | b"offset" | b"numbytes" => {
-                numbers.extend(value.split(|&byte| byte == b',').map(number).collect::<io::Result<Vec<_>>>()?);
+                numbers.extend(
+                    value
+                        .split(|&byte| byte == b',')
+                        .map(number)
+                        .collect::<io::Result<Vec<_>>>()?,
+                );
             }
             _ => {}
         }
@@ -102,7 +145,9 @@ fn pax_sparse(entry: &mut Entry, path: &str, file: &Opened) -> io::Result<Option
             length += line.len() + 1;
             number(line)
         };
-        numbers = (0..next()?.saturating_mul(2)).map(|_| next()).collect::<io::Result<_>>()?;
+        numbers = (0..next()?.saturating_mul(2))
+            .map(|_| next())
+            .collect::<io::Result<_>>()?;
         data.start = data.end.min(data.start + length.next_multiple_of(BLOCK));
     }
     Ok(Some(sparse(real_path, file, data, &numbers, size)))

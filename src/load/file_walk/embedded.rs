@@ -17,19 +17,29 @@ impl FileWalk<'_> {
     pub(super) fn scan(&mut self, places: Vec<Range<usize>>) {
         let (reading, bytes) = (self.reading, self.bytes);
         if places.iter().any(|place| place.len() > LONG_SCAN) {
-            reading.session.found.announce("scanning", &self.place.label);
+            reading
+                .session
+                .found
+                .announce("scanning", &self.place.label);
         }
         let hits = places.into_iter().flat_map(|place| {
-            let (section, mut scanner) = (bytes.slice(place.clone()), Scanner::new(&bytes[place.clone()]));
+            let (section, mut scanner) = (
+                bytes.slice(place.clone()),
+                Scanner::new(&bytes[place.clone()]),
+            );
             std::iter::from_fn(move || {
                 let from = scanner.position();
-                let step = (!scanner.is_done() && !reading.session.is_cancelled()).then(|| scanner.step())?;
+                let step = (!scanner.is_done() && !reading.session.is_cancelled())
+                    .then(|| scanner.step())?;
                 section.slice(from..scanner.position()).release();
                 Some((place.start, step))
             })
         });
         let work = hits.filter_map(|(origin, step)| {
-            let bare = |entry: Entry| Listing { len: entry.stored.end, entries: vec![entry] };
+            let bare = |entry: Entry| Listing {
+                len: entry.stored.end,
+                entries: vec![entry],
+            };
             let work = match step.transpose()? {
                 Ok((place, Hit::Container(format, listing))) => {
                     self.listed(Some(format), Role::Embedded, origin + place.start, listing)
@@ -37,7 +47,9 @@ impl FileWalk<'_> {
                 Ok((place, Hit::CompressedBundle(header))) => {
                     self.compressed_bundle(Role::Embedded, origin + place.start, header)
                 }
-                Ok((place, Hit::Bare(entry))) => self.listed(None, Role::Embedded, origin + place.start, bare(entry)),
+                Ok((place, Hit::Bare(entry))) => {
+                    self.listed(None, Role::Embedded, origin + place.start, bare(entry))
+                }
                 Err(error) => self.listed(
                     None,
                     Role::Embedded,

@@ -50,16 +50,34 @@ struct FileWalk<'a> {
     work: Option<Sender<Work>>,
 }
 
-pub(super) fn walk(reading: Reading, place: &Place, Opened { extent, bytes, damage }: &Opened, content: Content) {
+pub(super) fn walk(
+    reading: Reading,
+    place: &Place,
+    Opened {
+        extent,
+        bytes,
+        damage,
+    }: &Opened,
+    content: Content,
+) {
     let session = reading.session;
-    let sections = if content == Content::Host { host::sections(bytes) } else { Ok(Vec::new()) };
+    let sections = if content == Content::Host {
+        host::sections(bytes)
+    } else {
+        Ok(Vec::new())
+    };
     let damage = match content {
         Content::Skipped(why) if !place.is_named => Some(ReadError::Unsupported(why.to_owned())),
-        _ => damage.clone().or_else(|| sections.as_ref().err().cloned().map(Into::into)),
+        _ => damage
+            .clone()
+            .or_else(|| sections.as_ref().err().cloned().map(Into::into)),
     };
     let mut sections = sections.unwrap_or_default();
-    let images =
-        if sections.iter().any(|section| section.name == sycl::TABLE) { sycl::images(bytes) } else { Vec::new() };
+    let images = if sections.iter().any(|section| section.name == sycl::TABLE) {
+        sycl::images(bytes)
+    } else {
+        Vec::new()
+    };
     for start in images.iter().flatten().map(|image| image.stored.start) {
         let index = sections.partition_point(|section| section.place.start <= start);
         if let Some(section) = sections[..index].last_mut() {
@@ -71,18 +89,35 @@ pub(super) fn walk(reading: Reading, place: &Place, Opened { extent, bytes, dama
         label: place.label.clone(),
         relative_at: place.relative_at,
         package: place.package.clone(),
-        cpu: if content == Content::Host { host::cpu(bytes) } else { None },
+        cpu: if content == Content::Host {
+            host::cpu(bytes)
+        } else {
+            None
+        },
         launcher: matches!(content, Content::Code(_))
             .then(|| super::launcher::beside(place, reading.unpacker))
             .flatten(),
         size: bytes.len() as u64,
         disk_share: place.disk_share,
-        sections: sections.iter().map(|section| (section.name.clone(), section.place.clone())).collect(),
+        sections: sections
+            .iter()
+            .map(|section| (section.name.clone(), section.place.clone()))
+            .collect(),
         cache: session.cache.clone(),
     });
     let (work, found) = mpsc::channel();
     let (nested, work) = (HashSet::new(), Some(work));
-    let mut walk = FileWalk { reading, place, file, extent, bytes, is_decoded: false, containers: 0, nested, work };
+    let mut walk = FileWalk {
+        reading,
+        place,
+        file,
+        extent,
+        bytes,
+        is_decoded: false,
+        containers: 0,
+        nested,
+        work,
+    };
     let whole = 0..bytes.len();
 
     let is_damaged = damage.is_some();
@@ -93,7 +128,9 @@ pub(super) fn walk(reading: Reading, place: &Place, Opened { extent, bytes, dama
         match content {
             Content::Code(kind) => walk.bare_code(kind),
             Content::Container(Format::Kpack) => walk.kpack_archive(),
-            Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => walk.text(format),
+            Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => {
+                walk.text(format)
+            }
             Content::Container(_) => walk.run_of_containers(whole.clone(), Role::Loadable, 0),
             _ => {
                 walk.sections(&sections);
@@ -103,7 +140,12 @@ pub(super) fn walk(reading: Reading, place: &Place, Opened { extent, bytes, dama
         walk.work = None;
     };
     // `list` runs first and never waits, so the receiver cannot block for good.
-    rayon::join(list, || found.into_iter().par_bridge().for_each(|work| work.run(reading)));
+    rayon::join(list, || {
+        found
+            .into_iter()
+            .par_bridge()
+            .for_each(|work| work.run(reading))
+    });
 
     if session.options.scan {
         let mut data: Vec<_> = sections
@@ -111,8 +153,8 @@ pub(super) fn walk(reading: Reading, place: &Place, Opened { extent, bytes, dama
             .filter(|section| section.holds == Holds::Data)
             .map(|section| section.place.clone())
             .collect();
-        let is_data =
-            matches!(content, Content::Host | Content::Data) || (content == Content::Unknown && place.is_named);
+        let is_data = matches!(content, Content::Host | Content::Data)
+            || (content == Content::Unknown && place.is_named);
         if sections.is_empty() && is_data {
             data.push(whole);
         }
@@ -146,14 +188,24 @@ impl FileWalk<'_> {
         self.containers += 1;
         let place = if self.is_decoded { 0..0 } else { place };
         let sections = &self.file.sections;
-        let section = sections[..sections.partition_point(|(_, section)| section.start <= place.start)].last();
+        let section = sections
+            [..sections.partition_point(|(_, section)| section.start <= place.start)]
+            .last();
         Arc::new(Container {
             file: self.file.clone(),
             index,
             format,
-            label: format.map(|format| format!("{} {}", format.name(), name.map_or(index.to_string(), str::to_owned))),
+            label: format.map(|format| {
+                format!(
+                    "{} {}",
+                    format.name(),
+                    name.map_or(index.to_string(), str::to_owned)
+                )
+            }),
             role,
-            section: section.filter(|(_, section)| section.contains(&place.start)).map(|(name, _)| name.clone()),
+            section: section
+                .filter(|(_, section)| section.contains(&place.start))
+                .map(|(name, _)| name.clone()),
             place,
             damage: OnceLock::new(),
             is_exclusive: false,
@@ -161,14 +213,37 @@ impl FileWalk<'_> {
     }
 
     /// `entries` count from `start`.
-    fn listed(&mut self, format: Option<Format>, role: Role, start: usize, Listing { len, entries }: Listing) -> Work {
+    fn listed(
+        &mut self,
+        format: Option<Format>,
+        role: Role,
+        start: usize,
+        Listing { len, entries }: Listing,
+    ) -> Work {
         let container = self.container(format, role, start..start + len, None);
         if entries.is_empty() && format == Some(Format::Fatbin) && len <= fatbin::HEADER {
-            self.reading.session.found.publish_emptied(container.clone());
+            self.reading
+                .session
+                .found
+                .publish_emptied(container.clone());
         }
         let (extent, bytes) = (&self.extent.slice(start..usize::MAX), &self.bytes[start..]);
-        let location = &if self.is_decoded { Location::Nowhere } else { Location::InFile(start) };
-        Work::Objects(entries::objects(self.reading, &container, 0, entries, Base { extent, bytes, location }))
+        let location = &if self.is_decoded {
+            Location::Nowhere
+        } else {
+            Location::InFile(start)
+        };
+        Work::Objects(entries::objects(
+            self.reading,
+            &container,
+            0,
+            entries,
+            Base {
+                extent,
+                bytes,
+                location,
+            },
+        ))
     }
 
     fn add(&mut self, format: Option<Format>, role: Role, start: usize, listing: Listing) {
@@ -178,7 +253,10 @@ impl FileWalk<'_> {
 
     fn submit(&self, work: Work) {
         if self.containers == 1 {
-            self.reading.session.found.announce("reading", &self.place.label);
+            self.reading
+                .session
+                .found
+                .announce("reading", &self.place.label);
         }
         self.reading.session.found.publish(work.objects());
         if let Some(readers) = &self.work {
@@ -188,7 +266,15 @@ impl FileWalk<'_> {
 
     /// Adds a row that says what could not be read.
     fn report(&mut self, at: usize, role: Role, error: ReadError) {
-        self.add(None, role, at, Listing { len: 0, entries: vec![Entry::unread(error.status(), error)] });
+        self.add(
+            None,
+            role,
+            at,
+            Listing {
+                len: 0,
+                entries: vec![Entry::unread(error.status(), error)],
+            },
+        );
     }
 
     fn damage(&mut self, at: usize, role: Role, problem: impl std::fmt::Display) {
@@ -196,20 +282,43 @@ impl FileWalk<'_> {
     }
 
     fn compressed_bundle(&mut self, role: Role, start: usize, header: bundle::Compressed) -> Work {
-        let container = self.container(Some(Format::CompressedBundle), role, start..start + header.stream.end, None);
+        let container = self.container(
+            Some(Format::CompressedBundle),
+            role,
+            start..start + header.stream.end,
+            None,
+        );
         Work::CompressedBundle(container, header, self.extent.slice(start..usize::MAX))
     }
 
     fn bare_code(&mut self, kind: Kind) {
-        let entry = Entry { kind: Some(kind), stored: 0..self.bytes.len(), ..Entry::default() };
-        let role =
-            if kind == Kind::Amdgpu && amdgpu::is_unlinked(self.bytes) { Role::Relocatable } else { Role::Loadable };
-        let work = self.listed(None, role, 0, Listing { len: self.bytes.len(), entries: vec![entry] });
+        let entry = Entry {
+            kind: Some(kind),
+            stored: 0..self.bytes.len(),
+            ..Entry::default()
+        };
+        let role = if kind == Kind::Amdgpu && amdgpu::is_unlinked(self.bytes) {
+            Role::Relocatable
+        } else {
+            Role::Loadable
+        };
+        let work = self.listed(
+            None,
+            role,
+            0,
+            Listing {
+                len: self.bytes.len(),
+                entries: vec![entry],
+            },
+        );
         // Only its contents tell IR for a CPU from IR for a GPU.
         if matches!(kind, Kind::LlvmBitcode | Kind::LlvmIr) {
             work.objects()[0].read(&self.reading.session.context);
         }
-        if !work.objects()[0].module().is_some_and(|module| module.is_host_code) {
+        if !work.objects()[0]
+            .module()
+            .is_some_and(|module| module.is_host_code)
+        {
             self.submit(work);
         } else if kind == Kind::LlvmBitcode {
             self.containers = 0;
@@ -225,9 +334,25 @@ impl FileWalk<'_> {
         };
         for section in sections {
             let bytes = &Blob::from(section.bytes);
-            let (file, extent, work) = (self.file.clone(), &Extent::of(bytes.clone()), self.work.clone());
-            let mut inner = FileWalk { file, extent, bytes, is_decoded: true, nested: HashSet::new(), work, ..*self };
-            let role = if section.is_relocatable { Role::Relocatable } else { Role::Loadable };
+            let (file, extent, work) = (
+                self.file.clone(),
+                &Extent::of(bytes.clone()),
+                self.work.clone(),
+            );
+            let mut inner = FileWalk {
+                file,
+                extent,
+                bytes,
+                is_decoded: true,
+                nested: HashSet::new(),
+                work,
+                ..*self
+            };
+            let role = if section.is_relocatable {
+                Role::Relocatable
+            } else {
+                Role::Loadable
+            };
             inner.run_of_containers(0..bytes.len(), role, 0);
             self.containers = inner.containers;
         }
@@ -241,33 +366,69 @@ impl FileWalk<'_> {
             text_container::list_dump(&text)
         };
         if self.bytes.ends_with(text.as_bytes()) {
-            return self.add(Some(format), Role::Loadable, self.bytes.len() - text.len(), listing);
+            return self.add(
+                Some(format),
+                Role::Loadable,
+                self.bytes.len() - text.len(),
+                listing,
+            );
         }
         let container = self.container(Some(format), Role::Loadable, 0..0, None);
         let bytes = Blob::from(text.into_owned().into_bytes());
-        let base = Base { extent: &Extent::of(bytes.clone()), bytes: &bytes, location: &Location::Nowhere };
-        self.submit(Work::Objects(entries::objects(self.reading, &container, 0, listing.entries, base)));
+        let base = Base {
+            extent: &Extent::of(bytes.clone()),
+            bytes: &bytes,
+            location: &Location::Nowhere,
+        };
+        self.submit(Work::Objects(entries::objects(
+            self.reading,
+            &container,
+            0,
+            listing.entries,
+            base,
+        )));
     }
 
     /// Lists what no library has claimed.
     fn kpack_archive(&mut self) {
-        let claimed = Identity::of(self.place).map(|archive| self.reading.claims.take(&archive)).unwrap_or_default();
-        let base = Base { extent: self.extent, bytes: self.bytes, location: &Location::InFile(0) };
+        let claimed = Identity::of(self.place)
+            .map(|archive| self.reading.claims.take(&archive))
+            .unwrap_or_default();
+        let base = Base {
+            extent: self.extent,
+            bytes: self.bytes,
+            location: &Location::InFile(0),
+        };
         let entries = kpack::list(self.bytes).entries;
         let bundles = entries.chunk_by(|a, b| a.source_name == b.source_name);
         for bundle in bundles.filter(|bundle| !claimed.contains(&bundle[0].source_name)) {
-            let container = self.container(Some(Format::Kpack), Role::Loadable, 0..0, bundle[0].source_name.as_deref());
-            self.submit(Work::Objects(entries::objects(self.reading, &container, 0, bundle.to_vec(), base)));
+            let container = self.container(
+                Some(Format::Kpack),
+                Role::Loadable,
+                0..0,
+                bundle[0].source_name.as_deref(),
+            );
+            self.submit(Work::Objects(entries::objects(
+                self.reading,
+                &container,
+                0,
+                bundle.to_vec(),
+                base,
+            )));
         }
     }
 
     fn split_library(&mut self, section: Range<usize>) {
-        let (at, reference) = (section.start, kpack::Reference::parse(&self.bytes[section]).map_err(ReadError::from));
-        let parts =
-            match reference.and_then(|reference| split_library::parts(self.place, &reference, self.reading.unpacker)) {
-                Ok(parts) => parts,
-                Err(error) => return self.report(at, Role::Loadable, error),
-            };
+        let (at, reference) = (
+            section.start,
+            kpack::Reference::parse(&self.bytes[section]).map_err(ReadError::from),
+        );
+        let parts = match reference.and_then(|reference| {
+            split_library::parts(self.place, &reference, self.reading.unpacker)
+        }) {
+            Ok(parts) => parts,
+            Err(error) => return self.report(at, Role::Loadable, error),
+        };
         // Each archive has the entries of some processors. Together they make up the library's bundles again.
         let mut bundles: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for part in &parts {
@@ -275,17 +436,35 @@ impl FileWalk<'_> {
                 self.reading.session.found.watch(file);
             }
             for bundle in part.entries.chunk_by(|a, b| a.source_name == b.source_name) {
-                let (key, bytes) = (&bundle[0].source_name, bundle.iter().map(|entry| entry.stored.len() as u64).sum());
+                let (key, bytes) = (
+                    &bundle[0].source_name,
+                    bundle.iter().map(|entry| entry.stored.len() as u64).sum(),
+                );
                 self.reading.claims.add(&part.identity, key.clone(), bytes);
-                bundles.entry((key.as_ref().map(String::len), key.as_deref())).or_default().push((&part.file, bundle));
+                bundles
+                    .entry((key.as_ref().map(String::len), key.as_deref()))
+                    .or_default()
+                    .push((&part.file, bundle));
             }
         }
         for ((_, key), parts) in bundles {
-            let (container, mut objects) =
-                (self.container(Some(Format::Kpack), Role::Loadable, at..at, key), Vec::new());
+            let (container, mut objects) = (
+                self.container(Some(Format::Kpack), Role::Loadable, at..at, key),
+                Vec::new(),
+            );
             for (Opened { extent, bytes, .. }, bundle) in parts {
-                let base = Base { extent, bytes, location: &Location::OtherFile };
-                objects.extend(entries::objects(self.reading, &container, objects.len(), bundle.to_vec(), base));
+                let base = Base {
+                    extent,
+                    bytes,
+                    location: &Location::OtherFile,
+                };
+                objects.extend(entries::objects(
+                    self.reading,
+                    &container,
+                    objects.len(),
+                    bundle.to_vec(),
+                    base,
+                ));
             }
             self.submit(Work::Objects(objects));
         }
@@ -296,11 +475,14 @@ impl FileWalk<'_> {
         for image in images.into_iter().flatten() {
             let place = image.stored.clone();
             // For AMD and NVIDIA it is one of their own containers.
-            if sniff::container(&self.bytes[place.clone()]).is_some_and(|format| format != Format::FatBinary) {
+            if sniff::container(&self.bytes[place.clone()])
+                .is_some_and(|format| format != Format::FatBinary)
+            {
                 self.run_of_containers(place, Role::Loadable, 0);
                 continue;
             }
-            let mut container = self.container(Some(Format::SyclImage), Role::Loadable, place.clone(), None);
+            let mut container =
+                self.container(Some(Format::SyclImage), Role::Loadable, place.clone(), None);
             if let Some(container) = Arc::get_mut(&mut container) {
                 container.is_exclusive = image.is_exclusive;
             }
@@ -318,13 +500,33 @@ impl FileWalk<'_> {
             let place = section.place.clone();
             match &section.holds {
                 Holds::Containers { relocatable } => {
-                    self.run_of_containers(place, if *relocatable { Role::Relocatable } else { Role::Loadable }, 0);
+                    self.run_of_containers(
+                        place,
+                        if *relocatable {
+                            Role::Relocatable
+                        } else {
+                            Role::Loadable
+                        },
+                        0,
+                    );
                 }
                 Holds::BundleEntry(id) => loose_entries.extend(bundle::entry(id, place)),
                 Holds::Metallib(len) => {
                     let len = place.len().min(*len as usize);
-                    let entry = Entry { kind: Some(Kind::Metallib), stored: 0..len, ..Entry::default() };
-                    self.add(None, Role::Loadable, place.start, Listing { len, entries: vec![entry] });
+                    let entry = Entry {
+                        kind: Some(Kind::Metallib),
+                        stored: 0..len,
+                        ..Entry::default()
+                    };
+                    self.add(
+                        None,
+                        Role::Loadable,
+                        place.start,
+                        Listing {
+                            len,
+                            entries: vec![entry],
+                        },
+                    );
                 }
                 Holds::KpackReference => self.split_library(place),
                 Holds::LtoAssembly => {
@@ -334,7 +536,11 @@ impl FileWalk<'_> {
                 Holds::Data | Holds::Nothing => continue,
             }
             if let Some(damage) = &section.damage {
-                self.damage(section.place.end, Role::Loadable, format_args!("{}: {damage}", section.name));
+                self.damage(
+                    section.place.end,
+                    Role::Loadable,
+                    format_args!("{}: {damage}", section.name),
+                );
             }
         }
         if let (Some(first), Some(last)) = (loose_entries.first(), loose_entries.last()) {
@@ -342,7 +548,16 @@ impl FileWalk<'_> {
             for entry in &mut loose_entries {
                 entry.stored = entry.stored.start - start..entry.stored.end - start;
             }
-            self.add_with_nested(Format::Bundle, Role::Relocatable, start, Listing { len, entries: loose_entries }, 0);
+            self.add_with_nested(
+                Format::Bundle,
+                Role::Relocatable,
+                start,
+                Listing {
+                    len,
+                    entries: loose_entries,
+                },
+                0,
+            );
         }
     }
 }

@@ -12,19 +12,33 @@ const PADDING_AT_ONCE: usize = 2 << 20;
 
 impl FileWalk<'_> {
     /// Containers back to back, with zeros between them.
-    pub(super) fn run_of_containers(&mut self, Range { start: mut at, end }: Range<usize>, role: Role, depth: usize) {
+    pub(super) fn run_of_containers(
+        &mut self,
+        Range { start: mut at, end }: Range<usize>,
+        role: Role,
+        depth: usize,
+    ) {
         let (bytes, mut damaged) = (self.bytes, 0);
         let mut is_lost = false;
-        while let Some(padding) = zeros_before_data(&bytes.slice(at..end)).filter(|_| damaged < MOST_DAMAGE) {
+        while let Some(padding) =
+            zeros_before_data(&bytes.slice(at..end)).filter(|_| damaged < MOST_DAMAGE)
+        {
             at += padding;
             let (length, is_sound) = match sniff::container(&bytes[at..end]) {
                 Some(format) => self.next_container(format, at..end, role, depth),
                 None => {
                     if !is_lost {
-                        self.damage(at, role, format_args!("no bundle or fatbin begins at {at:#x}"));
+                        self.damage(
+                            at,
+                            role,
+                            format_args!("no bundle or fatbin begins at {at:#x}"),
+                        );
                     }
                     (
-                        (at + 1..end).find(|&next| sniff::container(&bytes[next..end]).is_some()).unwrap_or(end) - at,
+                        (at + 1..end)
+                            .find(|&next| sniff::container(&bytes[next..end]).is_some())
+                            .unwrap_or(end)
+                            - at,
                         false,
                     )
                 }
@@ -37,7 +51,13 @@ impl FileWalk<'_> {
     }
 
     /// Returns how far the container can be trusted to reach, and whether all of it is sound.
-    fn next_container(&mut self, format: Format, place: Range<usize>, role: Role, depth: usize) -> (usize, bool) {
+    fn next_container(
+        &mut self,
+        format: Format,
+        place: Range<usize>,
+        role: Role,
+        depth: usize,
+    ) -> (usize, bool) {
         let bytes = &self.bytes[place.clone()];
         let listing = match format {
             Format::Bundle => bundle::list(bytes),
@@ -47,12 +67,19 @@ impl FileWalk<'_> {
             _ => match bundle::Compressed::parse(bytes) {
                 Ok(header) => {
                     let is_sound = header.damage.is_none();
-                    let length = if is_sound { header.stream.end } else { header.stream.start };
+                    let length = if is_sound {
+                        header.stream.end
+                    } else {
+                        header.stream.start
+                    };
                     let work = self.compressed_bundle(role, place.start, header);
                     self.submit(work);
                     return (length, is_sound);
                 }
-                Err(error) => Listing { len: 0, entries: vec![Entry::stopped_by(error)] },
+                Err(error) => Listing {
+                    len: 0,
+                    entries: vec![Entry::stopped_by(error)],
+                },
             },
         };
         let reach = (listing.len, listing.is_sound());
@@ -71,7 +98,9 @@ impl FileWalk<'_> {
     ) {
         let bytes = &self.bytes[start..];
         let is_container = |entry: &mut Entry| {
-            entry.kind.is_none() && entry.fault.is_none() && sniff::container(&bytes[entry.stored.clone()]).is_some()
+            entry.kind.is_none()
+                && entry.fault.is_none()
+                && sniff::container(&bytes[entry.stored.clone()]).is_some()
         };
         let inner: Vec<_> = listing
             .entries
@@ -80,7 +109,12 @@ impl FileWalk<'_> {
             .collect();
         self.add(Some(format), role, start, listing);
         for place in inner {
-            if let Err(refusal) = self.reading.allowance.limits.admit_depth(depth, "containers") {
+            if let Err(refusal) = self
+                .reading
+                .allowance
+                .limits
+                .admit_depth(depth, "containers")
+            {
                 self.report(place.start, role, refusal);
             } else if self.nested.insert(place.start) {
                 self.run_of_containers(place, role, depth + 1);

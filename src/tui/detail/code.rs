@@ -31,8 +31,15 @@ pub(super) struct Library {
 }
 
 fn with_code(page: Page, caption: String, text: String, syntax: Syntax) -> Document {
-    let code = Code { own: 0..text.len(), file: Arc::new(TextFile::new(text, syntax)), machine: None };
-    Document { code: Some(code), ..page.finish(caption) }
+    let code = Code {
+        own: 0..text.len(),
+        file: Arc::new(TextFile::new(text, syntax)),
+        machine: None,
+    };
+    Document {
+        code: Some(code),
+        ..page.finish(caption)
+    }
 }
 
 pub(super) fn without_code(mut page: Page, reason: &str) -> Document {
@@ -50,9 +57,21 @@ pub(super) fn descriptor(page: Page, lead: &Row, rows: &[Row]) -> Document {
 }
 
 /// One of the texts that Triton keeps beside a code object.
-pub(super) fn stage(mut page: Page, lead: &Row, rows: &[Row], stages: &[(&str, Extent)], chosen: usize) -> Document {
+pub(super) fn stage(
+    mut page: Page,
+    lead: &Row,
+    rows: &[Row],
+    stages: &[(&str, Extent)],
+    chosen: usize,
+) -> Document {
     let (name, extent) = &stages[chosen % stages.len()];
-    let choices = stages.iter().map(|(each, _)| if each == name { format!("[{each}]") } else { (*each).to_owned() });
+    let choices = stages.iter().map(|(each, _)| {
+        if each == name {
+            format!("[{each}]")
+        } else {
+            (*each).to_owned()
+        }
+    });
     page.say(&choices.collect::<Vec<_>>().join(" → "), page.theme.accent);
     let syntax = match *name {
         "ptx" => Syntax::Ptx,
@@ -60,19 +79,36 @@ pub(super) fn stage(mut page: Page, lead: &Row, rows: &[Row], stages: &[(&str, E
         _ => Syntax::Llvm,
     };
     match extent.open() {
-        Ok(bytes) => with_code(page, format!("{name} · {}", caption(lead, rows)), bytes.text().into_owned(), syntax),
+        Ok(bytes) => with_code(
+            page,
+            format!("{name} · {}", caption(lead, rows)),
+            bytes.text().into_owned(),
+            syntax,
+        ),
         Err(reason) => without_code(page, &format!("No source: {reason}.")),
     }
 }
 
 impl Library {
     pub fn new(tools: Tools, sources: Sources) -> Self {
-        Self { tools, sources, module: None, machines: VecDeque::new() }
+        Self {
+            tools,
+            sources,
+            module: None,
+            machines: VecDeque::new(),
+        }
     }
 
     /// The text of a row's module, and the place of the row's kernel in it.
-    pub fn module(&mut self, row: &Row) -> Result<(Arc<TextFile>, Option<Range<usize>>), CodeError> {
-        let (_, file, spans) = match self.module.take().filter(|(known, ..)| Arc::ptr_eq(known, &row.object)) {
+    pub fn module(
+        &mut self,
+        row: &Row,
+    ) -> Result<(Arc<TextFile>, Option<Range<usize>>), CodeError> {
+        let (_, file, spans) = match self
+            .module
+            .take()
+            .filter(|(known, ..)| Arc::ptr_eq(known, &row.object))
+        {
             Some(known) => self.module.insert(known),
             None => {
                 let syntax = match row.object.kind {
@@ -81,14 +117,30 @@ impl Library {
                     _ => Syntax::Amdgpu,
                 };
                 let ModuleText { text, spans } = ModuleText::of(&row.object)?;
-                self.module.insert((row.object.clone(), Arc::new(TextFile::new(text, syntax)), spans))
+                self.module.insert((
+                    row.object.clone(),
+                    Arc::new(TextFile::new(text, syntax)),
+                    spans,
+                ))
             }
         };
-        Ok((file.clone(), spans.of(row).filter(|span| file.text.get(span.clone()).is_some())))
+        Ok((
+            file.clone(),
+            spans
+                .of(row)
+                .filter(|span| file.text.get(span.clone()).is_some()),
+        ))
     }
 
-    pub fn source(&mut self, mut page: Page, lead: &Row, rows: &[Row], answer: &Answer) -> Document {
-        let found = source_of(lead, answer.objects()).and_then(|(row, route)| Ok((self.module(&row)?, row, route)));
+    pub fn source(
+        &mut self,
+        mut page: Page,
+        lead: &Row,
+        rows: &[Row],
+        answer: &Answer,
+    ) -> Document {
+        let found = source_of(lead, answer.objects())
+            .and_then(|(row, route)| Ok((self.module(&row)?, row, route)));
         let ((file, own), row, route) = match found {
             Ok(found) => found,
             Err(reason) => return without_code(page, &reason.to_string()),
@@ -102,7 +154,14 @@ impl Library {
                 page.theme.dim,
             );
         }
-        let code = Code { own: own.unwrap_or(0..file.text.len()), file, machine: None };
-        Document { code: Some(code), ..page.finish(caption(&row, if route.is_some() { &[] } else { rows })) }
+        let code = Code {
+            own: own.unwrap_or(0..file.text.len()),
+            file,
+            machine: None,
+        };
+        Document {
+            code: Some(code),
+            ..page.finish(caption(&row, if route.is_some() { &[] } else { rows }))
+        }
     }
 }

@@ -39,9 +39,11 @@ pub(super) fn write(
     work: &Work,
 ) -> Document {
     let launch = request.answer.question.launch;
-    let names = sides
-        .each_ref()
-        .map(|row| row.name().map(|name| request.answer.overview.kernels.label(name)).unwrap_or_default());
+    let names = sides.each_ref().map(|row| {
+        row.name()
+            .map(|name| request.answer.overview.kernels.label(name))
+            .unwrap_or_default()
+    });
     let heading = page.theme.heading;
     if names[0] == names[1] {
         page.say(&names[0], heading);
@@ -51,7 +53,10 @@ pub(super) fn write(
     columns(&mut page, "", sides.each_ref().map(copy_label), heading);
     for field in FACTS {
         let values = sides.each_ref().map(|row| field.get(row, launch));
-        if values.iter().any(|value| !matches!(&*value.text(), "" | "0")) {
+        if values
+            .iter()
+            .any(|value| !matches!(&*value.text(), "" | "0"))
+        {
             fact(
                 &mut page,
                 &field.name.replace('_', " "),
@@ -60,28 +65,53 @@ pub(super) fn write(
         }
     }
     page.gap();
-    match library.machine(&sides[0], &[], work).and_then(|left| Ok([left, library.machine(&sides[1], &[], work)?])) {
+    match library
+        .machine(&sides[0], &[], work)
+        .and_then(|left| Ok([left, library.machine(&sides[1], &[], work)?]))
+    {
         Ok(machines) => {
             let codes = machines.each_ref().map(|machine| &machine.explanation.code);
             mix(&mut page, codes);
             page.gap();
             let [left, right] = codes.map(|code| code.listing.text());
-            code(&mut page, &diff::line_diff(&left, &right, request.masks_registers));
+            code(
+                &mut page,
+                &diff::line_diff(&left, &right, request.masks_registers),
+            );
         }
         Err(reason) => page.say(&format!("No machine code: {reason}"), page.theme.dim),
     }
-    page.finish(if request.masks_registers { "register numbers masked" } else { "m masks register numbers" }.to_owned())
+    page.finish(
+        if request.masks_registers {
+            "register numbers masked"
+        } else {
+            "m masks register numbers"
+        }
+        .to_owned(),
+    )
 }
 
 fn columns(page: &mut Page, label: &str, [left, right]: [String; 2], style: Style) {
     let label_width = (page.width / 3).min(26);
     let room = ((page.width - label_width) / 2).clamp(2, 40);
-    let cell = |words: &str, width: usize| format!("{:width$}", text::shorten(&text::printable(words), width - 1));
-    page.lines.push(Line::styled(cell(label, label_width.max(1)) + &cell(&left, room) + &cell(&right, room), style));
+    let cell = |words: &str, width: usize| {
+        format!(
+            "{:width$}",
+            text::shorten(&text::printable(words), width - 1)
+        )
+    };
+    page.lines.push(Line::styled(
+        cell(label, label_width.max(1)) + &cell(&left, room) + &cell(&right, room),
+        style,
+    ));
 }
 
 fn fact(page: &mut Page, label: &str, values: [String; 2]) {
-    let (mark, style) = if values[0] == values[1] { (" ", Style::new()) } else { ("▸", page.theme.warning) };
+    let (mark, style) = if values[0] == values[1] {
+        (" ", Style::new())
+    } else {
+        ("▸", page.theme.warning)
+    };
     columns(page, &format!("{mark} {label}"), values, style);
 }
 
@@ -98,7 +128,10 @@ fn mix(page: &mut Page, codes: [&Analysis; 2]) {
     count("loops", codes.map(|code| code.loops.all.len()));
     count("spills in loops", codes.map(|code| code.loops.spills()));
     if let [Some(left), Some(right)] = codes.map(Analysis::peak) {
-        count("peak live", [left, right].map(|(_, live)| live.total.into()));
+        count(
+            "peak live",
+            [left, right].map(|(_, live)| live.total.into()),
+        );
     }
     let mut mnemonics = BTreeMap::<&str, [usize; 2]>::new();
     for (side, code) in codes.iter().enumerate() {
@@ -106,7 +139,10 @@ fn mix(page: &mut Page, codes: [&Analysis; 2]) {
             mnemonics.entry(&instruction.mnemonic).or_default()[side] += 1;
         }
     }
-    let mut mnemonics: Vec<_> = mnemonics.into_iter().filter(|(_, [left, right])| left != right).collect();
+    let mut mnemonics: Vec<_> = mnemonics
+        .into_iter()
+        .filter(|(_, [left, right])| left != right)
+        .collect();
     mnemonics.sort_by_key(|(_, [left, right])| std::cmp::Reverse(left.abs_diff(*right)));
     for (mnemonic, counts) in mnemonics.into_iter().take(MOST_MNEMONICS) {
         count(mnemonic, counts);
@@ -120,15 +156,23 @@ fn code(page: &mut Page, lines: &[DiffLine]) {
         Span::styled(format!("{:room$}", text::clip(words, room)), style)
     };
     for run in lines.chunk_by(|a, b| (a.mark == Mark::Same) == (b.mark == Mark::Same)) {
-        let side = |other: Mark| run.iter().filter(move |line| line.mark != other).collect::<Vec<_>>();
+        let side = |other: Mark| {
+            run.iter()
+                .filter(move |line| line.mark != other)
+                .collect::<Vec<_>>()
+        };
         let (left, right) = (side(Mark::Added), side(Mark::Removed));
         let (divider, styles) = match run[0].mark {
             Mark::Same => (" │ ", [Style::new(); 2]),
             Mark::Removed | Mark::Added => (" ▸ ", [theme.error.not_bold(), theme.good]),
         };
-        page.lines.extend((0..left.len().max(right.len())).map(|at| {
-            let (left, right) = (cell(left.get(at).copied(), styles[0]), cell(right.get(at).copied(), styles[1]));
-            Line::from(vec![left, Span::styled(divider, theme.dim), right])
-        }));
+        page.lines
+            .extend((0..left.len().max(right.len())).map(|at| {
+                let (left, right) = (
+                    cell(left.get(at).copied(), styles[0]),
+                    cell(right.get(at).copied(), styles[1]),
+                );
+                Line::from(vec![left, Span::styled(divider, theme.dim), right])
+            }));
     }
 }

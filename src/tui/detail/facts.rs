@@ -37,7 +37,9 @@ pub(super) fn write(
 ) -> Document {
     let answer = &*request.answer;
     let (rows, launch) = (answer.table.rows_of(line), answer.question.launch);
-    let Some(name) = lead.name() else { return Document::default() };
+    let Some(name) = lead.name() else {
+        return Document::default();
+    };
     if let Key::Template(template) = &line.key {
         page.say(
             &format!(
@@ -47,11 +49,13 @@ pub(super) fn write(
             ),
             page.theme.heading,
         );
-        let mut by_target: Vec<Vec<Row>> = group::group_by(rows, |row| (row.object.kind, row.object.target()))
-            .into_iter()
-            .map(|rows| rows.into_iter().cloned().collect())
-            .collect();
-        by_target.sort_by(|a, b| crate::arch::natural_order(&targets_of(&a[..1]), &targets_of(&b[..1])));
+        let mut by_target: Vec<Vec<Row>> =
+            group::group_by(rows, |row| (row.object.kind, row.object.target()))
+                .into_iter()
+                .map(|rows| rows.into_iter().cloned().collect())
+                .collect();
+        by_target
+            .sort_by(|a, b| crate::arch::natural_order(&targets_of(&a[..1]), &targets_of(&b[..1])));
         table(&mut page, &by_target, rows, launch, false);
         return page.finish(String::new());
     }
@@ -64,14 +68,27 @@ pub(super) fn write(
     } else {
         let whole = Some(name.demangled().to_owned()).filter(|whole| whole.len() <= page.width);
         page.say(
-            &text::shorten(&text::printable(&whole.unwrap_or_else(|| crate::name::short::alone(name))), page.width),
+            &text::shorten(
+                &text::printable(&whole.unwrap_or_else(|| crate::name::short::alone(name))),
+                page.width,
+            ),
             page.theme.heading,
         );
     }
-    table(&mut page, &group::variants(rows, launch), rows, launch, true);
-    let lacking = coverage::not_built_for(&answer.overview.inventory, rows, &answer.question.filter);
+    table(
+        &mut page,
+        &group::variants(rows, launch),
+        rows,
+        launch,
+        true,
+    );
+    let lacking =
+        coverage::not_built_for(&answer.overview.inventory, rows, &answer.question.filter);
     if answer.overview.is_complete && !lacking.is_empty() {
-        page.say(&format!("✗ not built for {}", lacking.join(", ")), page.theme.warning);
+        page.say(
+            &format!("✗ not built for {}", lacking.join(", ")),
+            page.theme.warning,
+        );
     }
     let about_it = answer.overview.findings.iter().filter(|finding| {
         finding.code != crate::analysis::findings::Code::Spills
@@ -87,20 +104,43 @@ pub(super) fn write(
 
     page.gap();
     if let Some(occupancy) = facts::occupancy(lead, launch) {
-        page.say(&format!("On {}: {occupancy}.", targets_of(std::slice::from_ref(lead))), Default::default());
+        page.say(
+            &format!(
+                "On {}: {occupancy}.",
+                targets_of(std::slice::from_ref(lead))
+            ),
+            Default::default(),
+        );
         chart(&mut page, lead, launch);
         page.gap();
     }
-    for fact in facts::of_kernel(lead, launch).into_iter().chain(code).filter(|fact| fact.field != Field::Occupancy) {
-        page.fact(&fact.label(), &fact.text, Default::default(), fact.field.help);
+    for fact in facts::of_kernel(lead, launch)
+        .into_iter()
+        .chain(code)
+        .filter(|fact| fact.field != Field::Occupancy)
+    {
+        page.fact(
+            &fact.label(),
+            &fact.text,
+            Default::default(),
+            fact.field.help,
+        );
     }
-    page.fact("symbol", &text::printable(name.stored()), page.theme.dim, "");
+    page.fact(
+        "symbol",
+        &text::printable(name.stored()),
+        page.theme.dim,
+        "",
+    );
     page.finish(caption(lead, rows))
 }
 
 /// A line for each group of rows. With `marks_outliers`, what is far worse than usual is marked.
 fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, marks_outliers: bool) {
-    let fields: Vec<_> = COLUMNS.into_iter().filter(|&field| columns::is_used(field, rows, launch)).collect();
+    let fields: Vec<_> = COLUMNS
+        .into_iter()
+        .filter(|&field| columns::is_used(field, rows, launch))
+        .collect();
     let shown = &groups[..groups.len().min(MOST_VARIANTS)];
     let column_of = |&field: &Field| {
         let usual = median(field, rows, launch).filter(|_| marks_outliers && groups.len() > 1);
@@ -115,17 +155,36 @@ fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, mar
             }
             cell
         });
-        let cells: Vec<_> = std::iter::once(Line::styled(field.heading, page.theme.accent)).chain(cells).collect();
-        (cells.iter().map(Line::width).max().unwrap_or(0), field.unit.is_numeric(), cells)
+        let cells: Vec<_> = std::iter::once(Line::styled(field.heading, page.theme.accent))
+            .chain(cells)
+            .collect();
+        (
+            cells.iter().map(Line::width).max().unwrap_or(0),
+            field.unit.is_numeric(),
+            cells,
+        )
     };
     let mut columns: Vec<_> = fields.iter().map(column_of).collect();
     let label_of = |group: &Vec<Row>| {
-        let repeats = group.len() > group::group_by(group, |row| row.object.target()).len() && marks_outliers;
-        if repeats { format!("{} ×{}", targets_of(group), group.len()) } else { targets_of(group) }
+        let repeats =
+            group.len() > group::group_by(group, |row| row.object.target()).len() && marks_outliers;
+        if repeats {
+            format!("{} ×{}", targets_of(group), group.len())
+        } else {
+            targets_of(group)
+        }
     };
-    let labels: Vec<_> = std::iter::once("processor".to_owned()).chain(shown.iter().map(label_of)).collect();
-    let longest = labels.iter().map(|label| text::width(label)).max().unwrap_or(0);
-    let taken = |columns: &[(usize, bool, Vec<Line>)]| columns.iter().map(|(width, ..)| width + 2).sum::<usize>();
+    let labels: Vec<_> = std::iter::once("processor".to_owned())
+        .chain(shown.iter().map(label_of))
+        .collect();
+    let longest = labels
+        .iter()
+        .map(|label| text::width(label))
+        .max()
+        .unwrap_or(0);
+    let taken = |columns: &[(usize, bool, Vec<Line>)]| {
+        columns.iter().map(|(width, ..)| width + 2).sum::<usize>()
+    };
     while taken(&columns) + longest.min(26) > page.width && columns.pop().is_some() {}
     let label_width = longest.min(page.width - taken(&columns));
 
@@ -134,17 +193,26 @@ fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, mar
         let first = pieces.next().unwrap_or_default();
         let mut line = Line::from(Span::styled(
             format!("{first:label_width$}"),
-            if index == 0 { page.theme.accent } else { Default::default() },
+            if index == 0 {
+                page.theme.accent
+            } else {
+                Default::default()
+            },
         ));
         for (width, is_numeric, cells) in &columns {
             line.push_span("  ");
-            line.spans.extend(cell::padded(cells[index].clone(), *width, *is_numeric));
+            line.spans
+                .extend(cell::padded(cells[index].clone(), *width, *is_numeric));
         }
         page.lines.push(line);
-        page.lines.extend(pieces.map(|piece| Line::from(piece.to_owned())));
+        page.lines
+            .extend(pieces.map(|piece| Line::from(piece.to_owned())));
     }
     if groups.len() > shown.len() {
-        page.say(&format!("and {} more", groups.len() - shown.len()), page.theme.dim);
+        page.say(
+            &format!("and {} more", groups.len() - shown.len()),
+            page.theme.dim,
+        );
     }
 }
 
@@ -160,7 +228,10 @@ fn stands_out(field: Field, value: u64, usual: u64) -> bool {
 }
 
 fn median(field: Field, rows: &[Row], launch: Launch) -> Option<u64> {
-    let mut numbers: Vec<_> = rows.iter().filter_map(|row| field.get(row, launch).number()).collect();
+    let mut numbers: Vec<_> = rows
+        .iter()
+        .filter_map(|row| field.get(row, launch).number())
+        .collect();
     numbers.sort_unstable();
     numbers.get(numbers.len().checked_sub(1)? / 2).copied()
 }
@@ -170,21 +241,28 @@ fn chart(page: &mut Page, lead: &Row, launch: Launch) {
     const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
     const MARGIN: usize = 5;
     let height: u32 = if page.is_zoomed { 6 } else { 3 };
-    let (Some(now), Some(kernel)) = (lead.occupancy(launch), lead.kernel()) else { return };
+    let (Some(now), Some(kernel)) = (lead.occupancy(launch), lead.kernel()) else {
+        return;
+    };
     let step = kernel.wavefront_size.unwrap_or(32).max(32);
-    let blocks: Vec<u32> =
-        (1..=kernel.max_threads.unwrap_or(1024).min(1024).div_ceil(step)).map(|waves| waves * step).collect();
-    let Some(bar @ 1..) = (page.width.saturating_sub(MARGIN + 14).checked_div(blocks.len()))
-        .map(|bar| bar.min(6))
-        .filter(|_| blocks.len() > 1)
-    else {
+    let blocks: Vec<u32> = (1..=kernel.max_threads.unwrap_or(1024).min(1024).div_ceil(step))
+        .map(|waves| waves * step)
+        .collect();
+    let Some(bar @ 1..) = (page
+        .width
+        .saturating_sub(MARGIN + 14)
+        .checked_div(blocks.len()))
+    .map(|bar| bar.min(6))
+    .filter(|_| blocks.len() > 1) else {
         return;
     };
     let current = blocks.iter().position(|&block| block >= now.block);
     let eighths = |block: u32| {
         let block = Some(block.min(kernel.max_threads.unwrap_or(block)));
         lead.occupancy(Launch { block, ..launch })
-            .map_or(0, |found| (found.waves * height * 8).div_ceil(found.max_waves))
+            .map_or(0, |found| {
+                (found.waves * height * 8).div_ceil(found.max_waves)
+            })
     };
     for level in (0..height).rev() {
         let label = if level + 1 == height {
@@ -197,14 +275,22 @@ fn chart(page: &mut Page, lead: &Row, launch: Launch) {
         let mut line = Line::from(Span::styled(format!("{label:>3} │"), page.theme.dim));
         for (index, &block) in blocks.iter().enumerate() {
             let glyph = EIGHTHS[eighths(block).saturating_sub(level * 8).min(8) as usize];
-            let style = if current == Some(index) { page.theme.accent } else { page.theme.dim };
-            line.push_span(Span::styled(format!("{:bar$}", glyph.repeat((bar - 1).max(1))), style));
+            let style = if current == Some(index) {
+                page.theme.accent
+            } else {
+                page.theme.dim
+            };
+            line.push_span(Span::styled(
+                format!("{:bar$}", glyph.repeat((bar - 1).max(1))),
+                style,
+            ));
         }
         page.lines.push(line);
     }
     let mut axis = vec![' '; blocks.len() * bar + 8];
     let mut write = |index: usize, label: String| {
-        let place = (index * bar).saturating_sub(1)..(index * bar + label.chars().count() + 1).min(axis.len());
+        let place = (index * bar).saturating_sub(1)
+            ..(index * bar + label.chars().count() + 1).min(axis.len());
         if axis[place].iter().all(|&c| c == ' ') {
             for (slot, c) in axis.iter_mut().skip(index * bar).zip(label.chars()) {
                 *slot = c;
@@ -214,11 +300,19 @@ fn chart(page: &mut Page, lead: &Row, launch: Launch) {
     if let Some(index) = current {
         write(index, format!("▲{}", now.block));
     }
-    for (index, block) in blocks.iter().enumerate().filter(|&(_, &block)| block.is_power_of_two() || block == 768) {
+    for (index, block) in blocks
+        .iter()
+        .enumerate()
+        .filter(|&(_, &block)| block.is_power_of_two() || block == 768)
+    {
         write(index, block.to_string());
     }
     page.lines.push(Line::styled(
-        format!("{:MARGIN$}{}  threads", "", axis.into_iter().collect::<String>().trim_end()),
+        format!(
+            "{:MARGIN$}{}  threads",
+            "",
+            axis.into_iter().collect::<String>().trim_end()
+        ),
         page.theme.dim,
     ));
 }

@@ -53,35 +53,71 @@ impl Machine {
         let listing = &explanation.code.listing;
         let (mut indices, mut lines) = (Vec::new(), Vec::new());
         for (line, index) in listing.lines().enumerate() {
-            indices.push(index.unwrap_or(lines.len()).min(listing.instructions.len().saturating_sub(1)));
+            indices.push(
+                index
+                    .unwrap_or(lines.len())
+                    .min(listing.instructions.len().saturating_sub(1)),
+            );
             lines.extend(index.map(|_| line));
         }
         let (mut callees, mut sources) = (HashMap::default(), HashMap::<_, SourceFile>::default());
         for (index, instruction) in listing.instructions.iter().enumerate() {
             if let Flow::Call(Some(number)) = instruction.flow {
-                let inner = listing.inner_offset(program, number).and_then(|offset| listing.index_at(offset));
-                callees.insert(index, Callee { name: program.name_of(number), number, inner });
+                let inner = listing
+                    .inner_offset(program, number)
+                    .and_then(|offset| listing.index_at(offset));
+                callees.insert(
+                    index,
+                    Callee {
+                        name: program.name_of(number),
+                        number,
+                        inner,
+                    },
+                );
             }
             for frame in explanation.frames_near(index) {
-                let source = sources.entry(frame.file.clone()).or_insert_with(|| SourceFile {
-                    text: library.sources.file(&frame.file, &row.object.file().label),
-                    spills: HashMap::default(),
-                });
+                let source = sources
+                    .entry(frame.file.clone())
+                    .or_insert_with(|| SourceFile {
+                        text: library.sources.file(&frame.file, &row.object.file().label),
+                        spills: HashMap::default(),
+                    });
                 if instruction.is_spill {
                     *source.spills.entry(frame.line).or_default() += 1;
                 }
             }
         }
         let loops = explanation.code.loops.all.iter();
-        let loop_lines = loops.map(|each| lines[each.span.start]..lines[each.span.end - 1] + 1).collect();
-        let peak = explanation.code.peak().map_or(0, |(_, live)| live.total.into());
-        let registers = row.kernel().and_then(|kernel| kernel.registers).unwrap_or(0).max(peak).max(1);
-        Self { explanation, indices, lines, loop_lines, registers, callees, sources }
+        let loop_lines = loops
+            .map(|each| lines[each.span.start]..lines[each.span.end - 1] + 1)
+            .collect();
+        let peak = explanation
+            .code
+            .peak()
+            .map_or(0, |(_, live)| live.total.into());
+        let registers = row
+            .kernel()
+            .and_then(|kernel| kernel.registers)
+            .unwrap_or(0)
+            .max(peak)
+            .max(1);
+        Self {
+            explanation,
+            indices,
+            lines,
+            loop_lines,
+            registers,
+            callees,
+            sources,
+        }
     }
 
     /// The instruction on a line, or after it.
     pub fn index_at(&self, line: usize) -> Option<usize> {
-        self.indices.get(line).copied().filter(|&index| index < self.lines.len())
+        self.indices
+            .get(line)
+            .copied()
+            .filter(|&index| index < self.lines.len())
     }
 
     pub fn line_of(&self, index: usize) -> usize {
@@ -93,17 +129,33 @@ impl Machine {
         let (mut text, mut labels) = (String::new(), listing.labels.iter());
         for index in listing.lines() {
             let Some(index) = index else {
-                text.extend(labels.next().into_iter().flat_map(|(_, label)| [label, ":\n"]));
+                text.extend(
+                    labels
+                        .next()
+                        .into_iter()
+                        .flat_map(|(_, label)| [label, ":\n"]),
+                );
                 continue;
             };
             let start = text.len();
             // The margin marks spills.
-            text.push_str(listing.texts[index].trim_end_matches([' ', ';']).trim_end_matches(" (*\"SpillRefill\"*)"));
-            if let Some(callee) = self.callees.get(&index).filter(|_| listing.function.dialect == Dialect::Amd) {
+            text.push_str(
+                listing.texts[index]
+                    .trim_end_matches([' ', ';'])
+                    .trim_end_matches(" (*\"SpillRefill\"*)"),
+            );
+            if let Some(callee) = self
+                .callees
+                .get(&index)
+                .filter(|_| listing.function.dialect == Dialect::Amd)
+            {
                 text.extend([" // ", &text::printable(callee.name.template())]);
             }
             if with_encodings {
-                text.extend(std::iter::repeat_n(" ", 48usize.saturating_sub(text.len() - start)).chain([" // "]));
+                text.extend(
+                    std::iter::repeat_n(" ", 48usize.saturating_sub(text.len() - start))
+                        .chain([" // "]),
+                );
                 listing.write_encoding(&listing.instructions[index], &mut text);
             }
             text.push('\n');
@@ -114,11 +166,18 @@ impl Machine {
     /// "642 instructions · 2 loops · 37 spills, 12 in loops · peak 64 of 64 live".
     fn headline(&self, width: usize) -> String {
         let code = &self.explanation.code;
-        let peak = code.peak().map(|(index, live)| (format!("peak {} of {} live", live.total, self.registers), index));
+        let peak = code.peak().map(|(index, live)| {
+            (
+                format!("peak {} of {} live", live.total, self.registers),
+                index,
+            )
+        });
         let parts = [
             Some(text::count(code.listing.decoded(), "instruction")),
             Some(text::count(code.loops.all.len(), "loop")),
-            self.explanation.spills().map(|spills| spills.replace(" instruction", "")),
+            self.explanation
+                .spills()
+                .map(|spills| spills.replace(" instruction", "")),
             peak.as_ref().map(|(words, _)| words.clone()),
         ];
         let line = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
@@ -132,20 +191,40 @@ impl Machine {
 
 impl Library {
     /// Of a kernel, or of the function that a chain of calls from it leads to.
-    pub fn machine(&mut self, row: &Row, calls: &[u32], work: &Work) -> Result<Arc<Machine>, CodeError> {
-        if let Some((.., known)) = self.machines.iter().find(|(known, path, _)| known == row && path == calls) {
+    pub fn machine(
+        &mut self,
+        row: &Row,
+        calls: &[u32],
+        work: &Work,
+    ) -> Result<Arc<Machine>, CodeError> {
+        if let Some((.., known)) = self
+            .machines
+            .iter()
+            .find(|(known, path, _)| known == row && path == calls)
+        {
             return Ok(known.clone());
         }
         let program = row.object.program()?;
         let kernel = function(&program, row)?;
-        let function = calls.iter().try_fold(kernel, |caller, &callee| program.callee(&caller, callee))?;
+        let function = calls
+            .iter()
+            .try_fold(kernel, |caller, &callee| program.callee(&caller, callee))?;
         if function.dialect == Dialect::Sass {
             (work.waiting)("Disassembling…");
         }
-        let listing = self.tools.list(&program, &[function], true, &|| work.ticket.is_stale())?.remove(0);
-        let machine = Arc::new(Machine::of(Explanation::of(Analysis::of(&program, listing), row), &program, row, self));
+        let listing = self
+            .tools
+            .list(&program, &[function], true, &|| work.ticket.is_stale())?
+            .remove(0);
+        let machine = Arc::new(Machine::of(
+            Explanation::of(Analysis::of(&program, listing), row),
+            &program,
+            row,
+            self,
+        ));
         self.machines.truncate(KEPT_FUNCTIONS);
-        self.machines.push_front((row.clone(), calls.to_vec(), machine.clone()));
+        self.machines
+            .push_front((row.clone(), calls.to_vec(), machine.clone()));
         Ok(machine)
     }
 }
@@ -170,19 +249,43 @@ pub(super) fn write(
     };
     let code = &machine.explanation.code;
     if request.is_zoomed || !request.calls.is_empty() {
-        let (name, arrow) = (&code.listing.function.name, "› ".repeat(request.calls.len()));
+        let (name, arrow) = (
+            &code.listing.function.name,
+            "› ".repeat(request.calls.len()),
+        );
         let name = text::printable(name.demangled());
         page.say(
-            &format!("{arrow}{}", text::shorten(&name, page.width.saturating_sub(arrow.len()))),
+            &format!(
+                "{arrow}{}",
+                text::shorten(&name, page.width.saturating_sub(arrow.len()))
+            ),
             page.theme.accent,
         );
     }
-    page.say(&text::clip(&machine.headline(page.width), page.width), page.theme.heading);
-    for caveat in code.caveats.iter().take(if request.is_zoomed { 3 } else { 1 }) {
+    page.say(
+        &text::clip(&machine.headline(page.width), page.width),
+        page.theme.heading,
+    );
+    for caveat in code
+        .caveats
+        .iter()
+        .take(if request.is_zoomed { 3 } else { 1 })
+    {
         page.say(caveat, page.theme.dim);
     }
-    let syntax = if code.listing.function.dialect == Dialect::Sass { Syntax::Sass } else { Syntax::Amdgpu };
+    let syntax = if code.listing.function.dialect == Dialect::Sass {
+        Syntax::Sass
+    } else {
+        Syntax::Amdgpu
+    };
     let file = Arc::new(TextFile::new(machine.text(request.shows_encodings), syntax));
-    let code = Code { own: 0..file.text.len(), file, machine: Some(machine) };
-    Document { code: Some(code), ..page.finish(caption(lead, rows)) }
+    let code = Code {
+        own: 0..file.text.len(),
+        file,
+        machine: Some(machine),
+    };
+    Document {
+        code: Some(code),
+        ..page.finish(caption(lead, rows))
+    }
 }

@@ -41,7 +41,15 @@ pub(super) enum Tab {
 
 impl Tab {
     pub fn title(self) -> &'static str {
-        ["Facts", "Parameters", "Object", "Descriptor", "Source", "Machine code", "Compare"][self as usize]
+        [
+            "Facts",
+            "Parameters",
+            "Object",
+            "Descriptor",
+            "Source",
+            "Machine code",
+            "Compare",
+        ][self as usize]
     }
 }
 
@@ -82,7 +90,9 @@ pub(super) struct Code {
 
 impl Document {
     pub fn len(&self) -> usize {
-        self.code.as_ref().map_or(self.lines.len(), |code| code.file.len())
+        self.code
+            .as_ref()
+            .map_or(self.lines.len(), |code| code.file.len())
     }
 }
 
@@ -113,33 +123,58 @@ impl Page<'_> {
         const LABEL: usize = 22;
         const VALUE: usize = 10;
         let label_width = LABEL.min(self.width / 3);
-        let (room, taken) = (self.width - label_width, (text::width(value) + 2).max(VALUE));
+        let (room, taken) = (
+            self.width - label_width,
+            (text::width(value) + 2).max(VALUE),
+        );
         let is_help_below = self.is_zoomed && taken + text::width(help) > room && !help.is_empty();
         let line = |label: &str, words: &str, style| {
-            let label = format!("{:label_width$}", text::clip(label, label_width.saturating_sub(1)));
-            Line::from(vec![Span::styled(label, self.theme.accent), Span::styled(words.to_owned(), style)])
+            let label = format!(
+                "{:label_width$}",
+                text::clip(label, label_width.saturating_sub(1))
+            );
+            Line::from(vec![
+                Span::styled(label, self.theme.accent),
+                Span::styled(words.to_owned(), style),
+            ])
         };
         let pieces = text::wrap(value, room).into_iter().enumerate();
-        let mut lines: Vec<_> =
-            pieces.map(|(index, piece)| line(if index == 0 { label } else { "" }, piece, style)).collect();
+        let mut lines: Vec<_> = pieces
+            .map(|(index, piece)| line(if index == 0 { label } else { "" }, piece, style))
+            .collect();
         if is_help_below {
-            lines.extend(text::wrap(help, room).into_iter().map(|piece| line("", piece, self.theme.dim)));
+            lines.extend(
+                text::wrap(help, room)
+                    .into_iter()
+                    .map(|piece| line("", piece, self.theme.dim)),
+            );
         } else if room >= taken + 24 {
             let gap = " ".repeat(taken - text::width(value));
-            lines[0].push_span(Span::styled(format!("{gap}{}", text::clip(help, room - taken)), self.theme.dim));
+            lines[0].push_span(Span::styled(
+                format!("{gap}{}", text::clip(help, room - taken)),
+                self.theme.dim,
+            ));
         }
         self.lines.extend(lines);
     }
 
     fn finish(self, caption: String) -> Document {
-        Document { caption, lines: self.lines, code: None }
+        Document {
+            caption,
+            lines: self.lines,
+            code: None,
+        }
     }
 }
 
 /// "gfx942", and which of how many copies it is.
 fn caption(lead: &Row, rows: &[Row]) -> String {
     let target = super::model::copy_label(lead);
-    if rows.len() > 1 { format!("{target}, 1 of {} copies", text::grouped(rows.len() as u64)) } else { target }
+    if rows.len() > 1 {
+        format!("{target}, 1 of {} copies", text::grouped(rows.len() as u64))
+    } else {
+        target
+    }
 }
 
 pub(super) fn spawn(theme: Theme, setup: &Setup, events: Sender<Event>) -> Worker<Request> {
@@ -150,29 +185,53 @@ pub(super) fn spawn(theme: Theme, setup: &Setup, events: Sender<Event>) -> Worke
         if std::mem::replace(&mut reading, request.reading) != request.reading {
             library = fresh();
         }
-        let send =
-            |document, is_final| drop(events.send(Event::Documented { number: ticket.number, document, is_final }));
-        let page =
-            || Page { lines: Vec::new(), width: request.width.max(8), is_zoomed: request.is_zoomed, theme: &theme };
+        let send = |document, is_final| {
+            drop(events.send(Event::Documented {
+                number: ticket.number,
+                document,
+                is_final,
+            }))
+        };
+        let page = || Page {
+            lines: Vec::new(),
+            width: request.width.max(8),
+            is_zoomed: request.is_zoomed,
+            theme: &theme,
+        };
         let waiting = |words: &str| {
             let mut page = page();
             page.say(words, theme.dim);
             send(page.finish(String::new()), false);
         };
-        let work = code::Work { ticket, waiting: &waiting };
+        let work = code::Work {
+            ticket,
+            waiting: &waiting,
+        };
         let answer = &request.answer;
         if answer.question.view == View::Diff {
             return send(change::write(page(), &request, &mut library, &work), true);
         }
         if let (Tab::Compare, Some(sides)) = (request.tab, &request.compared) {
-            return send(compare::write(page(), &request, sides, &mut library, &work), true);
+            return send(
+                compare::write(page(), &request, sides, &mut library, &work),
+                true,
+            );
         }
-        let Some((line, lead)) = answer.table.lines.get(request.line).and_then(|line| Some((line, answer.lead(line)?)))
+        let Some((line, lead)) = answer
+            .table
+            .lines
+            .get(request.line)
+            .and_then(|line| Some((line, answer.lead(line)?)))
         else {
             return send(Document::default(), true);
         };
         let rows = answer.table.rows_of(line);
-        let stages = lead.object.file().launcher.as_ref().map_or(&[][..], |launcher| &launcher.stages);
+        let stages = lead
+            .object
+            .file()
+            .launcher
+            .as_ref()
+            .map_or(&[][..], |launcher| &launcher.stages);
         let document = match request.tab {
             Tab::Facts if lead.kernel().is_some() => {
                 // Decoding may mean unpacking, so the other facts go ahead.
@@ -180,10 +239,20 @@ pub(super) fn spawn(theme: Theme, setup: &Setup, events: Sender<Event>) -> Worke
                     send(facts::write(page(), &request, line, lead, None), false);
                 }
                 let has_code = !ticket.is_stale() && !matches!(line.key, Key::Template(_));
-                facts::write(page(), &request, line, lead, has_code.then(|| of_code(lead)).flatten())
+                facts::write(
+                    page(),
+                    &request,
+                    line,
+                    lead,
+                    has_code.then(|| of_code(lead)).flatten(),
+                )
             }
-            Tab::Source if !stages.is_empty() => code::stage(page(), lead, rows, stages, request.stage),
-            Tab::Facts | Tab::Object | Tab::Compare => object::write(page(), lead, rows, &answer.overview),
+            Tab::Source if !stages.is_empty() => {
+                code::stage(page(), lead, rows, stages, request.stage)
+            }
+            Tab::Facts | Tab::Object | Tab::Compare => {
+                object::write(page(), lead, rows, &answer.overview)
+            }
             Tab::Parameters => parameters::write(page(), lead, rows),
             Tab::Descriptor => code::descriptor(page(), lead, rows),
             Tab::Source => library.source(page(), lead, rows, answer),

@@ -16,21 +16,38 @@ pub(super) fn write(mut page: Page, lead: &Row, rows: &[Row], overview: &Overvie
     for problem in object.problems() {
         page.say(problem, cell::word(object.status().name(), page.theme));
     }
-    let about_it = overview
-        .findings
-        .iter()
-        .filter(|finding| finding.row.kernel().is_none() && Arc::ptr_eq(&finding.row.object, object));
-    for finding in about_it.filter(|finding| finding.code != crate::analysis::findings::Code::Malformed).take(8) {
+    let about_it = overview.findings.iter().filter(|finding| {
+        finding.row.kernel().is_none() && Arc::ptr_eq(&finding.row.object, object)
+    });
+    for finding in about_it
+        .filter(|finding| finding.code != crate::analysis::findings::Code::Malformed)
+        .take(8)
+    {
         page.say(
             &format!("{}: {}", finding.severity.name(), finding.message),
             cell::severity(finding.severity, page.theme).style,
         );
     }
-    for fact in facts::of_object(lead).into_iter().filter(|fact| fact.field != Field::Problems) {
-        page.fact(&fact.label(), &fact.text, cell::word(&fact.text, page.theme), fact.field.help);
+    for fact in facts::of_object(lead)
+        .into_iter()
+        .filter(|fact| fact.field != Field::Problems)
+    {
+        page.fact(
+            &fact.label(),
+            &fact.text,
+            cell::word(&fact.text, page.theme),
+            fact.field.help,
+        );
     }
-    let bytes = object.kind.is_machine_code().then(|| object.bytes().ok()).flatten();
-    let sections = bytes.as_deref().and_then(|bytes| Some(Elf::parse(bytes).ok()?.section_sizes())).unwrap_or_default();
+    let bytes = object
+        .kind
+        .is_machine_code()
+        .then(|| object.bytes().ok())
+        .flatten();
+    let sections = bytes
+        .as_deref()
+        .and_then(|bytes| Some(Elf::parse(bytes).ok()?.section_sizes()))
+        .unwrap_or_default();
     if let Some(&(_, largest)) = sections.first() {
         page.gap();
         for (name, size) in sections.iter().take(64) {

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use ratatui::style::Style;
 use regex::Regex;
-use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder};
+use syntect::parsing::{
+    ParseState, Scope, ScopeStack, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder,
+};
 
 use crate::text;
 use crate::tui::theme::Theme;
@@ -46,11 +48,21 @@ impl TextFile {
     pub fn new(text: String, syntax: Syntax) -> Self {
         let line_end = crate::format::ptx::line_end(text.as_bytes());
         let starts = std::iter::once(0)
-            .chain(memchr::memchr_iter(line_end, text.as_bytes()).map(|at| at + 1).filter(|&at| at < text.len()))
+            .chain(
+                memchr::memchr_iter(line_end, text.as_bytes())
+                    .map(|at| at + 1)
+                    .filter(|&at| at < text.len()),
+            )
             .collect();
         // Loads the syntax and compiles its patterns here, on the worker, and not in the first frame that needs them.
-        ParseState::new(&SYNTAXES.syntaxes()[syntax as usize]).parse_line("x 1", &SYNTAXES).ok();
-        Self { text, starts, syntax }
+        ParseState::new(&SYNTAXES.syntaxes()[syntax as usize])
+            .parse_line("x 1", &SYNTAXES)
+            .ok();
+        Self {
+            text,
+            starts,
+            syntax,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -62,7 +74,12 @@ impl TextFile {
     }
 
     fn line(&self, index: usize) -> &str {
-        self.text[self.starts[index]..self.starts.get(index + 1).copied().unwrap_or(self.text.len())]
+        self.text[self.starts[index]
+            ..self
+                .starts
+                .get(index + 1)
+                .copied()
+                .unwrap_or(self.text.len())]
             .trim_end_matches(['\r', '\n'])
     }
 
@@ -70,20 +87,41 @@ impl TextFile {
     pub fn find(&self, pattern: &Regex, from: usize, forward: bool) -> Option<(usize, usize)> {
         let offset = self.starts.get(from).copied().unwrap_or(self.text.len());
         let hit = if forward {
-            pattern.find_at(&self.text, offset).or_else(|| pattern.find(&self.text))
+            pattern
+                .find_at(&self.text, offset)
+                .or_else(|| pattern.find(&self.text))
         } else {
-            let mut lines = (0..from.min(self.len())).rev().chain((from..self.len()).rev());
-            pattern.find_at(&self.text, self.starts[lines.find(|&line| pattern.is_match(self.line(line)))?])
+            let mut lines = (0..from.min(self.len()))
+                .rev()
+                .chain((from..self.len()).rev());
+            pattern.find_at(
+                &self.text,
+                self.starts[lines.find(|&line| pattern.is_match(self.line(line)))?],
+            )
         }?;
         let line = self.line_at(hit.start());
-        Some((line, shown(&self.text[self.starts[line]..hit.start()]).count()))
+        Some((
+            line,
+            shown(&self.text[self.starts[line]..hit.start()]).count(),
+        ))
     }
 
     /// The columns of a line that are in view, and the style of each range of their bytes.
-    pub fn window(&self, index: usize, columns: Range<usize>, theme: &Theme) -> (String, Vec<(Range<usize>, Style)>) {
+    pub fn window(
+        &self,
+        index: usize,
+        columns: Range<usize>,
+        theme: &Theme,
+    ) -> (String, Vec<(Range<usize>, Style)>) {
         let first = columns.start.saturating_sub(LOOK_BACK);
-        let text: String = shown(self.line(index)).take(columns.end).skip(first).collect();
-        let cut = text.char_indices().nth(columns.start - first).map_or(text.len(), |(at, _)| at);
+        let text: String = shown(self.line(index))
+            .take(columns.end)
+            .skip(first)
+            .collect();
+        let cut = text
+            .char_indices()
+            .nth(columns.start - first)
+            .map_or(text.len(), |(at, _)| at);
         let changes = ParseState::new(&SYNTAXES.syntaxes()[self.syntax as usize])
             .parse_line(&text, &SYNTAXES)
             .unwrap_or_default();
@@ -91,8 +129,14 @@ impl TextFile {
         for (index, (at, change)) in changes.iter().enumerate() {
             scopes.apply(change).ok();
             let end = changes.get(index + 1).map_or(text.len(), |(next, _)| *next);
-            let style = scopes.as_slice().iter().rev().find_map(|&scope| style_of(scope, theme));
-            styles.extend(style.map(|style| (at.saturating_sub(cut)..end.saturating_sub(cut), style)));
+            let style = scopes
+                .as_slice()
+                .iter()
+                .rev()
+                .find_map(|&scope| style_of(scope, theme));
+            styles.extend(
+                style.map(|style| (at.saturating_sub(cut)..end.saturating_sub(cut), style)),
+            );
         }
         (text[cut..].to_owned(), styles)
     }
@@ -114,11 +158,25 @@ fn shown(line: &str) -> impl Iterator<Item = char> {
 
 fn style_of(scope: Scope, theme: &Theme) -> Option<Style> {
     static KINDS: LazyLock<[Scope; 7]> = LazyLock::new(|| {
-        ["comment", "string", "constant", "keyword", "storage", "support", "entity"]
-            .map(|name| Scope::new(name).expect("a valid scope"))
+        [
+            "comment", "string", "constant", "keyword", "storage", "support", "entity",
+        ]
+        .map(|name| Scope::new(name).expect("a valid scope"))
     });
-    let styles = [theme.dim, theme.good, theme.number, theme.keyword, theme.good, theme.accent, theme.heading];
-    KINDS.iter().zip(styles).find(|(kind, _)| kind.is_prefix_of(scope)).map(|(_, style)| style)
+    let styles = [
+        theme.dim,
+        theme.good,
+        theme.number,
+        theme.keyword,
+        theme.good,
+        theme.accent,
+        theme.heading,
+    ];
+    KINDS
+        .iter()
+        .zip(styles)
+        .find(|(kind, _)| kind.is_prefix_of(scope))
+        .map(|(_, style)| style)
 }
 
 #[cfg(test)]
@@ -134,21 +192,35 @@ mod tests {
         for (syntax, line, opcode) in [
             (Syntax::Ptx, "\tld.global.f32 %f1, [%rd4+8]; // load", "ld"),
             (Syntax::Llvm, "  %sum = fadd float %a, 1.0", "fadd"),
-            (Syntax::Amdgpu, "  v_add_f32_e32 v0, 1.0, v1", "v_add_f32_e32"),
+            (
+                Syntax::Amdgpu,
+                "  v_add_f32_e32 v0, 1.0, v1",
+                "v_add_f32_e32",
+            ),
             (Syntax::Sass, "  /*0010*/  FADD R0, R1, 1 ;", "FADD"),
         ] {
             let (text, styles) = TextFile::new(line.to_owned(), syntax).window(0, 0..80, &theme());
-            let coloured =
-                styles.iter().any(|(range, style)| text[range.clone()].starts_with(opcode) && *style == theme().accent);
+            let coloured = styles.iter().any(|(range, style)| {
+                text[range.clone()].starts_with(opcode) && *style == theme().accent
+            });
             assert!(coloured, "{syntax:?}: {styles:?}");
         }
     }
 
     #[test]
     fn a_window_of_a_huge_line_is_small_and_harmless() {
-        let file = TextFile::new(format!("a\r\n{}\x1b[2Jneedle\n", "1, ".repeat(200_000)), Syntax::Ptx);
-        assert_eq!(file.find(&Regex::new("needle").unwrap(), 0, true), Some((1, 600_004)));
-        assert_eq!(file.window(1, 599_997..600_017, &theme()).0, "1, \u{fffd}[2Jneedle");
+        let file = TextFile::new(
+            format!("a\r\n{}\x1b[2Jneedle\n", "1, ".repeat(200_000)),
+            Syntax::Ptx,
+        );
+        assert_eq!(
+            file.find(&Regex::new("needle").unwrap(), 0, true),
+            Some((1, 600_004))
+        );
+        assert_eq!(
+            file.window(1, 599_997..600_017, &theme()).0,
+            "1, \u{fffd}[2Jneedle"
+        );
         assert_eq!(file.find(&Regex::new("a").unwrap(), 1, false), Some((0, 0)));
     }
 }

@@ -47,13 +47,21 @@ impl Catalogue {
         names.par_sort_by(|a, b| a.template().cmp(b.template()));
 
         let families = || names.chunk_by(|a, b| a.template() == b.template());
-        let labels = short::templates(&families().map(|family| family[0].template()).collect::<Vec<_>>());
+        let labels = short::templates(
+            &families()
+                .map(|family| family[0].template())
+                .collect::<Vec<_>>(),
+        );
         let mut end = 0;
         let templates = families().zip(labels).map(|(family, label)| {
             let start = end;
             end += family.len() as u32;
             let omitted = (family[0].template().len() - label.len()) as u32;
-            Template { names: start..end, omitted, arguments: OnceLock::new() }
+            Template {
+                names: start..end,
+                omitted,
+                arguments: OnceLock::new(),
+            }
         });
         let mut templates: Vec<_> = templates.collect();
         templates.sort_unstable_by(|a, b| {
@@ -64,7 +72,11 @@ impl Catalogue {
                 places.insert(names[name as usize].clone(), Place { template, name });
             }
         }
-        Self { names, places, templates }
+        Self {
+            names,
+            places,
+            templates,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -77,25 +89,34 @@ impl Catalogue {
     }
 
     pub(super) fn template_label<'a>(&'a self, name: &'a Name) -> &'a str {
-        self.place(name).map_or(name.template(), |place| self.templates[place.template as usize].label(&self.names))
+        self.place(name).map_or(name.template(), |place| {
+            self.templates[place.template as usize].label(&self.names)
+        })
     }
 
     /// What tells a kernel from all others of its template, after its rank among them.
     pub(super) fn arguments(&self, name: &Name) -> (usize, &str) {
-        let Some(place) = self.place(name) else { return (0, "") };
+        let Some(place) = self.place(name) else {
+            return (0, "");
+        };
         let template = &self.templates[place.template as usize];
         let family = &self.names[template.names.start as usize..template.names.end as usize];
         if family.len() == 1 && name.signature().parameters.is_none() {
             return (0, "");
         }
-        let (rank, label) =
-            &template.arguments.get_or_init(|| ranked_arguments(family))[(place.name - template.names.start) as usize];
+        let (rank, label) = &template.arguments.get_or_init(|| ranked_arguments(family))
+            [(place.name - template.names.start) as usize];
         (*rank, label)
     }
 
     /// Harmless on a terminal.
     pub fn label(&self, name: &Name) -> String {
-        text::printable(&format!("{}{}", self.template_label(name), self.arguments(name).1)).into_owned()
+        text::printable(&format!(
+            "{}{}",
+            self.template_label(name),
+            self.arguments(name).1
+        ))
+        .into_owned()
     }
 }
 

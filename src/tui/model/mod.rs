@@ -76,10 +76,18 @@ pub(super) struct Question {
 impl Question {
     pub fn first(setup: &Setup) -> Self {
         let configured = setup.config.columns.iter().map(|name| name.0).collect();
-        let mut columns = if setup.columns.is_empty() { configured } else { setup.columns.clone() };
+        let mut columns = if setup.columns.is_empty() {
+            configured
+        } else {
+            setup.columns.clone()
+        };
         columns.retain(|field| !field.is_name() && *field != Field::Sha256);
         Self {
-            view: if setup.against.is_some() { View::Diff } else { View::Kernels },
+            view: if setup.against.is_some() {
+                View::Diff
+            } else {
+                View::Kernels
+            },
             filter: Filter::parse(&setup.query).unwrap_or_default(),
             query: setup.query.clone(),
             launch: setup.launch,
@@ -127,7 +135,11 @@ impl Answer {
 
     /// What is open, and the build that it is compared with.
     pub fn inventories(&self) -> impl Iterator<Item = &Inventory> {
-        let older = if let Some(Older::Inventory(older)) = self.older.get() { Some(older) } else { None };
+        let older = if let Some(Older::Inventory(older)) = self.older.get() {
+            Some(older)
+        } else {
+            None
+        };
         std::iter::once(&self.overview.inventory).chain(older)
     }
 
@@ -146,15 +158,34 @@ impl Answer {
 
     /// The copy that stands for a line: machine code if there is any, and the worst by the sort or else by spills.
     pub fn lead(&self, line: &Line) -> Option<&Row> {
-        let sort = self.question.sort().filter(|sort| sort.field.unit.is_numeric());
+        let sort = self
+            .question
+            .sort()
+            .filter(|sort| sort.field.unit.is_numeric());
         let field = sort.map_or_else(|| Field::Spills, |sort| sort.field);
         let badness = |row: &Row| {
             let key = crate::query::group::sort_key(field, [row], self.question.launch).number();
-            key.map_or(0, |key| if field.less_is_worse() { u64::MAX - key } else { key })
+            key.map_or(0, |key| {
+                if field.less_is_worse() {
+                    u64::MAX - key
+                } else {
+                    key
+                }
+            })
         };
-        let pinned = self.question.pinned.as_ref().filter(|(key, _)| *key == line.key);
+        let pinned = self
+            .question
+            .pinned
+            .as_ref()
+            .filter(|(key, _)| *key == line.key);
         let is_other = |row: &Row| pinned.is_some_and(|(_, label)| *label != copy_label(row));
-        let rank = |row: &&Row| (is_other(row), !row.object.kind.is_machine_code(), std::cmp::Reverse(badness(row)));
+        let rank = |row: &&Row| {
+            (
+                is_other(row),
+                !row.object.kind.is_machine_code(),
+                std::cmp::Reverse(badness(row)),
+            )
+        };
         self.table.rows_of(line).iter().min_by_key(rank)
     }
 }
@@ -168,9 +199,15 @@ pub(super) fn spawn(theme: Theme, events: Sender<Event>) -> Worker<(Question, Lo
             made_at = now;
             kept_diff = None;
         }
-        let work = Work { ticket, events: &events, theme: &theme };
+        let work = Work {
+            ticket,
+            events: &events,
+            theme: &theme,
+        };
         if let Some(answer) = answer(question, &overview, &loading.older, &mut kept_diff, &work) {
-            events.send(Event::Answered(ticket.number, Box::new(answer))).ok();
+            events
+                .send(Event::Answered(ticket.number, Box::new(answer)))
+                .ok();
         }
     })
 }
@@ -189,16 +226,30 @@ impl Work<'_> {
         objects: impl Iterator<Item = &'o Arc<CodeObject>>,
     ) -> Option<()> {
         const REPORT_EVERY: Duration = Duration::from_millis(100);
-        let Some(depth) = fields.filter_map(Field::depth).max() else { return Some(()) };
-        let mut objects: Vec<_> = objects.filter(|object| object.needs_decoding(depth)).collect();
+        let Some(depth) = fields.filter_map(Field::depth).max() else {
+            return Some(());
+        };
+        let mut objects: Vec<_> = objects
+            .filter(|object| object.needs_decoding(depth))
+            .collect();
         objects.dedup_by(|a, b| Arc::ptr_eq(a, b));
         let (done, started, reports) = (AtomicUsize::new(0), Instant::now(), AtomicUsize::new(0));
         code::decode_all(&objects, depth, &|| self.ticket.is_stale(), &|| {
-            let (done, due) =
-                (done.fetch_add(1, Relaxed) + 1, started.elapsed().div_duration_f64(REPORT_EVERY) as usize);
+            let (done, due) = (
+                done.fetch_add(1, Relaxed) + 1,
+                started.elapsed().div_duration_f64(REPORT_EVERY) as usize,
+            );
             if reports.fetch_max(due, Relaxed) < due {
-                let (done, all) = (text::grouped(done as u64), text::count(objects.len(), "code object"));
-                self.events.send(Event::Working(self.ticket.number, format!("decoding {done} of {all}"))).ok();
+                let (done, all) = (
+                    text::grouped(done as u64),
+                    text::count(objects.len(), "code object"),
+                );
+                self.events
+                    .send(Event::Working(
+                        self.ticket.number,
+                        format!("decoding {done} of {all}"),
+                    ))
+                    .ok();
             }
         });
         self.ticket.check()
@@ -215,12 +266,20 @@ fn answer(
     kept_diff: &mut KeptDiff,
     work @ Work { ticket, theme, .. }: &Work,
 ) -> Option<Answer> {
-    let mut answer = Answer { overview: overview.clone(), older: older.clone(), ..Answer::default() };
+    let mut answer = Answer {
+        overview: overview.clone(),
+        older: older.clone(),
+        ..Answer::default()
+    };
     let (inventory, Question { filter, launch, .. }) = (&overview.inventory, &question);
     if filter.fields().any(|field| field.depth().is_some()) {
         let of_objects = filter.without_kernel_terms();
-        let compared = answer.inventories().take(if question.view == View::Diff { 2 } else { 1 });
-        let candidates: Vec<_> = compared.flat_map(|each| of_objects.select(each, Subject::Objects, *launch)).collect();
+        let compared = answer
+            .inventories()
+            .take(if question.view == View::Diff { 2 } else { 1 });
+        let candidates: Vec<_> = compared
+            .flat_map(|each| of_objects.select(each, Subject::Objects, *launch))
+            .collect();
         work.decode(filter.fields(), candidates.iter().map(|row| &row.object))?;
         answer.doubts = code::doubts(&inventory.objects);
     }
@@ -230,25 +289,39 @@ fn answer(
             if let Some(fallback) = question.fallback.as_ref().filter(|_| rows.is_empty()) {
                 rows = select(fallback, &question, inventory, ticket)?;
             }
-            let shown =
-                question.columns().unwrap_or_default().iter().copied().chain(question.sort().map(|sort| sort.field));
+            let shown = question
+                .columns()
+                .unwrap_or_default()
+                .iter()
+                .copied()
+                .chain(question.sort().map(|sort| sort.field));
             work.decode(shown, rows.iter().map(|row| &row.object))?;
             answer.table = table::build(rows, &question, overview, ticket)?;
-            answer.widths = (0..=answer.table.columns.len()).map(|_| AtomicUsize::new(0)).collect();
+            answer.widths = (0..=answer.table.columns.len())
+                .map(|_| AtomicUsize::new(0))
+                .collect();
             answer.entries = entries::lines(inventory, &question.opened_entries);
             answer.highlights = filter.highlights();
-            answer.verdict = targets::verdict_line(&question, inventory, theme).filter(|_| overview.is_complete);
+            answer.verdict =
+                targets::verdict_line(&question, inventory, theme).filter(|_| overview.is_complete);
         }
         (View::Targets, _) => answer.sheet = targets::sheet(&question, inventory, theme),
         (View::Size, _) => answer.sheet = views::size(&question, overview, theme),
         (View::Findings, _) => answer.sheet = views::findings(&question, overview, theme),
         (View::Diff, None) => answer.sheet = Sheet::saying("Diff", "Reading both builds…"),
-        (View::Diff, Some(Older::Inventory(older))) if !older.unreadable.is_empty() && older.objects.is_empty() => {
+        (View::Diff, Some(Older::Inventory(older)))
+            if !older.unreadable.is_empty() && older.objects.is_empty() =>
+        {
             answer.sheet = Sheet::saying("Diff", &older.unreadable[0].to_string());
         }
         (View::Diff, Some(Older::Saved(saved))) if saved.admit(filter).is_err() => {
-            answer.sheet =
-                Sheet::saying("Diff", &saved.admit(filter).err().map_or(String::new(), |why| why.to_string()));
+            answer.sheet = Sheet::saying(
+                "Diff",
+                &saved
+                    .admit(filter)
+                    .err()
+                    .map_or(String::new(), |why| why.to_string()),
+            );
         }
         (View::Diff, Some(older)) => {
             let older = match older {
@@ -256,9 +329,13 @@ fn answer(
                 Older::Saved(saved) => Side::Saved(saved),
             };
             let asked = (question.query.clone(), *launch);
-            let known = kept_diff.take().filter(|(known, _)| *known == asked).map(|(_, diff)| diff);
-            answer.diff =
-                known.unwrap_or_else(|| diff::diff(older, Side::Inventory(inventory), filter, *launch).into());
+            let known = kept_diff
+                .take()
+                .filter(|(known, _)| *known == asked)
+                .map(|(_, diff)| diff);
+            answer.diff = known.unwrap_or_else(|| {
+                diff::diff(older, Side::Inventory(inventory), filter, *launch).into()
+            });
             *kept_diff = Some((asked, answer.diff.clone()));
             answer.sheet = views::changes(&answer.diff, theme);
         }
@@ -266,17 +343,25 @@ fn answer(
     if answer.len() == 0 {
         answer.emptiness = empty::reason(inventory, filter, question.subject);
         answer.emptiness[..1].make_ascii_uppercase();
-        answer
-            .sheet
-            .summary
-            .extend(answer.sheet.summary.is_empty().then(|| crate::text::printable(&answer.emptiness).into_owned()));
+        answer.sheet.summary.extend(
+            answer
+                .sheet
+                .summary
+                .is_empty()
+                .then(|| crate::text::printable(&answer.emptiness).into_owned()),
+        );
     }
     Some(Answer { question, ..answer })
 }
 
 fn select(
     filter: &Filter,
-    Question { subject, scope, launch, .. }: &Question,
+    Question {
+        subject,
+        scope,
+        launch,
+        ..
+    }: &Question,
     inventory: &Inventory,
     ticket: &Ticket,
 ) -> Option<Vec<Row>> {
@@ -288,7 +373,11 @@ fn select(
             Subject::Kernels if !scope.is_within_file() => filter.select_distinct_in(file, *launch),
             _ => filter.select_in(file, *subject, *launch),
         };
-        rows.extend(selected.into_iter().filter(|row| !scope.is_within_file() || scope.contains(&row.object)));
+        rows.extend(
+            selected
+                .into_iter()
+                .filter(|row| !scope.is_within_file() || scope.contains(&row.object)),
+        );
     }
     Some(rows)
 }

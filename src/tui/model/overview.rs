@@ -77,7 +77,11 @@ impl Overview {
             everything.select(&inventory, Subject::Objects, launch),
         );
         let used = |fields: &[Field], rows: &[Row]| {
-            fields.iter().copied().filter(|&field| columns::is_used(field, rows, launch)).collect::<Vec<_>>()
+            fields
+                .iter()
+                .copied()
+                .filter(|&field| columns::is_used(field, rows, launch))
+                .collect::<Vec<_>>()
         };
         let mut kernel_columns = used(&KERNEL_COLUMNS, &kernels);
         if kernel_columns.len() < 4 {
@@ -85,22 +89,35 @@ impl Overview {
         }
 
         let counts = group::group_by(&kernels, |row| row.object.processor_name()).into_iter();
-        let counts: HashMap<_, _> =
-            counts.map(|rows| (rows[0].object.processor_name(), group::distinct_names(rows))).collect();
-        let has_stages = inventory.files().any(|file| file[0].file().launcher.is_some());
-        let processors = inventory.processors();
-        let with_features = inventory.objects.iter().filter_map(|object| Some(object.target()?.as_str()));
-        let mut targets: Vec<_> = arch::in_natural_order(with_features.chain(processors.iter().copied()))
-            .into_iter()
-            .map(str::to_owned)
+        let counts: HashMap<_, _> = counts
+            .map(|rows| (rows[0].object.processor_name(), group::distinct_names(rows)))
             .collect();
-        targets.sort_by(|a, b| a.contains(':').cmp(&b.contains(':')).then_with(|| natural_order(a, b)));
+        let has_stages = inventory
+            .files()
+            .any(|file| file[0].file().launcher.is_some());
+        let processors = inventory.processors();
+        let with_features = inventory
+            .objects
+            .iter()
+            .filter_map(|object| Some(object.target()?.as_str()));
+        let mut targets: Vec<_> =
+            arch::in_natural_order(with_features.chain(processors.iter().copied()))
+                .into_iter()
+                .map(str::to_owned)
+                .collect();
+        targets.sort_by(|a, b| {
+            a.contains(':')
+                .cmp(&b.contains(':'))
+                .then_with(|| natural_order(a, b))
+        });
 
         let findings = findings::check(&inventory, &everything, launch);
         let mut severities = HashMap::default();
         for finding in &findings {
             for name in [finding.row.name().cloned(), None] {
-                let worst = severities.entry((address(&finding.row.object), name)).or_insert(finding.severity);
+                let worst = severities
+                    .entry((address(&finding.row.object), name))
+                    .or_insert(finding.severity);
                 *worst = finding.severity.min(*worst);
             }
         }
@@ -110,7 +127,12 @@ impl Overview {
             has_stages,
             processors: processors
                 .iter()
-                .map(|&name| (name.to_owned(), counts.get(&Some(name)).copied().unwrap_or(0)))
+                .map(|&name| {
+                    (
+                        name.to_owned(),
+                        counts.get(&Some(name)).copied().unwrap_or(0),
+                    )
+                })
                 .collect(),
             targets,
             kernels: catalogue,
@@ -126,12 +148,19 @@ impl Overview {
 
     /// The default columns, without those that are empty for the whole file.
     pub fn columns(&self, subject: Subject) -> Vec<Field> {
-        if subject == Subject::Kernels { &self.kernel_columns } else { &self.object_columns }.clone()
+        if subject == Subject::Kernels {
+            &self.kernel_columns
+        } else {
+            &self.object_columns
+        }
+        .clone()
     }
 
     /// The worst finding about a kernel, or about anything in an object.
     pub fn severity(&self, row: &Row) -> Option<Severity> {
-        self.severities.get(&(address(&row.object), row.name().cloned())).copied()
+        self.severities
+            .get(&(address(&row.object), row.name().cloned()))
+            .copied()
     }
 }
 

@@ -69,36 +69,80 @@ impl Sheet {
         columns: Vec<(Line<'static>, Width)>,
         mut rows: Vec<SheetRow>,
     ) -> Self {
-        let harmless =
-            |lines: &mut Vec<String>| lines.iter_mut().for_each(|line| *line = text::printable(line).into_owned());
+        let harmless = |lines: &mut Vec<String>| {
+            lines
+                .iter_mut()
+                .for_each(|line| *line = text::printable(line).into_owned())
+        };
         for row in rows.iter_mut() {
             harmless(&mut row.about);
         }
         let (headings, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let widest = |column: usize| {
-            rows.iter().filter_map(|row| row.cells.get(column)).chain([&headings[column]]).map(Line::width).max()
+            rows.iter()
+                .filter_map(|row| row.cells.get(column))
+                .chain([&headings[column]])
+                .map(Line::width)
+                .max()
         };
-        let widths = (0..columns.len()).map(|column| widest(column).unwrap_or(0)).collect();
-        let mut sheet = Self { title, summary, headings, columns, widths, frozen: 0, about_lines: 0, rows };
+        let widths = (0..columns.len())
+            .map(|column| widest(column).unwrap_or(0))
+            .collect();
+        let mut sheet = Self {
+            title,
+            summary,
+            headings,
+            columns,
+            widths,
+            frozen: 0,
+            about_lines: 0,
+            rows,
+        };
         harmless(&mut sheet.summary);
         sheet
     }
 
     pub(super) fn saying(title: &str, words: &str) -> Self {
-        Self::new(title.to_owned(), vec![words.to_owned()], Vec::new(), Vec::new())
+        Self::new(
+            title.to_owned(),
+            vec![words.to_owned()],
+            Vec::new(),
+            Vec::new(),
+        )
     }
 
     /// For copying.
     pub fn listing(&self) -> Listing<'_> {
-        let kept: Vec<_> = (0..self.columns.len()).filter(|&column| self.columns[column] != Width::Bar).collect();
-        let unit = |column: usize| if self.columns[column] == Width::Number { Unit::Count } else { Unit::Text };
-        let columns =
-            kept.iter().map(|&column| Column::new(&self.headings[column].to_string(), unit(column))).collect();
+        let kept: Vec<_> = (0..self.columns.len())
+            .filter(|&column| self.columns[column] != Width::Bar)
+            .collect();
+        let unit = |column: usize| {
+            if self.columns[column] == Width::Number {
+                Unit::Count
+            } else {
+                Unit::Text
+            }
+        };
+        let columns = kept
+            .iter()
+            .map(|&column| Column::new(&self.headings[column].to_string(), unit(column)))
+            .collect();
         let cell = move |row: usize, column: usize| {
             let (row, column) = (&self.rows[row], kept[column]);
-            let full_name = row.full_name.as_ref().filter(|(place, _)| *place == column).map(|(_, name)| name.clone());
-            full_name.or_else(|| row.cells.get(column).map(ToString::to_string)).into()
+            let full_name = row
+                .full_name
+                .as_ref()
+                .filter(|(place, _)| *place == column)
+                .map(|(_, name)| name.clone());
+            full_name
+                .or_else(|| row.cells.get(column).map(ToString::to_string))
+                .into()
         };
-        Listing { key: "rows", columns, len: self.rows.len(), cell: Box::new(cell) }
+        Listing {
+            key: "rows",
+            columns,
+            len: self.rows.len(),
+            cell: Box::new(cell),
+        }
     }
 }

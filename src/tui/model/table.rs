@@ -62,10 +62,16 @@ impl Line {
     /// Harmless on a terminal.
     pub fn label(&self, catalogue: &Catalogue) -> String {
         let Key::Kernel(name) = &self.key else {
-            return self.prepared.as_ref().and_then(|prepared| prepared.label.clone()).unwrap_or_default();
+            return self
+                .prepared
+                .as_ref()
+                .and_then(|prepared| prepared.label.clone())
+                .unwrap_or_default();
         };
         match catalogue.arguments(name) {
-            (_, arguments) if self.depth > 0 && !arguments.is_empty() => text::printable(arguments).into_owned(),
+            (_, arguments) if self.depth > 0 && !arguments.is_empty() => {
+                text::printable(arguments).into_owned()
+            }
             _ => catalogue.label(name),
         }
     }
@@ -90,10 +96,15 @@ impl Table {
         let summed = || {
             self.columns
                 .iter()
-                .map(|&field| group::summary(field, self.rows_of(line), question.launch).into_owned())
+                .map(|&field| {
+                    group::summary(field, self.rows_of(line), question.launch).into_owned()
+                })
                 .collect()
         };
-        line.prepared.as_ref().and_then(|prepared| prepared.cells.clone()).unwrap_or_else(summed)
+        line.prepared
+            .as_ref()
+            .and_then(|prepared| prepared.cells.clone())
+            .unwrap_or_else(summed)
     }
 
     /// The line of `key`, or of the fold that hides it.
@@ -114,19 +125,40 @@ impl Table {
         is_open: Option<bool>,
         rows: Range<usize>,
     ) {
-        let prepared =
-            label.map(|label| Box::new(Prepared { label: Some(text::printable(label).into_owned()), cells: None }));
+        let prepared = label.map(|label| {
+            Box::new(Prepared {
+                label: Some(text::printable(label).into_owned()),
+                cells: None,
+            })
+        });
         let rows = rows.start as u32..rows.end as u32;
-        self.lines.push(Line { key, depth, is_open, count: count as u32, severity: None, rows, prepared });
+        self.lines.push(Line {
+            key,
+            depth,
+            is_open,
+            count: count as u32,
+            severity: None,
+            rows,
+            prepared,
+        });
     }
 }
 
-pub(super) fn build(mut rows: Vec<Row>, question: &Question, overview: &Overview, ticket: &Ticket) -> Option<Table> {
+pub(super) fn build(
+    mut rows: Vec<Row>,
+    question: &Question,
+    overview: &Overview,
+    ticket: &Ticket,
+) -> Option<Table> {
     let mut table = Table {
-        columns: question.columns().map_or_else(|| overview.columns(question.subject), <[_]>::to_vec),
+        columns: question
+            .columns()
+            .map_or_else(|| overview.columns(question.subject), <[_]>::to_vec),
         ..Table::default()
     };
-    let sort = question.sort().filter(|sort| sort.field.unit.is_numeric() && !table.columns.contains(&sort.field));
+    let sort = question
+        .sort()
+        .filter(|sort| sort.field.unit.is_numeric() && !table.columns.contains(&sort.field));
     table.columns.splice(..0, sort.map(|sort| sort.field));
     if question.subject == Subject::Objects {
         if let Some(sort) = question.sort() {
@@ -134,20 +166,43 @@ pub(super) fn build(mut rows: Vec<Row>, question: &Question, overview: &Overview
         }
         let has_files = overview.inventory.files().nth(1).is_some();
         for (index, Row { object, .. }) in rows.iter().enumerate() {
-            let place = [Some(object.file().base_name()).filter(|_| has_files), object.container.label.as_deref()];
-            let label = format!("{}  {}", object.id, place.into_iter().flatten().collect::<Vec<_>>().join(", "));
-            table.push(Key::Object(object.id.as_str().into()), 0, Some(label.trim_end()), 0, None, index..index + 1);
+            let place = [
+                Some(object.file().base_name()).filter(|_| has_files),
+                object.container.label.as_deref(),
+            ];
+            let label = format!(
+                "{}  {}",
+                object.id,
+                place.into_iter().flatten().collect::<Vec<_>>().join(", ")
+            );
+            table.push(
+                Key::Object(object.id.as_str().into()),
+                0,
+                Some(label.trim_end()),
+                0,
+                None,
+                index..index + 1,
+            );
         }
         table.count = rows.len();
         table.rows = rows;
     } else {
-        Builder { table: &mut table, question, catalogue: &overview.kernels }.add_all(rows, ticket)?;
+        Builder {
+            table: &mut table,
+            question,
+            catalogue: &overview.kernels,
+        }
+        .add_all(rows, ticket)?;
     }
     for index in 0..table.lines.len() {
         ticket.check()?;
         let line = &table.lines[index];
         let cells = (line.rows.len() > MANY_ROWS).then(|| table.cells(line, question));
-        let severity = table.rows_of(line).iter().filter_map(|row| overview.severity(row)).min();
+        let severity = table
+            .rows_of(line)
+            .iter()
+            .filter_map(|row| overview.severity(row))
+            .min();
         if cells.is_some() {
             table.lines[index].prepared.get_or_insert_default().cells = cells;
         }
@@ -181,8 +236,9 @@ impl Builder<'_> {
             self.add_kernels(&rows, 0);
             return Some(());
         }
-        let mut templates: Vec<_> =
-            rows.chunk_by(|a, b| a.name().map(Name::template) == b.name().map(Name::template)).collect();
+        let mut templates: Vec<_> = rows
+            .chunk_by(|a, b| a.name().map(Name::template) == b.name().map(Name::template))
+            .collect();
         self.sort(&mut templates);
         self.table.lines.reserve_exact(templates.len());
 
@@ -195,7 +251,12 @@ impl Builder<'_> {
                 continue;
             }
             let (key, start) = (Key::Template(name.template().into()), self.table.rows.len());
-            let is_open = self.question.opened.get(&key).copied().unwrap_or(starts_open);
+            let is_open = self
+                .question
+                .opened
+                .get(&key)
+                .copied()
+                .unwrap_or(starts_open);
             self.table.push(
                 key,
                 0,
@@ -216,9 +277,9 @@ impl Builder<'_> {
     /// By the worst of each item's rows. The items come in the order of their labels.
     fn sort(&self, items: &mut Vec<&[Row]>) {
         match self.question.sort() {
-            Some(sort) if !sort.field.is_name() && items.len() > 1 => {
-                sort.apply(items, |rows| group::sort_key(sort.field, *rows, self.question.launch))
-            }
+            Some(sort) if !sort.field.is_name() && items.len() > 1 => sort.apply(items, |rows| {
+                group::sort_key(sort.field, *rows, self.question.launch)
+            }),
             Some(sort) if sort.reversed => items.reverse(),
             _ => {}
         }
@@ -226,16 +287,34 @@ impl Builder<'_> {
 
     fn add_kernels(&mut self, rows: &[Row], depth: u8) {
         let mut kernels: Vec<_> = kernels_in(rows).collect();
-        let rank = |name: &Name| Some((self.catalogue.place(name)?.template, self.catalogue.arguments(name).0));
+        let rank = |name: &Name| {
+            Some((
+                self.catalogue.place(name)?.template,
+                self.catalogue.arguments(name).0,
+            ))
+        };
         kernels.sort_by_cached_key(|copies| rank(copies[0].name()?));
         self.sort(&mut kernels);
         for copies in kernels {
-            let Some(name) = copies[0].name() else { continue };
+            let Some(name) = copies[0].name() else {
+                continue;
+            };
             let (key, start) = (Key::Kernel(name.clone()), self.table.rows.len());
-            let mut variants =
-                if group::has_namesakes(copies) { group::variants(copies, self.question.launch) } else { Vec::new() };
-            let is_open = (variants.len() > 1).then(|| self.question.opened.get(&key) == Some(&true));
-            self.table.push(key, depth, None, variants.len(), is_open, start..start + copies.len());
+            let mut variants = if group::has_namesakes(copies) {
+                group::variants(copies, self.question.launch)
+            } else {
+                Vec::new()
+            };
+            let is_open =
+                (variants.len() > 1).then(|| self.question.opened.get(&key) == Some(&true));
+            self.table.push(
+                key,
+                depth,
+                None,
+                variants.len(),
+                is_open,
+                start..start + copies.len(),
+            );
             if is_open != Some(true) {
                 self.table.rows.extend_from_slice(copies);
                 continue;
@@ -262,29 +341,58 @@ impl Builder<'_> {
 /// The targets, and the files or else the first object, since several variants may be for one target.
 fn variant_label(variant: &[Row], all: &[Row]) -> String {
     if variant[0].object.file().config().is_some() {
-        let folder =
-            text::base_name(variant[0].object.file().label.rsplit_once(['/', '\\']).map_or("", |(folder, _)| folder));
+        let folder = text::base_name(
+            variant[0]
+                .object
+                .file()
+                .label
+                .rsplit_once(['/', '\\'])
+                .map_or("", |(folder, _)| folder),
+        );
         return format!("{} in {}", copy_label(&variant[0]), text::clip(folder, 9));
     }
     let files: Vec<_> = group::group_by(variant, |row| row.object.file().base_name())
         .iter()
         .map(|rows| rows[0].object.file().base_name())
         .collect();
-    let has_several_files =
-        all.first().zip(all.last()).is_some_and(|(a, b)| a.object.file().order != b.object.file().order);
-    let place = if has_several_files { text::some_of(&files, 1) } else { format!("object {}", variant[0].object.id) };
+    let has_several_files = all
+        .first()
+        .zip(all.last())
+        .is_some_and(|(a, b)| a.object.file().order != b.object.file().order);
+    let place = if has_several_files {
+        text::some_of(&files, 1)
+    } else {
+        format!("object {}", variant[0].object.id)
+    };
     format!("{} in {place}", targets_of(variant))
 }
 
 /// "gfx942", and what Triton compiled it for.
 pub(in crate::tui) fn copy_label(row: &Row) -> String {
     let target = targets_of(std::slice::from_ref(row));
-    row.object.file().config().map_or(target.clone(), |config| format!("{target}, {config}"))
+    row.object
+        .file()
+        .config()
+        .map_or(target.clone(), |config| format!("{target}, {config}"))
 }
 
 /// "gfx90a, gfx942", with the kind where it is not machine code.
 pub(in crate::tui) fn targets_of(rows: &[Row]) -> String {
-    let targets = arch::in_natural_order(rows.iter().filter_map(|row| Some(row.object.target()?.as_str())));
-    let kind = rows.first().map(|row| row.object.kind).filter(|kind| !kind.is_machine_code() || targets.is_empty());
-    text::printable(format!("{} {}", targets.join(", "), kind.map_or("", |kind| kind.name())).trim()).into_owned()
+    let targets = arch::in_natural_order(
+        rows.iter()
+            .filter_map(|row| Some(row.object.target()?.as_str())),
+    );
+    let kind = rows
+        .first()
+        .map(|row| row.object.kind)
+        .filter(|kind| !kind.is_machine_code() || targets.is_empty());
+    text::printable(
+        format!(
+            "{} {}",
+            targets.join(", "),
+            kind.map_or("", |kind| kind.name())
+        )
+        .trim(),
+    )
+    .into_owned()
 }

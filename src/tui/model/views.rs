@@ -23,20 +23,42 @@ const MOST_SIZE_ROWS: usize = 5000;
 const MOST_LOSSES: usize = 8;
 
 fn headed<const N: usize>(columns: [(&'static str, Width); N]) -> Vec<(Line<'static>, Width)> {
-    columns.into_iter().map(|(heading, width)| (heading.into(), width)).collect()
+    columns
+        .into_iter()
+        .map(|(heading, width)| (heading.into(), width))
+        .collect()
 }
 
 pub(super) fn size(question: &Question, overview: &Overview, theme: &Theme) -> Sheet {
     let inventory = &overview.inventory;
-    let (by, mut sizes) =
-        (question.size_by, analysis::size(inventory, &question.filter, question.launch, question.size_by));
+    let (by, mut sizes) = (
+        question.size_by,
+        analysis::size(
+            inventory,
+            &question.filter,
+            question.launch,
+            question.size_by,
+        ),
+    );
     sizes.fold(MOST_SIZE_ROWS);
-    let largest = sizes.rows.iter().filter(|row| row.is_group).map(|row| row.stored).max().unwrap_or(0).max(1);
+    let largest = sizes
+        .rows
+        .iter()
+        .filter(|row| row.is_group)
+        .map(|row| row.stored)
+        .max()
+        .unwrap_or(0)
+        .max(1);
     // Under a filter, shares are of what it selects.
     let whole = if question.filter.is_empty() {
         sizes.total.stored
     } else {
-        sizes.rows.iter().filter(|row| row.is_group).map(|row| row.stored).sum()
+        sizes
+            .rows
+            .iter()
+            .filter(|row| row.is_group)
+            .map(|row| row.stored)
+            .sum()
     };
     let deeper = match by {
         By::File | By::Section | By::Kind => Some(By::Processor),
@@ -82,15 +104,29 @@ pub(super) fn size(question: &Question, overview: &Overview, theme: &Theme) -> S
             ..SheetRow::default()
         }
     });
-    let groupings =
-        By::ALL.map(|other| if other == by { format!("[{}]", other.name()) } else { other.name().to_owned() });
-    let mut total =
-        format!("{} on disk, {} unpacked", text::bytes(sizes.total.stored), text::bytes(sizes.total.unpacked));
-    if let copies @ 1.. = sizes.copies.same_kernel + sizes.copies.same_code + sizes.copies.same_object {
+    let groupings = By::ALL.map(|other| {
+        if other == by {
+            format!("[{}]", other.name())
+        } else {
+            other.name().to_owned()
+        }
+    });
+    let mut total = format!(
+        "{} on disk, {} unpacked",
+        text::bytes(sizes.total.stored),
+        text::bytes(sizes.total.unpacked)
+    );
+    if let copies @ 1.. =
+        sizes.copies.same_kernel + sizes.copies.same_code + sizes.copies.same_object
+    {
         total += &format!(
             "; {} of the {}machine code are copies",
             text::bytes(copies),
-            if question.filter.is_empty() { "" } else { "selected " }
+            if question.filter.is_empty() {
+                ""
+            } else {
+                "selected "
+            }
         );
     }
     if !question.filter.is_empty() {
@@ -107,61 +143,129 @@ pub(super) fn size(question: &Question, overview: &Overview, theme: &Theme) -> S
     if by == By::Processor && question.filter.is_empty() && overview.is_complete {
         let (advice, losses) = overview.size_advice.get_or_init(|| {
             let losses = |row: &SizeRow| {
-                let lost = size::losses(inventory, &[TargetPattern::parse(&row.key).ok()?], question.launch);
-                Some((row.key.clone(), lost.into_iter().take(2).map(|loss| loss.text).collect::<Vec<_>>().join(". ")))
+                let lost = size::losses(
+                    inventory,
+                    &[TargetPattern::parse(&row.key).ok()?],
+                    question.launch,
+                );
+                Some((
+                    row.key.clone(),
+                    lost.into_iter()
+                        .take(2)
+                        .map(|loss| loss.text)
+                        .collect::<Vec<_>>()
+                        .join(". "),
+                ))
             };
-            let largest = sizes.rows.iter().filter(|row| row.is_group).take(MOST_LOSSES);
-            (size::advice(inventory, &sizes, question.launch), largest.filter_map(losses).collect())
+            let largest = sizes
+                .rows
+                .iter()
+                .filter(|row| row.is_group)
+                .take(MOST_LOSSES);
+            (
+                size::advice(inventory, &sizes, question.launch),
+                largest.filter_map(losses).collect(),
+            )
         });
         for row in &mut rows {
-            let lost = losses.iter().find(|(key, _)| row.full_name.as_ref().is_some_and(|(_, own)| own == key));
+            let lost = losses
+                .iter()
+                .find(|(key, _)| row.full_name.as_ref().is_some_and(|(_, own)| own == key));
             row.about.extend(lost.map(|(_, lost)| lost.clone()));
         }
         rows.extend(advice_rows(advice, sizes.total.stored));
     }
-    Sheet { about_lines: 4, ..Sheet::new(format!("Size by {}", groupings.join(" ")), vec![total], columns, rows) }
+    Sheet {
+        about_lines: 4,
+        ..Sheet::new(
+            format!("Size by {}", groupings.join(" ")),
+            vec![total],
+            columns,
+            rows,
+        )
+    }
 }
 
 fn advice_rows(advice: &[Advice], whole: u64) -> impl Iterator<Item = SheetRow> {
-    let cells = ["what would make it smaller", "saves", "share"].map(plain).into();
-    let heading = (!advice.is_empty()).then(|| SheetRow { cells, is_heading: true, ..SheetRow::default() });
-    heading.into_iter().chain(advice.iter().map(move |Advice { stored, estimated, text, .. }| {
-        let saves = format!("{}{}", if *estimated { "~" } else { "" }, text::bytes(*stored));
-        let share = format!("{:.1}%", *stored as f64 * 100.0 / whole.max(1) as f64);
-        SheetRow {
-            cells: vec![plain(text::clip(text, 44)), plain(saves), plain(share)],
-            about: vec![String::new(), text.clone()],
-            full_name: Some((0, text.clone())),
-            ..SheetRow::default()
-        }
-    }))
+    let cells = ["what would make it smaller", "saves", "share"]
+        .map(plain)
+        .into();
+    let heading = (!advice.is_empty()).then(|| SheetRow {
+        cells,
+        is_heading: true,
+        ..SheetRow::default()
+    });
+    heading.into_iter().chain(advice.iter().map(
+        move |Advice {
+                  stored,
+                  estimated,
+                  text,
+                  ..
+              }| {
+            let saves = format!(
+                "{}{}",
+                if *estimated { "~" } else { "" },
+                text::bytes(*stored)
+            );
+            let share = format!("{:.1}%", *stored as f64 * 100.0 / whole.max(1) as f64);
+            SheetRow {
+                cells: vec![plain(text::clip(text, 44)), plain(saves), plain(share)],
+                about: vec![String::new(), text.clone()],
+                full_name: Some((0, text.clone())),
+                ..SheetRow::default()
+            }
+        },
+    ))
 }
 
 pub(super) fn findings(question: &Question, overview: &Overview, theme: &Theme) -> Sheet {
     let findings = findings::check(&overview.inventory, &question.filter, question.launch);
-    let unreadable = overview.inventory.unreadable.iter().map(|unreadable| SheetRow {
-        cells: vec![
-            Line::styled("✗ unreadable", theme.error),
-            Line::default(),
-            plain(&unreadable.path),
-            plain(&unreadable.reason),
-        ],
-        about: vec![String::new(), format!("{}: {}", unreadable.path, unreadable.reason)],
-        ..SheetRow::default()
-    });
+    let unreadable = overview
+        .inventory
+        .unreadable
+        .iter()
+        .map(|unreadable| SheetRow {
+            cells: vec![
+                Line::styled("✗ unreadable", theme.error),
+                Line::default(),
+                plain(&unreadable.path),
+                plain(&unreadable.reason),
+            ],
+            about: vec![
+                String::new(),
+                format!("{}: {}", unreadable.path, unreadable.reason),
+            ],
+            ..SheetRow::default()
+        });
     let found = findings.iter().map(|finding| {
         let (row, mark) = (&finding.row, cell::severity(finding.severity, theme));
-        let place = format!("{}, object {}", row.object.file().base_name(), row.object.id);
+        let place = format!(
+            "{}, object {}",
+            row.object.file().base_name(),
+            row.object.id
+        );
         let target = row.object.target_name();
-        let subject = row.name().map_or(place.clone(), |name| overview.kernels.label(name));
+        let subject = row
+            .name()
+            .map_or(place.clone(), |name| overview.kernels.label(name));
         SheetRow {
             cells: vec![
-                Line::styled(format!("{} {}", mark.content, finding.code.name()), mark.style),
+                Line::styled(
+                    format!("{} {}", mark.content, finding.code.name()),
+                    mark.style,
+                ),
                 plain(target),
                 plain(subject),
                 plain(&finding.message),
             ],
-            about: vec![String::new(), format!("{} in {place}: {}", finding.severity.name(), finding.message)],
+            about: vec![
+                String::new(),
+                format!(
+                    "{} in {place}: {}",
+                    finding.severity.name(),
+                    finding.message
+                ),
+            ],
             full_name: row.name().map(|name| (2, name.demangled().to_owned())),
             jump: Some(Jump::Row(row.clone())),
             ..SheetRow::default()
@@ -170,9 +274,22 @@ pub(super) fn findings(question: &Question, overview: &Overview, theme: &Theme) 
     let rows: Vec<_> = unreadable.chain(found).collect();
     let counts = group::group_by(&findings, |finding| finding.code)
         .into_iter()
-        .map(|same| format!(" · {} {}", text::grouped(same.len() as u64), same[0].code.name()));
+        .map(|same| {
+            format!(
+                " · {} {}",
+                text::grouped(same.len() as u64),
+                same[0].code.name()
+            )
+        });
     let summary = rows.is_empty().then(|| {
-        format!("No findings{}.", if question.filter.is_empty() { "" } else { " in what the filter selects" })
+        format!(
+            "No findings{}.",
+            if question.filter.is_empty() {
+                ""
+            } else {
+                " in what the filter selects"
+            }
+        )
     });
     let columns = headed([
         ("finding", Width::Word),
@@ -182,15 +299,23 @@ pub(super) fn findings(question: &Question, overview: &Overview, theme: &Theme) 
     ]);
     Sheet {
         about_lines: 4,
-        ..Sheet::new(format!("Findings{}", counts.collect::<String>()), summary.into_iter().collect(), columns, rows)
+        ..Sheet::new(
+            format!("Findings{}", counts.collect::<String>()),
+            summary.into_iter().collect(),
+            columns,
+            rows,
+        )
     }
 }
 
 /// A row for each change, in their order.
 pub(super) fn changes(diff: &Diff, theme: &Theme) -> Sheet {
-    let names: Vec<&Name> =
-        group::group_by(&diff.changes, |change| &change.kernel.name).iter().map(|same| &same[0].kernel.name).collect();
-    let labels: foldhash::HashMap<_, _> = names.iter().copied().zip(short::labels(&names)).collect();
+    let names: Vec<&Name> = group::group_by(&diff.changes, |change| &change.kernel.name)
+        .iter()
+        .map(|same| &same[0].kernel.name)
+        .collect();
+    let labels: foldhash::HashMap<_, _> =
+        names.iter().copied().zip(short::labels(&names)).collect();
     let rows = diff.changes.iter().map(|change| {
         let (impact, kernel) = (change.impact(), &change.kernel);
         let mark = if impact.is_regression() {
@@ -201,16 +326,29 @@ pub(super) fn changes(diff: &Diff, theme: &Theme) -> Sheet {
         let target = format!(
             "{} {}",
             kernel.target.as_ref().map_or("", |target| target.as_str()),
-            if matches!(&*kernel.kind, "amdgpu" | "cubin") { "" } else { &kernel.kind }
+            if matches!(&*kernel.kind, "amdgpu" | "cubin") {
+                ""
+            } else {
+                &kernel.kind
+            }
         );
         SheetRow {
-            cells: vec![mark, plain(target.trim()), plain(&labels[&kernel.name]), plain(change.summary())],
+            cells: vec![
+                mark,
+                plain(target.trim()),
+                plain(&labels[&kernel.name]),
+                plain(change.summary()),
+            ],
             full_name: Some((2, kernel.name.demangled().to_owned())),
             ..SheetRow::default()
         }
     });
-    let processors =
-        |changes: &[ProcessorChange]| changes.iter().map(|change| change.processor.clone()).collect::<Vec<_>>();
+    let processors = |changes: &[ProcessorChange]| {
+        changes
+            .iter()
+            .map(|change| change.processor.clone())
+            .collect::<Vec<_>>()
+    };
     let lists = [
         ("Lost", processors(&diff.processors_removed)),
         ("Gained", processors(&diff.processors_added)),
@@ -223,21 +361,44 @@ pub(super) fn changes(diff: &Diff, theme: &Theme) -> Sheet {
         .map(|(what, items)| format!("{what} {}.", text::some_of(items, 12)));
     let counts = group::group_by(&diff.changes, |change| change.impact())
         .into_iter()
-        .map(|same| format!("{} {}", text::grouped(same.len() as u64), same[0].impact().name()));
+        .map(|same| {
+            format!(
+                "{} {}",
+                text::grouped(same.len() as u64),
+                same[0].impact().name()
+            )
+        });
     let unchanged = format!("{} unchanged", text::grouped(diff.unchanged as u64));
-    let counts = counts.chain([unchanged]).chain(diff.uncompared.describe()).collect::<Vec<_>>().join(" · ");
-    let summary = [diff.headline().unwrap_or_default(), lists.collect::<Vec<_>>().join(" "), counts]
-        .into_iter()
-        .filter(|line| !line.is_empty())
-        .collect();
-    let columns =
-        headed([("  change", Width::Word), ("target", Width::Word), ("kernel", Width::Name), ("what", Width::Text)]);
+    let counts = counts
+        .chain([unchanged])
+        .chain(diff.uncompared.describe())
+        .collect::<Vec<_>>()
+        .join(" · ");
+    let summary = [
+        diff.headline().unwrap_or_default(),
+        lists.collect::<Vec<_>>().join(" "),
+        counts,
+    ]
+    .into_iter()
+    .filter(|line| !line.is_empty())
+    .collect();
+    let columns = headed([
+        ("  change", Width::Word),
+        ("target", Width::Word),
+        ("kernel", Width::Name),
+        ("what", Width::Text),
+    ]);
     let versions = match &diff.versions {
-        [Some(old), Some(new)] if old != new => text::printable(&format!(" · {old} → {new}")).into_owned(),
+        [Some(old), Some(new)] if old != new => {
+            text::printable(&format!(" · {old} → {new}")).into_owned()
+        }
         _ => String::new(),
     };
     Sheet::new(
-        format!("Diff{versions} · {}", text::count(diff.changes.len(), "change")),
+        format!(
+            "Diff{versions} · {}",
+            text::count(diff.changes.len(), "change")
+        ),
         summary,
         columns,
         rows.collect(),

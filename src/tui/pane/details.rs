@@ -10,20 +10,37 @@ use crate::tui::keys::Action;
 use crate::tui::state::{App, Pane};
 
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (viewer, document, has_focus) = (&app.viewer, &app.viewer.document, app.focus == Pane::Details);
+    let (viewer, document, has_focus) = (
+        &app.viewer,
+        &app.viewer.document,
+        app.focus == Pane::Details,
+    );
     let room = usize::from(area.height.saturating_sub(2));
-    let position = (document.len() > room).then(|| format!("line {} of {}", viewer.cursor() + 1, document.len()));
-    let note = [viewer.hits(), Some(document.caption.clone()).filter(|caption| !caption.is_empty()), position]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>();
-    let inside = canvas.frame(area, "", &note.join(" · "), has_focus).inner(Margin::new(1, 0));
+    let position = (document.len() > room)
+        .then(|| format!("line {} of {}", viewer.cursor() + 1, document.len()));
+    let note = [
+        viewer.hits(),
+        Some(document.caption.clone()).filter(|caption| !caption.is_empty()),
+        position,
+    ]
+    .into_iter()
+    .flatten()
+    .collect::<Vec<_>>();
+    let inside = canvas
+        .frame(area, "", &note.join(" · "), has_focus)
+        .inner(Margin::new(1, 0));
     canvas.areas.document_width = Some(inside.width);
     tabs(canvas, area.inner(Margin::new(1, 0)), app);
 
     let Some(code) = &document.code else {
         canvas.areas.panes.push((Pane::Details, inside));
-        for (row, line) in document.lines.iter().skip(viewer.top).take(room).enumerate() {
+        for (row, line) in document
+            .lines
+            .iter()
+            .skip(viewer.top)
+            .take(room)
+            .enumerate()
+        {
             canvas.line(inside, row, line.clone());
         }
         return;
@@ -32,7 +49,11 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     for (row, line) in document.lines.iter().take(above).enumerate() {
         canvas.line(inside, row, line.clone());
     }
-    let window = Rect { y: inside.y + above as u16, height: inside.height.saturating_sub(above as u16), ..inside };
+    let window = Rect {
+        y: inside.y + above as u16,
+        height: inside.height.saturating_sub(above as u16),
+        ..inside
+    };
     if let Some(machine) = &code.machine {
         return super::machine::draw(canvas, window, code, machine, app);
     }
@@ -42,7 +63,8 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
 
 fn tabs(canvas: &mut Canvas, border: Rect, app: &App) {
     let tabs = app.tabs();
-    let fits = tabs.iter().map(|tab| tab.title().len() + 3).sum::<usize>() <= usize::from(border.width);
+    let fits =
+        tabs.iter().map(|tab| tab.title().len() + 3).sum::<usize>() <= usize::from(border.width);
     let mut pieces = Vec::new();
     for &tab in tabs.iter().filter(|&&tab| fits || tab == app.tab) {
         pieces.extend((!pieces.is_empty()).then(|| (Line::styled("│", app.theme.dim), None)));
@@ -51,8 +73,14 @@ fn tabs(canvas: &mut Canvas, border: Rect, app: &App) {
         } else {
             app.theme.dim.fg(ratatui::style::Color::Reset)
         };
-        pieces
-            .push((Line::from(vec![" ".into(), Span::styled(tab.title(), style), " ".into()]), Some(Action::Tab(tab))));
+        pieces.push((
+            Line::from(vec![
+                " ".into(),
+                Span::styled(tab.title(), style),
+                " ".into(),
+            ]),
+            Some(Action::Tab(tab)),
+        ));
     }
     canvas.strip(border, pieces);
 }
@@ -60,18 +88,38 @@ fn tabs(canvas: &mut Canvas, border: Rect, app: &App) {
 /// The part of a line that is in view, with its syntax and the search's hits.
 pub(super) fn highlighted(code: &Code, line: usize, width: usize, app: &App) -> Vec<Span<'static>> {
     let (viewer, theme) = (&app.viewer, &app.theme);
-    let (text, mut styles) = code.file.window(line, viewer.left..viewer.left + width, theme);
-    let hits = viewer.search.iter().flat_map(|pattern| pattern.find_iter(&text));
+    let (text, mut styles) = code
+        .file
+        .window(line, viewer.left..viewer.left + width, theme);
+    let hits = viewer
+        .search
+        .iter()
+        .flat_map(|pattern| pattern.find_iter(&text));
     styles.extend(hits.map(|hit| (hit.range(), theme.found.reversed())));
     cell::painted(&text, styles)
 }
 
 fn listing(canvas: &mut Canvas, area: Rect, code: &Code, app: &App) {
     let (viewer, digits) = (&app.viewer, code.file.len().to_string().len());
-    for (row, index) in (viewer.top..code.file.len()).take(area.height.into()).enumerate() {
-        let style = if viewer.current == Some(index) { app.theme.selected } else { app.theme.dim };
-        let mut spans = vec![Span::styled(format!("{:>digits$}", index + 1), style), "  ".into()];
-        spans.extend(highlighted(code, index, usize::from(area.width).saturating_sub(digits + 2), app));
+    for (row, index) in (viewer.top..code.file.len())
+        .take(area.height.into())
+        .enumerate()
+    {
+        let style = if viewer.current == Some(index) {
+            app.theme.selected
+        } else {
+            app.theme.dim
+        };
+        let mut spans = vec![
+            Span::styled(format!("{:>digits$}", index + 1), style),
+            "  ".into(),
+        ];
+        spans.extend(highlighted(
+            code,
+            index,
+            usize::from(area.width).saturating_sub(digits + 2),
+            app,
+        ));
         canvas.line(area, row, spans.into());
     }
 }

@@ -14,20 +14,40 @@ pub(super) fn arrow(is_open: Option<bool>) -> &'static str {
 }
 
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (lines, cursor, has_focus) = (&app.answer.entries, &app.entry_cursor, app.focus == Pane::Entries);
-    let inside = canvas.frame(area, "Entries", &cursor.position(lines.len(), area.height.saturating_sub(2)), has_focus);
+    let (lines, cursor, has_focus) = (
+        &app.answer.entries,
+        &app.entry_cursor,
+        app.focus == Pane::Entries,
+    );
+    let inside = canvas.frame(
+        area,
+        "Entries",
+        &cursor.position(lines.len(), area.height.saturating_sub(2)),
+        has_focus,
+    );
     canvas.areas.panes.push((Pane::Entries, inside));
     let bar_width = usize::from(inside.width / 12);
     for (row, index) in cursor.visible(lines.len(), inside.height).enumerate() {
         let line = &lines[index];
-        let lead = format!(" {}{}", " ".repeat(line.depth), if index == 0 { "" } else { arrow(line.is_open) });
+        let lead = format!(
+            " {}{}",
+            " ".repeat(line.depth),
+            if index == 0 { "" } else { arrow(line.is_open) }
+        );
         let size = format!(" {:>5} ", text::bytes(line.bytes).replace(' ', ""));
         let room = usize::from(inside.width).saturating_sub(text::width(&lead) + size.len());
         // A label matters more than a bar.
-        let bar_width = if text::width(&line.label) + bar_width > room { 0 } else { bar_width };
+        let bar_width = if text::width(&line.label) + bar_width > room {
+            0
+        } else {
+            bar_width
+        };
         let room = room - bar_width;
         let label = if line.is_damaged {
-            Line::styled(text::shorten(&format!("✗ {}", line.label), room).into_owned(), app.theme.error)
+            Line::styled(
+                text::shorten(&format!("✗ {}", line.label), room).into_owned(),
+                app.theme.error,
+            )
         } else {
             text::shorten(&line.label, room).into_owned().into()
         };
@@ -38,7 +58,10 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
             Span::styled(cell::bar(line.share, bar_width), app.theme.accent),
         ]);
         let place = canvas.line(inside, row, spans.into());
-        canvas.areas.clicks.push((place, Action::Select(Pane::Entries, index)));
+        canvas
+            .areas
+            .clicks
+            .push((place, Action::Select(Pane::Entries, index)));
         if index == cursor.index {
             canvas.select(place, has_focus);
         }

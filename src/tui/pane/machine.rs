@@ -18,33 +18,62 @@ const DEEPEST_DRAWN: usize = 6;
 const EIGHTHS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 
 pub(super) fn draw(canvas: &mut Canvas, mut area: Rect, code: &Code, machine: &Machine, app: &App) {
-    let Some(index) = machine.index_at(app.viewer.cursor()) else { return };
+    let Some(index) = machine.index_at(app.viewer.cursor()) else {
+        return;
+    };
     let frames = machine.explanation.frames_near(index);
-    let is_on_disk = |frame: &&Position| machine.sources.get(&frame.file).is_some_and(|file| file.text.is_some());
+    let is_on_disk = |frame: &&Position| {
+        machine
+            .sources
+            .get(&frame.file)
+            .is_some_and(|file| file.text.is_some())
+    };
     let has_source = machine.sources.values().any(|file| file.text.is_some());
     let is_beside = has_source && area.width >= WIDE && area.height >= 8;
     let below = [
         (!frames.is_empty() && !is_beside).then(|| origin(machine, index, app)),
         Some(about(machine, index, area.width.into(), app)),
     ];
-    for line in below.into_iter().flatten().take(usize::from(area.height) / 4).collect::<Vec<_>>().into_iter().rev() {
+    for line in below
+        .into_iter()
+        .flatten()
+        .take(usize::from(area.height) / 4)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .rev()
+    {
         area.height -= 1;
-        canvas.line(Rect { y: area.bottom(), height: 1, ..area }, 0, line);
+        canvas.line(
+            Rect {
+                y: area.bottom(),
+                height: 1,
+                ..area
+            },
+            0,
+            line,
+        );
     }
     if is_beside {
-        let widths = [Constraint::Length((area.width * 2 / 5).min(84)), Constraint::Fill(1)];
+        let widths = [
+            Constraint::Length((area.width * 2 / 5).min(84)),
+            Constraint::Fill(1),
+        ];
         let [left, right] = Layout::horizontal(widths).spacing(2).areas(area);
         // The user's own line above, and the kernel's line that it was inlined into below.
         let origin = machine.explanation.origin(index);
-        let own = origin.iter().flat_map(|origin| [Some(&origin.line), origin.inlined_into.as_ref()]).flatten();
+        let own = origin
+            .iter()
+            .flat_map(|origin| [Some(&origin.line), origin.inlined_into.as_ref()])
+            .flatten();
         let shown: Vec<_> = own.filter(is_on_disk).collect();
         // A short file leaves its room to the one below.
-        let height = |(index, position): (usize, &&Position)| match &machine.sources[&position.file].text {
-            Some(source) if index + 1 < shown.len() => {
-                Constraint::Length((source.lines.len() + 2).min(usize::from(left.height) / 2) as u16)
-            }
-            _ => Constraint::Fill(1),
-        };
+        let height =
+            |(index, position): (usize, &&Position)| match &machine.sources[&position.file].text {
+                Some(source) if index + 1 < shown.len() => Constraint::Length(
+                    (source.lines.len() + 2).min(usize::from(left.height) / 2) as u16,
+                ),
+                _ => Constraint::Fill(1),
+            };
         let parts = Layout::vertical(shown.iter().enumerate().map(height)).split(left);
         for (position, part) in shown.into_iter().zip(parts.iter()) {
             source(canvas, *part, machine, position, app);
@@ -58,29 +87,66 @@ pub(super) fn draw(canvas: &mut Canvas, mut area: Rect, code: &Code, machine: &M
 fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app: &App) {
     let (viewer, theme, analysis) = (&app.viewer, &app.theme, &machine.explanation.code);
     let instructions = &analysis.listing.instructions;
-    let deepest = analysis.loops.all.iter().map(|each| each.depth as usize).max().unwrap_or(0).min(DEEPEST_DRAWN);
+    let deepest = analysis
+        .loops
+        .all
+        .iter()
+        .map(|each| each.depth as usize)
+        .max()
+        .unwrap_or(0)
+        .min(DEEPEST_DRAWN);
     let digits = format!("{:04x}", instructions.last().map_or(0, |last| last.offset)).len();
-    let live_digits = analysis.live(0).map(|_| machine.registers.to_string().len());
-    for (row, line) in (viewer.top..code.file.len()).take(area.height.into()).enumerate() {
-        let Some(index) = machine.index_at(line) else { continue };
+    let live_digits = analysis
+        .live(0)
+        .map(|_| machine.registers.to_string().len());
+    for (row, line) in (viewer.top..code.file.len())
+        .take(area.height.into())
+        .enumerate()
+    {
+        let Some(index) = machine.index_at(line) else {
+            continue;
+        };
         let instruction = Some(&instructions[index]).filter(|_| machine.line_of(index) == line);
-        let mut spans = vec![Span::raw(" "), Span::styled(loop_marks(machine, line, index, deepest), theme.accent)];
+        let mut spans = vec![
+            Span::raw(" "),
+            Span::styled(loop_marks(machine, line, index, deepest), theme.accent),
+        ];
         if let Some(digits) = live_digits {
             spans.push(match instruction.and(analysis.live(index)) {
                 Some(live) => {
-                    let eighths = (u32::from(live.total) * 8).div_ceil(machine.registers).clamp(1, 8) as usize;
-                    let style = if eighths == 8 { theme.warning } else { theme.good };
-                    Span::styled(format!("{} {:>digits$} ", EIGHTHS[eighths - 1], live.total), style)
+                    let eighths = (u32::from(live.total) * 8)
+                        .div_ceil(machine.registers)
+                        .clamp(1, 8) as usize;
+                    let style = if eighths == 8 {
+                        theme.warning
+                    } else {
+                        theme.good
+                    };
+                    Span::styled(
+                        format!("{} {:>digits$} ", EIGHTHS[eighths - 1], live.total),
+                        style,
+                    )
                 }
                 None => " ".repeat(digits + 3).into(),
             });
         }
         if let Some(instruction) = instruction {
-            spans.push(Span::styled(format!("{:0digits$x}", instruction.offset), theme.dim));
-            spans.push(Span::styled(if instruction.is_spill { " ! " } else { "   " }, theme.warning.bold()));
+            spans.push(Span::styled(
+                format!("{:0digits$x}", instruction.offset),
+                theme.dim,
+            ));
+            spans.push(Span::styled(
+                if instruction.is_spill { " ! " } else { "   " },
+                theme.warning.bold(),
+            ));
         }
         let taken = spans.iter().map(Span::width).sum::<usize>();
-        spans.extend(highlighted(code, line, usize::from(area.width).saturating_sub(taken), app));
+        spans.extend(highlighted(
+            code,
+            line,
+            usize::from(area.width).saturating_sub(taken),
+            app,
+        ));
         let mut text = Line::from(spans);
         // Each run of instructions is headed by its line, where that leaves the instruction whole.
         let position = |index: usize| machine.explanation.origin(index).map(|origin| origin.line);
@@ -88,7 +154,8 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
             .and_then(|_| position(index))
             .filter(|own| row == 0 || index == 0 || position(index - 1).as_ref() != Some(own));
         if let Some(own) = own.map(|own| own.to_string())
-            && let Some(gap @ 2..) = usize::from(area.width).checked_sub(text.width() + text::width(&own))
+            && let Some(gap @ 2..) =
+                usize::from(area.width).checked_sub(text.width() + text::width(&own))
         {
             text.push_span(Span::styled(" ".repeat(gap) + &own, theme.dim));
         }
@@ -101,10 +168,15 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
 
 /// A column for each depth: a loop's first and last line have corners.
 fn loop_marks(machine: &Machine, line: usize, index: usize, deepest: usize) -> String {
-    let (loops, mut marks) = (&machine.explanation.code.loops, vec![' '; deepest + usize::from(deepest > 0)]);
+    let (loops, mut marks) = (
+        &machine.explanation.code.loops,
+        vec![' '; deepest + usize::from(deepest > 0)],
+    );
     for id in loops.around(index) {
         let lines = &machine.loop_lines[id];
-        if let Some(mark) = marks[..deepest].get_mut(loops.all[id].depth as usize - 1).filter(|_| lines.contains(&line))
+        if let Some(mark) = marks[..deepest]
+            .get_mut(loops.all[id].depth as usize - 1)
+            .filter(|_| lines.contains(&line))
         {
             *mark = match (line == lines.start, line + 1 == lines.end) {
                 (true, _) => '┌',
@@ -120,56 +192,123 @@ const EDITED: &str = " (saved since the build)";
 
 /// The cursor's source line.
 fn origin(machine: &Machine, index: usize, app: &App) -> Line<'static> {
-    let Some(origin) = machine.explanation.origin(index) else { return Line::default() };
-    let source = machine.sources.get(&origin.line.file).and_then(|file| file.text.as_ref());
-    let text = match source.and_then(|source| source.lines.get((origin.line.line as usize).checked_sub(1)?)) {
-        Some(text) => Span::raw(text.trim().to_owned()),
-        None => {
-            Span::styled(format!("{} is not here: see --source-map", text::printable(&origin.line.file)), app.theme.dim)
-        }
+    let Some(origin) = machine.explanation.origin(index) else {
+        return Line::default();
     };
-    let near = if machine.explanation.code.frames(index).is_empty() { "near " } else { "" };
-    let edited = if source.is_some_and(|source| source.is_newer) { EDITED } else { "" };
-    Line::from(vec![Span::styled(format!("{near}{origin}{edited}  "), app.theme.accent), text])
+    let source = machine
+        .sources
+        .get(&origin.line.file)
+        .and_then(|file| file.text.as_ref());
+    let text = match source.and_then(|source| {
+        source
+            .lines
+            .get((origin.line.line as usize).checked_sub(1)?)
+    }) {
+        Some(text) => Span::raw(text.trim().to_owned()),
+        None => Span::styled(
+            format!(
+                "{} is not here: see --source-map",
+                text::printable(&origin.line.file)
+            ),
+            app.theme.dim,
+        ),
+    };
+    let near = if machine.explanation.code.frames(index).is_empty() {
+        "near "
+    } else {
+        ""
+    };
+    let edited = if source.is_some_and(|source| source.is_newer) {
+        EDITED
+    } else {
+        ""
+    };
+    Line::from(vec![
+        Span::styled(format!("{near}{origin}{edited}  "), app.theme.accent),
+        text,
+    ])
 }
 
 /// What the cursor's instruction does.
 fn about(machine: &Machine, index: usize, width: usize, app: &App) -> Line<'static> {
     let code = &machine.explanation.code;
     let mnemonic = &code.listing.instructions[index].mnemonic;
-    let meaning = glossary::describe(mnemonic).map_or(String::new(), |meaning| format!(" {meaning}"));
+    let meaning =
+        glossary::describe(mnemonic).map_or(String::new(), |meaning| format!(" {meaning}"));
     let live = code.live(index).map_or(String::new(), |live| {
-        let accumulators =
-            if live.accumulator > 0 { format!(", {} accumulator", live.accumulator) } else { String::new() };
-        format!(" · live: {} vector{accumulators}, {} scalar", live.vector, live.scalar)
+        let accumulators = if live.accumulator > 0 {
+            format!(", {} accumulator", live.accumulator)
+        } else {
+            String::new()
+        };
+        format!(
+            " · live: {} vector{accumulators}, {} scalar",
+            live.vector, live.scalar
+        )
     });
     let room = width.saturating_sub(mnemonic.len());
-    let words =
-        if meaning.len() + live.len() <= room { meaning + &live } else { text::clip(&meaning, room).into_owned() };
-    Line::from(vec![Span::raw(text::printable(mnemonic).into_owned()), Span::styled(words, app.theme.dim)])
+    let words = if meaning.len() + live.len() <= room {
+        meaning + &live
+    } else {
+        text::clip(&meaning, room).into_owned()
+    };
+    Line::from(vec![
+        Span::raw(text::printable(mnemonic).into_owned()),
+        Span::styled(words, app.theme.dim),
+    ])
 }
 
 fn source(canvas: &mut Canvas, area: Rect, machine: &Machine, position: &Position, app: &App) {
     let (theme, file) = (&app.theme, &machine.sources[&position.file]);
-    let (lines, is_newer) = file.text.as_ref().map_or((&[][..], false), |source| (&source.lines, source.is_newer));
+    let (lines, is_newer) = file
+        .text
+        .as_ref()
+        .map_or((&[][..], false), |source| (&source.lines, source.is_newer));
     let title = format!("{position}{} ", if is_newer { EDITED } else { "" });
-    let heading = if file.spills.is_empty() { "" } else { " spills" };
-    let rule = "─".repeat(usize::from(area.width).saturating_sub(text::width(&title) + heading.len()));
-    canvas.line(area, 0, Line::from(vec![Span::styled(title, theme.accent), Span::styled(rule + heading, theme.dim)]));
-    let (height, at) = (usize::from(area.height).saturating_sub(1), (position.line as usize).saturating_sub(1));
-    let top = at.saturating_sub(height / 2).min(lines.len().saturating_sub(height));
-    let (digits, shown) = (lines.len().to_string().len(), &lines[top..lines.len().min(top + height)]);
-    let indents =
-        shown.iter().filter(|line| !line.trim().is_empty()).map(|line| line.len() - line.trim_start_matches(' ').len());
+    let heading = if file.spills.is_empty() {
+        ""
+    } else {
+        " spills"
+    };
+    let rule =
+        "─".repeat(usize::from(area.width).saturating_sub(text::width(&title) + heading.len()));
+    canvas.line(
+        area,
+        0,
+        Line::from(vec![
+            Span::styled(title, theme.accent),
+            Span::styled(rule + heading, theme.dim),
+        ]),
+    );
+    let (height, at) = (
+        usize::from(area.height).saturating_sub(1),
+        (position.line as usize).saturating_sub(1),
+    );
+    let top = at
+        .saturating_sub(height / 2)
+        .min(lines.len().saturating_sub(height));
+    let (digits, shown) = (
+        lines.len().to_string().len(),
+        &lines[top..lines.len().min(top + height)],
+    );
+    let indents = shown
+        .iter()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| line.len() - line.trim_start_matches(' ').len());
     let indent = indents.min().unwrap_or(0);
     for (row, words) in shown.iter().enumerate() {
         let number = top + row + 1;
         let spills = file
             .spills
             .get(&(number as u32))
-            .map_or(String::new(), |&count| format!(" ! {}", text::grouped(count as u64)));
+            .map_or(String::new(), |&count| {
+                format!(" ! {}", text::grouped(count as u64))
+            });
         let room = usize::from(area.width).saturating_sub(digits + 2 + spills.len());
-        let words = format!("{:room$}", text::clip(words.get(indent..).unwrap_or_default(), room));
+        let words = format!(
+            "{:room$}",
+            text::clip(words.get(indent..).unwrap_or_default(), room)
+        );
         let spans = vec![
             Span::styled(format!(" {number:>digits$} "), theme.dim),
             Span::styled(words, Style::new()),

@@ -14,20 +14,47 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let (sheet, cursor, has_focus) = (&app.answer.sheet, app.cursor(), app.focus == Pane::Table);
     let room = usize::from(area.width.saturating_sub(5));
     let columns = fit(sheet, app.first_column, room);
-    let hidden = sheet.columns.len().saturating_sub(columns.last().map_or(0, |(index, _)| index + 1));
-    let more = (hidden > 0 && sheet.frozen > 0).then(|| format!("{} more →", text::count(hidden, "column")));
-    let note = more.unwrap_or_else(|| cursor.position(sheet.rows.len(), area.height.saturating_sub(3)));
-    let title = format!("{}{}", sheet.title, if app.answer.overview.is_complete { "" } else { " · still loading" });
+    let hidden = sheet
+        .columns
+        .len()
+        .saturating_sub(columns.last().map_or(0, |(index, _)| index + 1));
+    let more = (hidden > 0 && sheet.frozen > 0)
+        .then(|| format!("{} more →", text::count(hidden, "column")));
+    let note =
+        more.unwrap_or_else(|| cursor.position(sheet.rows.len(), area.height.saturating_sub(3)));
+    let title = format!(
+        "{}{}",
+        sheet.title,
+        if app.answer.overview.is_complete {
+            ""
+        } else {
+            " · still loading"
+        }
+    );
     let inside = canvas.frame(area, &title, &note, has_focus);
 
     // Above the rows stands what is true of all, below them what there is to say of the selected one.
     let wrapped = |words: &[String]| {
-        words.iter().flat_map(|words| text::wrap(words, room)).map(|line| format!("  {line}")).collect::<Vec<_>>()
+        words
+            .iter()
+            .flat_map(|words| text::wrap(words, room))
+            .map(|line| format!("  {line}"))
+            .collect::<Vec<_>>()
     };
     let third = usize::from(inside.height / 3);
-    let (mut above, mut below) =
-        (wrapped(&sheet.summary), sheet.rows.get(cursor.index).map(|row| wrapped(&row.about)).unwrap_or_default());
-    above.truncate(if sheet.rows.is_empty() { inside.height.into() } else { third });
+    let (mut above, mut below) = (
+        wrapped(&sheet.summary),
+        sheet
+            .rows
+            .get(cursor.index)
+            .map(|row| wrapped(&row.about))
+            .unwrap_or_default(),
+    );
+    above.truncate(if sheet.rows.is_empty() {
+        inside.height.into()
+    } else {
+        third
+    });
     below.resize(sheet.about_lines.min(third), String::new());
     let top = above.len() + usize::from(!sheet.headings.is_empty());
     let body = Rect {
@@ -48,31 +75,51 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     }
 
     let visible = cursor.visible(sheet.rows.len(), body.height);
-    let mut shown: Vec<_> = sheet.rows[visible.clone()].iter().map(|row| row.cells.clone()).collect();
-    for &(index, width) in columns.iter().filter(|&&(index, _)| sheet.columns[index] == Width::Name) {
+    let mut shown: Vec<_> = sheet.rows[visible.clone()]
+        .iter()
+        .map(|row| row.cells.clone())
+        .collect();
+    for &(index, width) in columns
+        .iter()
+        .filter(|&&(index, _)| sheet.columns[index] == Width::Name)
+    {
         tell_apart(&mut shown, index, width);
     }
     let line_of = |cells: &[Line<'static>], share: Option<f64>| {
         let spans = columns.iter().flat_map(|&(index, width)| {
             let mut cell = cells.get(index).cloned().unwrap_or_default();
             match (sheet.columns[index], share) {
-                (Width::Bar, Some(share)) => cell = Line::styled(cell::bar(share, width), app.theme.accent),
+                (Width::Bar, Some(share)) => {
+                    cell = Line::styled(cell::bar(share, width), app.theme.accent)
+                }
                 _ if cell.width() > width => {
-                    cell = Line::styled(text::clip(&cell.to_string(), width).into_owned(), cell.style)
+                    cell = Line::styled(
+                        text::clip(&cell.to_string(), width).into_owned(),
+                        cell.style,
+                    )
                 }
                 _ => {}
             }
-            std::iter::once("  ".into()).chain(cell::padded(cell, width, sheet.columns[index] == Width::Number))
+            std::iter::once("  ".into()).chain(cell::padded(
+                cell,
+                width,
+                sheet.columns[index] == Width::Number,
+            ))
         });
         spans.collect::<Line>()
     };
     if !sheet.headings.is_empty() {
         // The heading of the block that the first row belongs to stays in view.
-        let block = sheet.rows.iter().take(visible.start + 1).rfind(|row| row.is_heading);
+        let block = sheet
+            .rows
+            .iter()
+            .take(visible.start + 1)
+            .rfind(|row| row.is_heading);
         canvas.line(
             inside,
             top - 1,
-            line_of(block.map_or(&sheet.headings, |row| &row.cells), None).patch_style(app.theme.accent),
+            line_of(block.map_or(&sheet.headings, |row| &row.cells), None)
+                .patch_style(app.theme.accent),
         );
     }
     for (row, index) in visible.enumerate() {
@@ -83,7 +130,10 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
             Default::default()
         });
         let place = canvas.line(body, row, line);
-        canvas.areas.clicks.push((place, Action::Select(Pane::Table, index)));
+        canvas
+            .areas
+            .clicks
+            .push((place, Action::Select(Pane::Table, index)));
         if index == cursor.index {
             canvas.select(place, has_focus);
         }
@@ -92,7 +142,12 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
 
 fn tell_apart(rows: &mut [Vec<Line<'static>>], column: usize, width: usize) {
     let names: Vec<_> = rows.iter().map(|cells| cells[column].to_string()).collect();
-    let short = text::shorten_apart(&names.iter().map(|name| (name.as_str(), width)).collect::<Vec<_>>());
+    let short = text::shorten_apart(
+        &names
+            .iter()
+            .map(|name| (name.as_str(), width))
+            .collect::<Vec<_>>(),
+    );
     for (cells, short) in rows.iter_mut().zip(short) {
         cells[column] = Line::styled(short, cells[column].style);
     }
@@ -102,7 +157,13 @@ fn tell_apart(rows: &mut [Vec<Line<'static>>], column: usize, width: usize) {
 fn fit(sheet: &Sheet, scrolled: usize, room: usize) -> Vec<(usize, usize)> {
     const NARROWEST: usize = 16;
     let indices = (0..sheet.frozen).chain(sheet.frozen + scrolled..sheet.columns.len());
-    let natural = |index: usize| if sheet.columns[index] == Width::Bar { 40 } else { sheet.widths[index] };
+    let natural = |index: usize| {
+        if sheet.columns[index] == Width::Bar {
+            40
+        } else {
+            sheet.widths[index]
+        }
+    };
     let capped = |index: usize, cap: usize| match sheet.columns[index] {
         // The other columns can be scrolled to, and the name cannot.
         Width::Name if index < sheet.frozen => natural(index).min(cap.max(room / 4)),
@@ -116,7 +177,18 @@ fn fit(sheet: &Sheet, scrolled: usize, room: usize) -> Vec<(usize, usize)> {
         index == 0 || used <= room + 2
     };
     let shown: Vec<_> = indices.take_while(fits).collect();
-    let total = |cap: usize| shown.iter().map(|&index| capped(index, cap) + 2).sum::<usize>();
-    let cap = (1..=room.max(160)).rev().find(|&cap| total(cap) <= room + 2).unwrap_or(1);
-    shown.iter().map(|&index| (index, capped(index, cap))).collect()
+    let total = |cap: usize| {
+        shown
+            .iter()
+            .map(|&index| capped(index, cap) + 2)
+            .sum::<usize>()
+    };
+    let cap = (1..=room.max(160))
+        .rev()
+        .find(|&cap| total(cap) <= room + 2)
+        .unwrap_or(1);
+    shown
+        .iter()
+        .map(|&index| (index, capped(index, cap)))
+        .collect()
 }

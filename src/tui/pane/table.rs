@@ -26,17 +26,29 @@ struct Column {
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let (answer, cursor, has_focus) = (&*app.answer, app.cursor(), app.focus == Pane::Table);
     let table = &answer.table;
-    let inside =
-        canvas.frame(area, &title(app), &cursor.position(table.lines.len(), area.height.saturating_sub(3)), has_focus);
+    let inside = canvas.frame(
+        area,
+        &title(app),
+        &cursor.position(table.lines.len(), area.height.saturating_sub(3)),
+        has_focus,
+    );
     let inside = match answer.verdict.clone().filter(|_| inside.height > 3) {
         Some(verdict) => {
             let words = text::clip(&verdict.to_string(), inside.width.into()).into_owned();
             canvas.line(inside, 0, Line::styled(words, verdict.style));
-            Rect { y: inside.y + 1, height: inside.height - 1, ..inside }
+            Rect {
+                y: inside.y + 1,
+                height: inside.height - 1,
+                ..inside
+            }
         }
         None => inside,
     };
-    let body = Rect { y: inside.y + inside.height.min(1), height: inside.height.saturating_sub(1), ..inside };
+    let body = Rect {
+        y: inside.y + inside.height.min(1),
+        height: inside.height.saturating_sub(1),
+        ..inside
+    };
     canvas.areas.panes.push((Pane::Table, body));
     if table.lines.is_empty() {
         return canvas.notice(inside, &app.emptiness());
@@ -56,11 +68,19 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let longest = answer.widest(table.columns.len(), longest);
     let sorted_by = answer.question.sort().map(|sort| sort.field);
     while taken(&columns)
-        + longest.max(if answer.question.subject == Subject::Kernels { 30 } else { 0 }).min(width * 3 / 5)
+        + longest
+            .max(if answer.question.subject == Subject::Kernels {
+                30
+            } else {
+                0
+            })
+            .min(width * 3 / 5)
         > width
     {
-        let Some(last) =
-            columns.iter().rposition(|column| Some(column.field) != sorted_by).or(columns.len().checked_sub(1))
+        let Some(last) = columns
+            .iter()
+            .rposition(|column| Some(column.field) != sorted_by)
+            .or(columns.len().checked_sub(1))
         else {
             break;
         };
@@ -68,10 +88,16 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     }
     let name_width = width - taken(&columns);
 
-    let name_field = if answer.question.subject == Subject::Kernels { Field::Demangled } else { Field::Id };
+    let name_field = if answer.question.subject == Subject::Kernels {
+        Field::Demangled
+    } else {
+        Field::Id
+    };
     let name_heading = format!("{:GUTTER$}  {}", "", heading(app, name_field));
-    let mut headings =
-        vec![(Line::styled(format!("{name_heading:name_width$}"), app.theme.accent), Some(Action::Sort(name_field)))];
+    let mut headings = vec![(
+        Line::styled(format!("{name_heading:name_width$}"), app.theme.accent),
+        Some(Action::Sort(name_field)),
+    )];
     for column in &columns {
         let mut spans = cell::padded(
             Line::styled(column.heading.clone(), app.theme.accent),
@@ -83,14 +109,22 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     }
     canvas.strip(inside, headings);
 
-    let room =
-        |line: &model::Line| name_width.saturating_sub(GUTTER + text::width(&lead(line)) + text::width(&count(line)));
+    let room = |line: &model::Line| {
+        name_width.saturating_sub(GUTTER + text::width(&lead(line)) + text::width(&count(line)))
+    };
     let labels: Vec<_> = lines.iter().map(|line| app.answer.label(line)).collect();
-    let labels =
-        text::shorten_apart(&labels.iter().map(String::as_str).zip(lines.iter().map(room)).collect::<Vec<_>>());
+    let labels = text::shorten_apart(
+        &labels
+            .iter()
+            .map(String::as_str)
+            .zip(lines.iter().map(room))
+            .collect::<Vec<_>>(),
+    );
     for (row, (line, label)) in lines.iter().zip(labels).enumerate() {
         let mark = match line.severity {
-            _ if app.marked.iter().any(|(key, _)| *key == line.key) => Span::styled("●", app.theme.accent),
+            _ if app.marked.iter().any(|(key, _)| *key == line.key) => {
+                Span::styled("●", app.theme.accent)
+            }
             Some(severity) => cell::severity(severity, &app.theme),
             None => " ".into(),
         };
@@ -99,16 +133,27 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
             .iter()
             .flat_map(|pattern| pattern.find_iter(&label))
             .map(|hit| (hit.range(), app.theme.found));
-        let mut name = Line::from(vec![" ".into(), mark, Span::styled(lead(line), app.theme.dim)]);
+        let mut name = Line::from(vec![
+            " ".into(),
+            mark,
+            Span::styled(lead(line), app.theme.dim),
+        ]);
         name.spans.extend(cell::painted(&label, hits));
         name.push_span(Span::styled(count(line), app.theme.dim));
         let mut spans = cell::padded(name, name_width, false);
         for column in &columns {
             spans.push("  ".into());
-            spans.extend(cell::padded(column.cells[row].clone(), column.width, column.field.unit.is_numeric()));
+            spans.extend(cell::padded(
+                column.cells[row].clone(),
+                column.width,
+                column.field.unit.is_numeric(),
+            ));
         }
         let place = canvas.line(body, row, spans.into());
-        canvas.areas.clicks.push((place, Action::Select(Pane::Table, visible.start + row)));
+        canvas
+            .areas
+            .clicks
+            .push((place, Action::Select(Pane::Table, visible.start + row)));
         if visible.start + row == cursor.index {
             canvas.select(place, has_focus);
         }
@@ -121,12 +166,19 @@ fn title(app: &App) -> String {
         Subject::Kernels => ("Kernels", overview.kernels.len()),
         Subject::Objects => ("Code objects", overview.inventory.objects.len()),
     };
-    let (shown, more) = (app.answer.table.count, if overview.is_complete { "" } else { "+" });
+    let (shown, more) = (
+        app.answer.table.count,
+        if overview.is_complete { "" } else { "+" },
+    );
     // While loading, the table may have kernels that came after the count.
     let (all, mut parts) = (all.max(shown), vec![noun.to_owned()]);
     parts.push(format!(
         "{}{}{more}",
-        if shown == all { String::new() } else { text::grouped(shown as u64) + " of " },
+        if shown == all {
+            String::new()
+        } else {
+            text::grouped(shown as u64) + " of "
+        },
         text::grouped(all as u64)
     ));
     parts.extend(
@@ -137,27 +189,64 @@ fn title(app: &App) -> String {
             .find(|line| line.scope == question.scope)
             .map(|line| format!("in {}", line.label)),
     );
-    parts.extend(question.launch.block.map(|block| format!("{block} threads")));
-    parts.extend(question.launch.dynamic_shared.map(|bytes| format!("{} dynamic shared", text::bytes(bytes.into()))));
+    parts.extend(
+        question
+            .launch
+            .block
+            .map(|block| format!("{block} threads")),
+    );
+    parts.extend(
+        question
+            .launch
+            .dynamic_shared
+            .map(|bytes| format!("{} dynamic shared", text::bytes(bytes.into()))),
+    );
     parts.extend((!app.marked.is_empty()).then(|| format!("{} marked", app.marked.len())));
     parts.join(" · ")
 }
 
 fn heading(app: &App, field: Field) -> String {
-    let sort =
-        app.answer.question.sort().filter(|sort| sort.field == field || (field.is_name() && sort.field.is_name()));
-    format!("{}{}", field.heading, sort.map_or("", |sort| if sort.is_descending() { " ▼" } else { " ▲" }))
+    let sort = app
+        .answer
+        .question
+        .sort()
+        .filter(|sort| sort.field == field || (field.is_name() && sort.field.is_name()));
+    format!(
+        "{}{}",
+        field.heading,
+        sort.map_or("", |sort| if sort.is_descending() {
+            " ▼"
+        } else {
+            " ▲"
+        })
+    )
 }
 
 fn columns(app: &App, lines: &[model::Line]) -> Vec<Column> {
     let table = &app.answer.table;
-    let values: Vec<_> = lines.iter().map(|line| table.cells(line, &app.answer.question)).collect();
+    let values: Vec<_> = lines
+        .iter()
+        .map(|line| table.cells(line, &app.answer.question))
+        .collect();
     let columns = table.columns.iter().enumerate().map(|(index, &field)| {
-        let cells: Vec<_> = values.iter().map(|values| cell::of(field, &values[index], &app.theme)).collect();
+        let cells: Vec<_> = values
+            .iter()
+            .map(|values| cell::of(field, &values[index], &app.theme))
+            .collect();
         let heading = heading(app, field);
         // A column only ever widens, so that scrolling does not make the table shiver.
-        let needed = cells.iter().map(Line::width).chain([text::width(&heading)]).max().unwrap_or(0);
-        Column { field, heading, width: app.answer.widest(index, needed), cells }
+        let needed = cells
+            .iter()
+            .map(Line::width)
+            .chain([text::width(&heading)])
+            .max()
+            .unwrap_or(0);
+        Column {
+            field,
+            heading,
+            width: app.answer.widest(index, needed),
+            cells,
+        }
     });
     columns.collect()
 }
