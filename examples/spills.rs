@@ -7,9 +7,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .nth(1)
         .ok_or("name a library, wheel or folder")?;
     for kernel in Inventory::open(path)?.kernels(&Filter::parse("spills>0")?) {
-        let (spills, object) = (kernel.number("spills").unwrap_or(0), kernel.object());
+        let spills = kernel.number("spills").unwrap_or(0);
+        let object = kernel.object();
         // Names come from the file, so they are escaped before a terminal sees them.
-        let (processor, name) = (object.processor().unwrap_or("?"), kernel.demangled());
+        let processor = object.processor().unwrap_or("?");
+        let name = kernel.demangled();
         println!(
             "{spills:>6}  {:16}  {}",
             processor.escape_debug().to_string(),

@@ -85,15 +85,16 @@ fn visit(path: &Path) {
     };
     add_by_magic(&fs::read(path).unwrap());
     let all = Filter::default();
-    inventory
+    for bytes in inventory
         .objects(&all)
         .iter()
         .filter_map(|object| object.bytes().ok())
-        .for_each(|bytes| add_by_magic(&bytes));
-    inventory
-        .kernels(&all)
-        .iter()
-        .for_each(|kernel| add("name", kernel.name().as_bytes()));
+    {
+        add_by_magic(&bytes);
+    }
+    for kernel in inventory.kernels(&all).iter() {
+        add("name", kernel.name().as_bytes());
+    }
 }
 
 pub fn fill() {
@@ -150,7 +151,7 @@ pub fn fill() {
         "triton",
         br#"{"shared": 4096, "num_warps": 4, "num_stages": 2}"#,
     );
-    FILTERS
-        .iter()
-        .for_each(|filter| add("filter", filter.as_bytes()));
+    for filter in FILTERS.iter() {
+        add("filter", filter.as_bytes());
+    }
 }

@@ -102,7 +102,8 @@ pub fn section(file: &[u8], name: &str) -> std::ops::Range<usize> {
 
 /// A sound file, with `data` over the start of one section.
 fn with_section(host: &[u8], name: &str, data: &[u8]) -> Vec<u8> {
-    let (mut file, place) = (host.to_vec(), section(host, name));
+    let mut file = host.to_vec();
+    let place = section(host, name);
     build::patch(&mut file, place.start, &data[..data.len().min(place.len())]);
     file
 }

@@ -250,7 +250,11 @@ fn number(row: &Row, field: &str) -> Option<u64> {
 
 fn text(row: &Row, field: &str) -> Option<String> {
     let value = Field::find(field)?.get(row, Launch::default());
-    (value != query::Value::Null).then(|| value.text().into_owned())
+    if value != query::Value::Null {
+        Some(value.text().into_owned())
+    } else {
+        None
+    }
 }
 
 /// One entry of a bundle or fatbin, or a bare code object.

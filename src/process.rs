@@ -28,10 +28,8 @@ impl From<io::Error> for Failure {
 
 /// A program on PATH.
 pub(crate) fn find(name: &str) -> Option<PathBuf> {
-    let (path, file) = (
-        std::env::var_os("PATH")?,
-        format!("{name}{}", std::env::consts::EXE_SUFFIX),
-    );
+    let path = std::env::var_os("PATH")?;
+    let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
     std::env::split_paths(&path)
         .filter(|folder| !folder.as_os_str().is_empty())
         .map(|folder| folder.join(&file))
@@ -46,7 +44,8 @@ pub(crate) fn run(
     cancelled: &dyn Fn() -> bool,
 ) -> Result<String, Failure> {
     // Files, unlike pipes, never fill up, and need no thread to drain them.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
     let mut command = Command::new(program);
     command
         .args(arguments)
@@ -135,7 +134,8 @@ mod tests {
 
     #[test]
     fn a_cancelled_program_is_not_waited_for() {
-        let (started, minute) = (Instant::now(), Duration::from_secs(60));
+        let started = Instant::now();
+        let minute = Duration::from_secs(60);
         assert!(matches!(
             run(Path::new("sleep"), &["60".into()], minute, &|| true),
             Err(Failure::Cancelled)

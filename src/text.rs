@@ -118,10 +118,8 @@ pub(crate) fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
     let Some(room) = columns.checked_sub(1) else {
         return Cow::Borrowed("");
     };
-    let (head, tail) = (
-        fitting(text.chars(), room / 2),
-        fitting(text.chars().rev(), room - room / 2),
-    );
+    let head = fitting(text.chars(), room / 2);
+    let tail = fitting(text.chars().rev(), room - room / 2);
     Cow::Owned(format!(
         "{}…{}",
         &text[..head],
@@ -228,10 +226,8 @@ pub(crate) fn bytes(number: u64) -> String {
     let Some(power) = (1..=4).rev().find(|power| number >= 1 << (10 * power)) else {
         return number.to_string();
     };
-    let (scaled, unit) = (
-        number as f64 / (1u64 << (10 * power)) as f64,
-        ["K", "M", "G", "T"][power - 1],
-    );
+    let scaled = number as f64 / (1u64 << (10 * power)) as f64;
+    let unit = ["K", "M", "G", "T"][power - 1];
     if scaled < 9.95 && !number.is_multiple_of(1 << (10 * power)) {
         format!("{scaled:.1} {unit}")
     } else {

@@ -128,7 +128,8 @@ fn the_extracted_sample_has_the_facts_that_llvm_readelf_reads() {
         ("wavefront_size", ".wavefront_size"),
         ("max_threads", ".max_flat_workgroup_size"),
     ];
-    let (scratch, sample) = (Scratch::new(), fixture_arg("bundle.hipfb"));
+    let scratch = Scratch::new();
+    let sample = fixture_arg("bundle.hipfb");
     for processor in [
         "gfx90a",
         "gfx942",
@@ -211,7 +212,8 @@ fn occupancy_equals_clangs_remarks() {
         return;
     };
     let remark = Regex::new(r"(?s)Function Name: (\S+).*?Occupancy \[waves/SIMD\]: (\d+)").unwrap();
-    let (prelude, source) = (fixture_arg("src/hip.h"), fixture_arg("src/kernels.cu"));
+    let prelude = fixture_arg("src/hip.h");
+    let source = fixture_arg("src/kernels.cu");
     let flags = [
         "-Rpass-analysis=kernel-resource-usage",
         "-include",

@@ -52,7 +52,8 @@ fn a_gate_keeps_its_status_behind_a_closed_pipe() {
 
 #[test]
 fn a_baseline_is_read_as_ci_keeps_it() {
-    let (scratch, bundle) = (Scratch::new(), fixture_arg(BUNDLE));
+    let scratch = Scratch::new();
+    let bundle = fixture_arg(BUNDLE);
     let saved = scratch.json(&["kernels", &bundle]).bytes;
     scratch
         .write("old.json.gz", build::gzip(&saved))
@@ -82,7 +83,8 @@ fn a_baseline_is_read_as_ci_keeps_it() {
 
 #[test]
 fn a_gate_with_nothing_to_compare_is_refused() {
-    let (scratch, bundle) = (Scratch::new(), fixture_arg(BUNDLE));
+    let scratch = Scratch::new();
+    let bundle = fixture_arg(BUNDLE);
     scratch.write("empty/readme", "no code");
     scratch.write(
         "cut.json",
@@ -117,7 +119,8 @@ fn a_gate_with_nothing_to_compare_is_refused() {
 #[cfg(target_os = "linux")]
 #[test]
 fn many_small_members_and_a_long_pipe_fit_into_little_memory() {
-    let (scratch, cubin) = (Scratch::new(), padded_cubin(200_000));
+    let scratch = Scratch::new();
+    let cubin = padded_cubin(200_000);
     let names: Vec<_> = (0..1000).map(|index| format!("k{index}.cubin")).collect();
     scratch.write(
         "many.whl",
@@ -152,7 +155,8 @@ fn many_small_members_and_a_long_pipe_fit_into_little_memory() {
 
 #[test]
 fn a_symbol_that_would_stall_the_demangler_stays_mangled() {
-    let (scratch, symbol) = (Scratch::new(), format!("_Z1kI{}", "S_I".repeat(60)));
+    let scratch = Scratch::new();
+    let symbol = format!("_Z1kI{}", "S_I".repeat(60));
     scratch.write("k.ptx", ptx(&symbol));
     assert_eq!(
         scratch
@@ -198,7 +202,8 @@ fn extracting_again_replaces_the_files_but_never_an_input() {
 
 #[test]
 fn an_unusable_temporary_folder_is_not_the_fault_of_the_input() {
-    let (scratch, cubin) = (Scratch::new(), padded_cubin(30_000_000));
+    let scratch = Scratch::new();
+    let cubin = padded_cubin(30_000_000);
     scratch.write("big.whl", build::wheel(&[("k.cubin", &cubin)]));
     for path in ["big.whl", "-"] {
         let run = Run::with_input(
@@ -294,7 +299,8 @@ fn the_browser_ends_when_its_terminal_closes_without_a_signal() {
             script.map(Into::into).into(),
         ))
         .unwrap();
-    let (mut reader, mut seen) = (pair.master.try_clone_reader().unwrap(), Vec::new());
+    let mut reader = pair.master.try_clone_reader().unwrap();
+    let mut seen = Vec::new();
     while !String::from_utf8_lossy(&seen).contains("halve") {
         let mut buffer = [0; 4096];
         let length = reader.read(&mut buffer).unwrap();

@@ -14,7 +14,8 @@ use gpubrowse::{Filter, Inventory};
 /// Reads a file over and over while `spoil` is at work on it.
 fn read_while(path: &Path, spoil: impl Fn() + Sync) {
     let is_done = AtomicBool::new(false);
-    let (mut changes_seen, mut readings) = (0, 0);
+    let mut changes_seen = 0;
+    let mut readings = 0;
     std::thread::scope(|scope| {
         scope.spawn(|| {
             while !is_done.load(Relaxed) {
@@ -28,10 +29,8 @@ fn read_while(path: &Path, spoil: impl Fn() + Sync) {
                     continue;
                 };
                 changes_seen += inventory.unreadable().count();
-                let (objects, kernels) = (
-                    inventory.objects(&Filter::default()),
-                    inventory.kernels(&Filter::default()),
-                );
+                let objects = inventory.objects(&Filter::default());
+                let kernels = inventory.kernels(&Filter::default());
                 let of_kernels = kernels.iter().flat_map(|kernel| {
                     ["name", "declared_registers"].map(|field| kernel.text(field))
                 });

@@ -59,7 +59,8 @@ fn originals() -> Vec<(String, Vec<u8>)> {
             )
         })
         .collect();
-    let (amd, nvidia) = (gfx1100(), sm_120());
+    let amd = gfx1100();
+    let nvidia = sm_120();
     let members = [("amd", &amd[..]), ("nvidia", &nvidia[..])];
     let embedded = [small_bundle(), Method::Zstd.pack(&nvidia), amd.clone()].concat();
     let metallib = metal::library(15, &[("k", metal::KERNEL, metal::AIR)], false);
@@ -252,18 +253,21 @@ fn random_fatbin(rng: &mut Rng, packed: &mut Vec<Packed>) -> Vec<u8> {
 
 #[test]
 fn what_is_built_is_read_back() {
-    let (scratch, mut rng, mut packed) = (Scratch::new(), Rng::with_seed(1), Vec::new());
+    let scratch = Scratch::new();
+    let mut rng = Rng::with_seed(1);
+    let mut packed = Vec::new();
     for number in 0..100 {
         let is_amd = rng.bool();
         let mut joined = build::Fields::default();
         for _ in 0..rng.usize(1..4) {
-            joined = match is_amd {
-                true => joined
+            joined = if is_amd {
+                joined
                     .align(4096)
-                    .bytes(&random_bundle(&mut rng, &mut packed)),
-                false => joined
+                    .bytes(&random_bundle(&mut rng, &mut packed))
+            } else {
+                joined
                     .bytes(&random_fatbin(&mut rng, &mut packed))
-                    .bytes(&[0; 8][..rng.usize(..2) * 8]),
+                    .bytes(&[0; 8][..rng.usize(..2) * 8])
             };
         }
         let section = rng
@@ -395,7 +399,8 @@ fn a_tar_cut_between_members_is_malformed() {
 #[test]
 fn entries_that_share_their_bytes_do_not_multiply_them() {
     const ENTRIES: u64 = 2000;
-    let (id, mut code) = (hip_id("gfx1100"), gfx1100());
+    let id = hip_id("gfx1100");
+    let mut code = gfx1100();
     code.resize(4 << 20, 0);
     let code_at = 32 + ENTRIES * (24 + id.len() as u64);
     let mut bundle = build::start(b"__CLANG_OFFLOAD_BUNDLE__").u64(ENTRIES);

@@ -103,10 +103,8 @@ fn our_decoder_and_llvm_give_one_text_for_every_kernel() {
     let texts = |more: &[&str]| {
         gpubrowse(&[&["disasm", "bundle.hipfb", "--format", "json"], more].concat()).exits(0)
     };
-    let (ours, theirs) = (
-        texts(&[]),
-        texts(&["--llvm-objdump", objdump.to_str().unwrap()]),
-    );
+    let ours = texts(&[]);
+    let theirs = texts(&["--llvm-objdump", objdump.to_str().unwrap()]);
     assert!(
         ours.rows().len() > 50
             && ours.column("program")[0]
@@ -266,10 +264,8 @@ mod mocked {
 
     #[test]
     fn without_nvdisasm_the_mnemonics_are_still_shown() {
-        let (scratch, cubin) = (
-            Scratch::new(),
-            fixture_arg("cases/inside/kinds-sm_80.cubin"),
-        );
+        let scratch = Scratch::new();
+        let cubin = fixture_arg("cases/inside/kinds-sm_80.cubin");
         if !["/usr/local/cuda", "/opt/cuda"]
             .iter()
             .any(|toolkit| Path::new(toolkit).exists())

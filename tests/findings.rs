@@ -106,7 +106,8 @@ fn a_function_s_own_wavefront_size_decides() {
 
 #[test]
 fn a_container_s_damage_is_one_finding() {
-    let (code, scratch) = (common::gfx1100(), Scratch::new());
+    let code = common::gfx1100();
+    let scratch = Scratch::new();
     let entries = ["gfx1100", "gfx1100"].map(|target| (build::hip_id(target), &code[..]));
     let mut bundle = build::compressed_bundle(&build::bundle(&entries, 8), 3, Method::Zstd);
     // The hash follows the two sizes.

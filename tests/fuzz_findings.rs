@@ -39,13 +39,17 @@ fn with_note(owner: &[u8], kind: u32, contents: &[u8], copies: usize) -> Vec<u8>
     let mut file = build::library(&sections);
     patch(&mut file, 18, &224u16.to_le_bytes());
     let first = section_header(&file, 1);
-    (1..copies).for_each(|copy| file.copy_within(first..first + 64, first + 64 * copy));
+    for copy in 1..copies {
+        file.copy_within(first..first + 64, first + 64 * copy);
+    }
     file
 }
 
 #[test]
 fn few_entries_may_share_their_bytes() {
-    let (id, code, count) = (hip_id("gfx1100"), gfx1100(), 500);
+    let id = hip_id("gfx1100");
+    let code = gfx1100();
+    let count = 500;
     let mut bundle = start(b"__CLANG_OFFLOAD_BUNDLE__").u64(count);
     for _ in 0..count {
         bundle = bundle
@@ -103,7 +107,8 @@ fn a_long_kpack_key_is_not_copied_to_every_entry() {
 
 #[test]
 fn section_names_without_an_end_do_not_stop_the_scan() {
-    let (code, long) = (gfx1100(), "n".repeat(1 << 20));
+    let code = gfx1100();
+    let long = "n".repeat(1 << 20);
     let mut sections = vec![("", SHT_PROGBITS, &b"x"[..]); 100];
     sections[0].0 = &long;
     sections.push((".data", SHT_PROGBITS, &code));

@@ -152,10 +152,8 @@ fn a_link_out_of_a_folder_is_read_and_a_broken_one_hides_nothing() {
 
 #[test]
 fn a_thin_archive_is_followed_to_its_members() {
-    let (amd, nvidia) = (
-        fixture_bytes("cases/amd/host-two-bundles.o"),
-        fixture_bytes("cases/nvidia/host.o"),
-    );
+    let amd = fixture_bytes("cases/amd/host-two-bundles.o");
+    let nvidia = fixture_bytes("cases/nvidia/host.o");
     let scratch = Scratch::new();
     scratch.write(
         "build/libthin.a",
@@ -383,7 +381,8 @@ fn a_text_bundle_lists_its_entries() {
 
 #[test]
 fn a_kpack_archive_opens_by_itself() {
-    let (first, second) = (gfx1030(), gfx1100());
+    let first = gfx1030();
+    let second = gfx1100();
     let scratch = Scratch::new();
     for method in [Method::None, Method::Zstd] {
         let archive = build::kpack(
@@ -469,7 +468,9 @@ fn a_split_library_without_its_archive_names_the_paths_tried() {
 
 #[test]
 fn extract_writes_each_object_unpacked_under_a_name_of_its_own() {
-    let (amd, nvidia, module) = (gfx1100(), sm_120(), ptx("k"));
+    let amd = gfx1100();
+    let nvidia = sm_120();
+    let module = ptx("k");
     let bundle = build::compressed_bundle(
         &build::bundle(&[(hip_id("gfx1100"), &amd[..])], 4096),
         3,

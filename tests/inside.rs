@@ -227,7 +227,8 @@ fn section(file: &[u8], name: &str) -> std::ops::Range<usize> {
 
 #[test]
 fn damaged_debug_sections_hide_no_code() {
-    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    let scratch = Scratch::new();
+    let mut random = fastrand::Rng::with_seed(1);
     let no_nvdisasm = |args: &[&str]| Run::of(scratch.command().env_clear().args(args));
     for (input, name) in [
         (NEST, ".debug_line"),
@@ -238,7 +239,9 @@ fn damaged_debug_sections_hide_no_code() {
         for round in 0..12 {
             let mut bytes = fixture_bytes(input);
             let place = section(&bytes, name);
-            (0..1 << round).for_each(|_| bytes[random.usize(place.clone())] = random.u8(..));
+            for _ in 0..1 << round {
+                bytes[random.usize(place.clone())] = random.u8(..);
+            }
             scratch.write("k", bytes);
             let run = no_nvdisasm(&["explain", "k", "-k", "nest", "--format", "json"]).exits(0);
             assert_eq!(list(&run.rows()[0]["code"]).len(), whole);
@@ -388,7 +391,8 @@ fn config_files() -> [(&'static str, Vec<u8>); 2] {
 
 #[test]
 fn tritons_json_counts_in_a_wheel_and_yields_to_the_flag() {
-    let (scratch, [(cubin, code), (name, text)]) = (Scratch::new(), config_files());
+    let scratch = Scratch::new();
+    let [(cubin, code), (name, text)] = config_files();
     let saved_on_windows = [b"\xef\xbb\xbf", &text[..], b"\r\n"].concat();
     scratch.write(
         "k.whl",
@@ -415,7 +419,8 @@ fn tritons_json_counts_in_a_wheel_and_yields_to_the_flag() {
 
 #[test]
 fn a_damaged_json_is_a_note() {
-    let (scratch, [(cubin, code), (name, text)]) = (Scratch::new(), config_files());
+    let scratch = Scratch::new();
+    let [(cubin, code), (name, text)] = config_files();
     for (json, is_noted) in [
         (&text[..100], true),
         (br#"{"num_warps": 4, "shared": -1}"#, true),

@@ -44,7 +44,8 @@ fn the_sample_has_the_facts_that_cuobjdump_reads() {
     let Some(cuobjdump) = tool("cuobjdump") else {
         return;
     };
-    let (scratch, sample) = (Scratch::new(), fixture_arg("kernels.fatbin"));
+    let scratch = Scratch::new();
+    let sample = fixture_arg("kernels.fatbin");
     let theirs = their_usage(&scratch, &cuobjdump, &sample);
     assert_eq!(theirs.len(), 4 * 13);
     assert_eq!(
@@ -58,11 +59,9 @@ fn extracted_cubins_equal_those_that_cuobjdump_extracts() {
     let Some(cuobjdump) = tool("cuobjdump") else {
         return;
     };
-    let (ours, theirs, sample) = (
-        Scratch::new(),
-        Scratch::new(),
-        fixture_arg("kernels.fatbin"),
-    );
+    let ours = Scratch::new();
+    let theirs = Scratch::new();
+    let sample = fixture_arg("kernels.fatbin");
     theirs.tool(&cuobjdump, &["-xelf", "all", &sample]);
     ours.run(&["extract", &sample, "-f", "kind=cubin", "-o", "."])
         .exits(0);
@@ -172,10 +171,8 @@ fn with_many_sections(cubin: &[u8]) -> Vec<u8> {
         let info = moved(number::<4>(header, 44));
         patch(header, 44, &info.to_le_bytes());
     }
-    let (symbols_at, symbols_len) = (
-        number::<8>(&headers[SYMTAB], 24),
-        number::<8>(&headers[SYMTAB], 32),
-    );
+    let symbols_at = number::<8>(&headers[SYMTAB], 24);
+    let symbols_len = number::<8>(&headers[SYMTAB], 32);
     let mut indices = Fields::default();
     for symbol in file[symbols_at..][..symbols_len].chunks_mut(24) {
         let section = number::<2>(symbol, 6);

@@ -23,7 +23,8 @@ fn each(list: &Value, field: &str) -> Vec<Value> {
 }
 
 fn wheel(amd: &str) -> Vec<u8> {
-    let (amd, nvidia) = (fixture_bytes(amd), fixture_bytes("cases/nvidia/libtwo.so"));
+    let amd = fixture_bytes(amd);
+    let nvidia = fixture_bytes("cases/nvidia/libtwo.so");
     build::wheel(&[
         ("pkg/amd.so", &amd),
         ("pkg/nvidia.so", &nvidia),
@@ -99,7 +100,9 @@ fn fail_on_sets_what_a_gap_is() {
 
 #[test]
 fn a_processor_can_load_and_still_lack_a_kernel() {
-    let (scratch, gfx1100, gfx1030) = (Scratch::new(), common::gfx1100(), common::gfx1030());
+    let scratch = Scratch::new();
+    let gfx1100 = common::gfx1100();
+    let gfx1030 = common::gfx1030();
     let entries = [
         (build::hip_id("gfx1100"), &gfx1100[..]),
         (build::hip_id("gfx1030"), &gfx1030[..]),
@@ -247,13 +250,15 @@ fn sizes_add_up_to_the_size_on_disk() {
 
 #[test]
 fn entries_that_share_bytes_count_them_once() {
-    let (scratch, code) = (Scratch::new(), common::gfx1100());
+    let scratch = Scratch::new();
+    let code = common::gfx1100();
     let mut bundle = build::bundle(
         &["gfx1100", "gfx1101"].map(|target| (build::hip_id(target), &code[..])),
         8,
     );
     // The second entry's offset becomes the first's.
-    let (first, second) = (32, 32 + 24 + build::hip_id("gfx1100").len());
+    let first = 32;
+    let second = 32 + 24 + build::hip_id("gfx1100").len();
     bundle.copy_within(first..first + 8, second);
     let answer = scratch
         .write("k.hipfb", &bundle)
@@ -275,7 +280,9 @@ fn only_a_share_of_a_stream_is_estimated() {
 
 #[test]
 fn dropping_a_twin_from_a_compressed_bundle_saves_little() {
-    let (scratch, gfx1100, gfx1030) = (Scratch::new(), common::gfx1100(), common::gfx1030());
+    let scratch = Scratch::new();
+    let gfx1100 = common::gfx1100();
+    let gfx1030 = common::gfx1030();
     let entries = [
         ("gfx1030", &gfx1030),
         ("gfx1100", &gfx1100),
@@ -300,7 +307,8 @@ fn dropping_a_twin_from_a_compressed_bundle_saves_little() {
 
 #[test]
 fn a_second_copy_of_a_kernel_is_counted() {
-    let (scratch, bundle) = (Scratch::new(), fixture_bytes("bundle.hipfb"));
+    let scratch = Scratch::new();
+    let bundle = fixture_bytes("bundle.hipfb");
     let code: u64 = json_of(&["kernels", "bundle.hipfb"])
         .column("code_bytes")
         .iter()
@@ -366,10 +374,8 @@ fn gates_trip_in_one_direction_and_allow_excuses_a_template() {
             .status
             .unwrap()
     };
-    let (forth, back) = (
-        ["bundle.hipfb", "bundle-next.hipfb"],
-        ["bundle-next.hipfb", "bundle.hipfb"],
-    );
+    let forth = ["bundle.hipfb", "bundle-next.hipfb"];
+    let back = ["bundle-next.hipfb", "bundle.hipfb"];
     let gates = [
         "spills",
         "stack",
@@ -416,7 +422,8 @@ fn a_filter_keeps_a_change_when_either_side_matches() {
 
 #[test]
 fn saved_output_reads_back_however_a_shell_wrote_it() {
-    let (scratch, input) = (Scratch::new(), fixture_arg("kernels.fatbin"));
+    let scratch = Scratch::new();
+    let input = fixture_arg("kernels.fatbin");
     let saved = json_of(&["kernels", "kernels.fatbin"]).stdout;
     let marked = format!("\u{feff}{}", saved.replace('\n', "\r\n"));
     let utf16: Vec<_> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -544,7 +551,8 @@ fn repeats_cancel_before_they_pair_and_namespaces_may_change() {
 
 #[test]
 fn another_ptx_body_is_a_change() {
-    let (scratch, old) = (Scratch::new(), String::from_utf8(common::ptx("k")).unwrap());
+    let scratch = Scratch::new();
+    let old = String::from_utf8(common::ptx("k")).unwrap();
     scratch
         .write("new.ptx", old.replace("ret;", "trap;"))
         .write("old.ptx", old);

@@ -22,10 +22,8 @@ fn assembly(fatbin: &[u8]) -> String {
 
 #[test]
 fn nvcc_objects_for_link_time_optimisation_have_their_fatbin_as_assembly() {
-    let (scratch, text) = (
-        Scratch::new(),
-        assembly(&fixture_bytes("cases/faults/with-ptx.fatbin")),
-    );
+    let scratch = Scratch::new();
+    let text = assembly(&fixture_bytes("cases/faults/with-ptx.fatbin"));
     let wanted = gpubrowse(&[
         "kernels",
         "cases/faults/with-ptx.fatbin",
@@ -224,10 +222,8 @@ fn an_ignored_flag_and_an_empty_answer_are_explained() {
 
 #[test]
 fn a_gate_on_spills_says_which_kernels_do_not_record_them() {
-    let (old, new) = (
-        "cases/nvidia/cuda124-sm90a.cubin",
-        "cases/nvidia/sm90a.cubin",
-    );
+    let old = "cases/nvidia/cuda124-sm90a.cubin";
+    let new = "cases/nvidia/sm90a.cubin";
     for (input, is_blind) in [(old, true), (new, false)] {
         for args in [
             &["check", input, "--deny", "spills"][..],

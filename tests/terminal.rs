@@ -38,16 +38,16 @@ impl Terminal {
         builder.cwd(env!("CARGO_MANIFEST_DIR"));
         builder.env("TERM", "xterm-256color");
         // Neither the user's settings nor the user's clipboard.
-        ["XDG_CONFIG_HOME", "HOME"]
-            .iter()
-            .for_each(|name| builder.env(name, env!("CARGO_TARGET_TMPDIR")));
+        for name in ["XDG_CONFIG_HOME", "HOME"].iter() {
+            builder.env(name, env!("CARGO_TARGET_TMPDIR"));
+        }
         builder.env("SSH_CONNECTION", "none");
-        ["TMUX", "DISPLAY", "NO_COLOR"]
-            .iter()
-            .for_each(|name| builder.env_remove(name));
+        for name in ["TMUX", "DISPLAY", "NO_COLOR"].iter() {
+            builder.env_remove(name);
+        }
         let child = pair.slave.spawn_command(builder).unwrap();
-        let (mut reader, (sender, output)) =
-            (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let (sender, output) = mpsc::channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = reader.read(&mut buffer) {

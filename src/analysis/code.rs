@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::format::model::Kind;
-use crate::format::{self, Context, cubin};
+use crate::format::{self, ReadContext, cubin};
 use crate::inventory::{CodeObject, ReadError, Row};
 use crate::isa::{self, Function, Program, external};
 use crate::name::Name;
@@ -63,7 +63,8 @@ impl Spans {
 
 impl ModuleText {
     pub fn of(object: &CodeObject) -> Result<Self, ReadError> {
-        let (bytes, mut spans) = (object.bytes()?, Spans::default());
+        let bytes = object.bytes()?;
+        let mut spans = Spans::default();
         if object.kind.is_text() {
             return Ok(Self {
                 text: bytes.text().into_owned(),
@@ -74,9 +75,12 @@ impl ModuleText {
         for module in cubin::kept_ptx(&bytes)? {
             let start = text.len();
             text += &module;
-            for kernel in
-                format::read_module(Kind::Ptx, &module.into_bytes().into(), &Context::default())
-                    .kernels
+            for kernel in format::read_module(
+                Kind::Ptx,
+                &module.into_bytes().into(),
+                &ReadContext::default(),
+            )
+            .kernels
             {
                 spans.0.extend(
                     kernel

@@ -114,7 +114,8 @@ impl Cell {
 
 impl Serialize for FileCoverage {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (mut map, package) = (serializer.serialize_map(None)?, self.file.package.as_ref());
+        let mut map = serializer.serialize_map(None)?;
+        let package = self.file.package.as_ref();
         map.serialize_entry("file", &self.file.label)?;
         map.serialize_entry("package", &package.map(|package| &package.name))?;
         map.serialize_entry("package_version", &package.map(|package| &package.version))?;
@@ -189,12 +190,11 @@ fn cells(objects: &[Row], kernels: &[Row]) -> Vec<Cell> {
             .extend(row.name());
     }
     let cell = |rows: Vec<&Row>| {
-        let (first, listed) = (
-            &rows[0].object,
-            rows.iter()
-                .filter(|row| row.object.kernel_count().is_some())
-                .count(),
-        );
+        let first = &rows[0].object;
+        let listed = rows
+            .iter()
+            .filter(|row| row.object.kernel_count().is_some())
+            .count();
         let present: HashSet<_> = rows
             .iter()
             .flat_map(|row| row.object.kernels())

@@ -55,11 +55,9 @@ mod tests {
             wanted: Some(std::sync::Arc::new(|_| false)),
             ..Options::default()
         });
-        let (all, launch, side) = (
-            &Filter::default(),
-            Launch::default(),
-            diff::Side::Inventory(&unread),
-        );
+        let all = &Filter::default();
+        let launch = Launch::default();
+        let side = diff::Side::Inventory(&unread);
         assert!(sendable(findings::check(&unread, all, launch)).is_empty());
         assert!(sendable(diff::diff(side, side, all, launch)).is_empty());
         assert_eq!(
@@ -106,7 +104,8 @@ mod tests {
 
     #[test]
     fn the_term_of_a_size_row_selects_that_row_alone() {
-        let (inventory, launch) = (samples(Options::default()), Launch::default());
+        let inventory = samples(Options::default());
+        let launch = Launch::default();
         for by in size::By::ALL {
             for row in size(&inventory, &Filter::default(), launch, by).rows {
                 let Some(term) = &row.term else { continue };

@@ -113,7 +113,8 @@ impl Gpu {
             Regex::new(r"(?i)^(gpu \d+|(marketing )?name):\s*(amdgcn-amd-amdhsa--)?|^amdgcn-amd-amdhsa--|\s*\(uuid.*")
                 .expect("a valid pattern")
         });
-        let (given, name) = (name.trim(), &*FRAME.replace_all(name.trim(), ""));
+        let given = name.trim();
+        let name = &*FRAME.replace_all(name.trim(), "");
         let (base, features) = name.split_at(name.find(':').unwrap_or(name.len()));
         let processor = processor_of(&base.trim().to_lowercase())
             .ok_or_else(|| GpuError::Unknown(base.to_owned()))?;
@@ -206,9 +207,9 @@ fn hint(name: &str) -> String {
         .filter(|(likeness, _)| *likeness > 0.8)
         .collect();
     // The names that hold all that was asked for come first.
-    near.iter_mut()
-        .filter(|(_, label)| is_within(name, label))
-        .for_each(|(likeness, _)| *likeness += 1.0);
+    for (likeness, _) in near.iter_mut().filter(|(_, label)| is_within(name, label)) {
+        *likeness += 1.0;
+    }
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     match near
         .iter()

@@ -277,7 +277,8 @@ mod tests {
 
     #[test]
     fn a_familys_member_serves_lunar_lake_where_the_same_code_by_version_does_not() {
-        let (gpu, code) = (Xe::parse("lnl-m").unwrap(), target("20.1.0"));
+        let gpu = Xe::parse("lnl-m").unwrap();
+        let code = target("20.1.0");
         assert!(gpu.fit(&code, Form::Machine).is_some());
         assert!(gpu.looks_at(&target("bmg")) && !gpu.looks_at(&code));
         assert!(

@@ -122,12 +122,10 @@ impl Processor {
             )
             .map_or(0, |occupancy| occupancy.waves)
         };
-        let (registers, shared) = (
-            usage.allocated_registers,
-            usage
-                .shared
-                .saturating_add(launch.dynamic_shared.unwrap_or(0)),
-        );
+        let registers = usage.allocated_registers;
+        let shared = usage
+            .shared
+            .saturating_add(launch.dynamic_shared.unwrap_or(0));
         let now = waves(registers, shared);
         let (fit_registers, fit_shared) =
             if let Some(fit) = largest(registers, |r| waves(r, shared) > now) {
@@ -152,7 +150,8 @@ impl Processor {
 
 /// The largest value up to `most` that passes a test which holds for all smaller values too.
 fn largest(most: u32, passes: impl Fn(u32) -> bool) -> Option<u32> {
-    let (mut low, mut high) = (0, most);
+    let mut low = 0;
+    let mut high = most;
     while low < high {
         let middle = high - (high - low) / 2;
         if passes(middle) {

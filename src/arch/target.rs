@@ -69,8 +69,9 @@ impl Target {
             Some(number) => format!("sm_{number}"),
             None => processor.to_owned(),
         };
-        let (processor_len, vendor, processor) =
-            (text.len(), Vendor::of(&text), Processor::parse(&text));
+        let processor_len = text.len();
+        let vendor = Vendor::of(&text);
+        let processor = Processor::parse(&text);
         // xnack cannot be turned off there, so the target has no such feature, whatever a header says.
         if matches!(processor, Some(Processor::Amd(gfx)) if gfx.is_gfx125()) {
             features.xnack = None;

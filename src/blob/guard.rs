@@ -25,7 +25,8 @@ struct Slot {
 
 impl Slot {
     fn covers(&self, address: usize) -> bool {
-        let (start, end) = (self.start.load(SeqCst), self.end.load(SeqCst));
+        let start = self.start.load(SeqCst);
+        let end = self.end.load(SeqCst);
         // Another mapping may have taken the slot between the two loads.
         start != 0 && (start..end).contains(&address) && self.start.load(SeqCst) == start
     }

@@ -17,7 +17,9 @@ fn live() -> MutexGuard<'static, BTreeSet<PathBuf>> {
 #[cfg_attr(not(unix), expect(dead_code))]
 pub(crate) fn remove_all_then<T>(end: impl FnOnce() -> T) -> T {
     let live = live();
-    live.iter().for_each(|path| drop(fs::remove_file(path)));
+    for path in live.iter() {
+        drop(fs::remove_file(path));
+    }
     end()
 }
 
@@ -38,11 +40,13 @@ impl Drop for Entry {
 impl ScratchFile {
     /// A file that `is_private` is for its owner alone; any other has the usual permissions.
     pub fn write(folder: &Path, bytes: &[u8], is_private: bool) -> io::Result<Self> {
-        let (mut live, mut builder) = (live(), tempfile::Builder::new());
+        let mut live = live();
+        let mut builder = tempfile::Builder::new();
         builder.prefix(".gpubrowse-");
-        let made = match is_private {
-            true => builder.tempfile_in(folder),
-            false => builder.make_in(folder, |path| fs::File::create_new(path)),
+        let made = if is_private {
+            builder.tempfile_in(folder)
+        } else {
+            builder.make_in(folder, |path| fs::File::create_new(path))
         };
         let (mut open, file) = made?.into_parts();
         live.insert(file.to_path_buf());

@@ -16,7 +16,10 @@ use crate::text;
 
 pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) -> Outcome {
     let (inventory, rows) = listings::select(invocation, paths);
-    let (format, mut kept, mut printed, mut lack) = (invocation.format, Vec::new(), 0, None);
+    let format = invocation.format;
+    let mut kept = Vec::new();
+    let mut printed = 0;
+    let mut lack = None;
     // Text is printed as it comes, since a whole library has gigabytes of it.
     let exit = Batch {
         rows: &rows,
@@ -24,9 +27,12 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
         with_live: false,
     }
     .run(
-        |_, row, code| match format.is_for_programs() {
-            true => (code.lack.clone(), String::new(), Some(code)),
-            false => (code.lack.clone(), text_of(row, &code, format), None),
+        |_, row, code| {
+            if format.is_for_programs() {
+                (code.lack.clone(), String::new(), Some(code))
+            } else {
+                (code.lack.clone(), text_of(row, &code, format), None)
+            }
         },
         |row, (own_lack, text, code)| {
             kept.extend(code.map(|code| (row, code)));

@@ -30,12 +30,14 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
     let allowed = Places::parse(&args.allow).map_err(Failure::usage)?;
     let patience = invocation.flags.time_limit.unwrap_or(PATIENCE);
     let (machine, is_whole) = machine(args, patience)?;
-    let (mut paths, mut options) = (args.paths.clone(), invocation.frugal(invocation.options()));
+    let mut paths = args.paths.clone();
+    let mut options = invocation.frugal(invocation.options());
     if paths.is_empty() {
         let environment = machine::environment(patience);
         let environment = environment
             .map_err(|why| Failure::Usage(format!("{why}: name a wheel, a folder or an image")))?;
-        (paths, options.left_out) = (environment.folders, environment.left_out);
+        paths = environment.folders;
+        options.left_out = environment.left_out;
     }
     if invocation.filter.is_empty() {
         options.wanted = Some(read_at_once(&machine));
@@ -68,11 +70,12 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
                 machine: &machine,
                 is_allowed: &is_allowed,
             };
-            match args.all {
-                true => answer.write(&mut Page::new(invocation, out), usize::MAX)?,
-                false => page::write_summary(invocation, MOST_LINES, out, |page, room| {
+            if args.all {
+                answer.write(&mut Page::new(invocation, out), usize::MAX)?
+            } else {
+                page::write_summary(invocation, MOST_LINES, out, |page, room| {
                     answer.write(page, room)
-                })?,
+                })?
             }
         }
     }

@@ -21,7 +21,9 @@ const MOST_SITES: usize = 6;
 
 pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) -> Outcome {
     let (inventory, rows) = listings::select(invocation, paths);
-    let (format, sources, mut printed) = (invocation.format, invocation.sources(), 0);
+    let format = invocation.format;
+    let sources = invocation.sources();
+    let mut printed = 0;
     const LINE_COLUMNS: [(&str, Unit); 6] = [
         ("source_file", Unit::Text),
         ("line", Unit::Count),
@@ -121,7 +123,9 @@ fn table(
     for index in (0..columns.len()).rev().collect::<Vec<_>>() {
         if rows.iter().all(|row| row[index] == Value::Null) {
             columns.remove(index);
-            rows.iter_mut().for_each(|row| drop(row.remove(index)));
+            for row in rows.iter_mut() {
+                drop(row.remove(index));
+            }
         }
     }
     page.table(&Listing::of_values("", columns, rows))
@@ -129,7 +133,8 @@ fn table(
 
 impl Words<'_> {
     fn write(&self, page: &mut Page) -> io::Result<()> {
-        let (row, code) = (self.row, &self.explanation.code);
+        let row = self.row;
+        let code = &self.explanation.code;
         let name = row.name().map_or("", |name| name.demangled());
         page.heading(&text::shorten(name, page.width().saturating_mul(2)))?;
         let config = row
@@ -189,11 +194,10 @@ impl Words<'_> {
         let mut shown = by_weight[..by_weight.len().min(MOST_LOOPS)].to_vec();
         shown.sort_by_key(|&id| code.loops.all[id].span.start);
         let rows = shown.into_iter().map(|id| {
-            let (each, origin) = (
-                &code.loops.all[id],
-                self.explanation
-                    .origin(self.explanation.closing(&code.loops.all[id])),
-            );
+            let each = &code.loops.all[id];
+            let origin = self
+                .explanation
+                .origin(self.explanation.closing(&code.loops.all[id]));
             let spills = Some(each.spills).filter(|_| !self.explanation.sites.is_empty());
             let line = origin.map(|origin| origin.line.to_string());
             vec![

@@ -20,7 +20,9 @@ pub(super) fn run(
     let inventory = invocation.load(inputs(paths), invocation.selective_options());
     let rows = list::select(invocation, &inventory, Subject::Objects);
     let fields = [Field::Id, Field::Target, Field::Kind, Field::Size];
-    let (mut written, mut existing, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
+    let mut written = Vec::new();
+    let mut existing = Vec::new();
+    let mut exit = Exit::Done;
     let extractor = Extractor::new(folder, force, &inventory.sources);
     for row in rows.iter().filter(|row| row.object.is_code()) {
         match extractor.write(&row.object) {

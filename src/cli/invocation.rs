@@ -52,10 +52,8 @@ impl Invocation {
     pub fn new(flags: Common) -> Result<Self, Failure> {
         let query = flags.filter.join(" ");
         let filter = Filter::parse(&query).map_err(|error| {
-            let (before, marked) = (
-                text::width(&query[..error.span.start]),
-                text::width(&query[error.span.clone()]),
-            );
+            let before = text::width(&query[..error.span.start]);
+            let marked = text::width(&query[error.span.clone()]);
             Failure::Usage(format!(
                 "in the filter: {error}\n  {query}\n  {}{}",
                 " ".repeat(before),
@@ -98,7 +96,8 @@ impl Invocation {
 
     /// How to read when every object is wanted.
     pub fn options(&self) -> Options {
-        let (flags, usual) = (&self.flags, Limits::default());
+        let flags = &self.flags;
+        let usual = Limits::default();
         let limits = Limits {
             buffer: Limit {
                 most: flags.max_unpacked.unwrap_or(usual.buffer.most),

@@ -60,15 +60,14 @@ fn stream(
     fields: &[Field],
     out: &mut Output,
 ) -> Outcome {
-    let (launch, most) = (
-        invocation.launch,
-        invocation.flags.top.unwrap_or(usize::MAX),
-    );
+    let launch = invocation.launch;
+    let most = invocation.flags.top.unwrap_or(usize::MAX);
     invocation.print(
         &columns::of_rows(subject, &[], fields.to_vec(), launch, false),
         out,
     )?;
-    let (mut selected, mut outcome) = (0, Ok(()));
+    let mut selected = 0;
+    let mut outcome = Ok(());
     let inventory = invocation.load_by(inputs(paths), options, |loader| {
         loader.stream(&mut |objects| {
             let files = inventory::files(objects);

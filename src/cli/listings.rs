@@ -66,8 +66,10 @@ impl<'a> Batch<'a> {
         finish: impl Fn(&Program, &Row, Listing) -> T + Sync,
         mut take: impl FnMut(&'a Row, T) -> io::Result<bool>,
     ) -> io::Result<Exit> {
-        let (mut said, mut exit, mut ready, mut next) =
-            (HashSet::default(), Exit::Done, HashMap::default(), 0);
+        let mut said = HashSet::default();
+        let mut exit = Exit::Done;
+        let mut ready = HashMap::default();
+        let mut next = 0;
         for jobs in self.jobs().chunks(4 * rayon::current_num_threads()) {
             let work = |job: &Vec<usize>| {
                 self.work(job, &finish).unwrap_or_else(|error| {
@@ -108,7 +110,9 @@ impl<'a> Batch<'a> {
         finish: impl Fn(&Program, &Row, Listing) -> T,
     ) -> Result<Outcomes<T>, code::CodeError> {
         let program = self.rows[job[0]].object.program()?;
-        let (mut outcomes, mut indices, mut functions) = (Vec::new(), Vec::new(), Vec::new());
+        let mut outcomes = Vec::new();
+        let mut indices = Vec::new();
+        let mut functions = Vec::new();
         for &index in job {
             match code::function(&program, &self.rows[index]) {
                 Ok(function) => {
@@ -133,7 +137,8 @@ impl<'a> Batch<'a> {
 
     /// The indices of rows that are listed together, all of one object, in the order in which they are needed.
     fn jobs(&self) -> Vec<Vec<usize>> {
-        let (mut jobs, mut open) = (Vec::<Vec<usize>>::new(), HashMap::default());
+        let mut jobs = Vec::<Vec<usize>>::new();
+        let mut open = HashMap::default();
         for (index, row) in self.rows.iter().enumerate() {
             let dialect = row.kernel().and_then(|kernel| Dialect::of(kernel).ok());
             let is_whole = dialect.is_some_and(|dialect| self.tools.reads_whole_objects(dialect));
@@ -141,7 +146,8 @@ impl<'a> Batch<'a> {
                 .entry(Arc::as_ptr(&row.object))
                 .or_insert((jobs.len(), 0u32));
             if !is_whole && (*bytes > JOB_BYTES || *job + 1 < jobs.len()) {
-                (*job, *bytes) = (jobs.len(), 0);
+                *job = jobs.len();
+                *bytes = 0;
             }
             *bytes = bytes.saturating_add(
                 row.kernel()

@@ -124,9 +124,9 @@ fn run(
                 .to_owned(),
         ));
     }
-    unused::flags(&command, &invocation.flags)
-        .iter()
-        .for_each(|warning| say(format_args!("warning: {warning}")));
+    for warning in unused::flags(&command, &invocation.flags).iter() {
+        say(format_args!("warning: {warning}"));
+    }
     if matches!(
         command,
         Command::Disasm(_) | Command::Explain(_) | Command::Extract { .. }

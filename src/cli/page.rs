@@ -82,10 +82,8 @@ impl<'a> Page<'a> {
     }
 
     fn begin(&mut self) -> io::Result<()> {
-        let (wants_gap, is_blank) = (
-            std::mem::take(&mut self.wants_gap),
-            std::mem::take(&mut self.is_blank),
-        );
+        let wants_gap = std::mem::take(&mut self.wants_gap);
+        let is_blank = std::mem::take(&mut self.is_blank);
         if wants_gap && !is_blank {
             writeln!(self.out)
         } else {
@@ -95,7 +93,8 @@ impl<'a> Page<'a> {
 
     /// A pipe gets whole lines.
     fn wrapped(&self, raw: &str, indent: usize) -> Vec<String> {
-        let (screen, text) = (self.screen, text::printable(raw));
+        let screen = self.screen;
+        let text = text::printable(raw);
         let text = if screen.ascii {
             text::to_ascii(&text).into()
         } else {

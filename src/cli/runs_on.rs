@@ -41,10 +41,10 @@ pub(super) fn run(invocation: &Invocation, args: &RunsOn, out: &mut dyn Write) -
     let (excused, gaps): (Vec<_>, Vec<_>) =
         gaps.partition(|(_, file)| args.fail_on.is_excused(file, &allowed));
     let has_gap = !gaps.is_empty() || verdicts.iter().any(|gpu| gpu.files.is_empty());
-    let closing = match invocation.format.is_for_programs() || each_file(&verdicts).next().is_none()
-    {
-        true => Vec::new(),
-        false => closing_lines(invocation, args, &inventory, &gaps, excused.len()),
+    let closing = if invocation.format.is_for_programs() || each_file(&verdicts).next().is_none() {
+        Vec::new()
+    } else {
+        closing_lines(invocation, args, &inventory, &gaps, excused.len())
     };
     if verdicts.iter().any(|gpu| gpu.files.is_empty()) {
         explain_emptiness(invocation, &inventory);
@@ -117,7 +117,8 @@ fn closing_lines(
     gaps: &[(&Gpu, &FileVerdict)],
     excused: usize,
 ) -> Vec<String> {
-    let (mut lines, gate) = (Vec::new(), args.fail_on.name());
+    let mut lines = Vec::new();
+    let gate = args.fail_on.name();
     let embedded = inventory::containers(&inventory.objects)
         .filter(|objects| objects[0].role() == Role::Embedded)
         .count();
@@ -401,9 +402,10 @@ fn lost_kernels(file: &FileVerdict) -> Option<String> {
         text::count(file.kernels, "kernel")
     );
     let named = some_kernels(&file.missing);
-    Some(match file.is_split_by_gpu {
-        true => format!("{share} exist only for other GPUs: {named}"),
-        false => format!("lacks {share}: {named}"),
+    Some(if file.is_split_by_gpu {
+        format!("{share} exist only for other GPUs: {named}")
+    } else {
+        format!("lacks {share}: {named}")
     })
 }
 

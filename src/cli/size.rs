@@ -18,7 +18,8 @@ use crate::text;
 /// With the other rows and the notes, this fills 24 lines.
 const MOST_GROUPS: usize = 15;
 pub(super) fn run(invocation: &Invocation, args: &Size, out: &mut dyn Write) -> Outcome {
-    let (flags, by) = (&invocation.flags, args.by);
+    let flags = &invocation.flags;
+    let by = args.by;
     if !flags.columns.is_empty() {
         return Err(Failure::Usage(
             "size has fixed columns; --by chooses its rows".to_owned(),
@@ -142,8 +143,10 @@ fn write_answer(
         takes_all_ptx,
     }) = dropping
     {
-        let (processors, about) = (processors.join(", "), if estimated { "about " } else { "" });
-        let (amount, share) = (text::bytes(bytes.stored), share(bytes.stored, total.stored));
+        let processors = processors.join(", ");
+        let about = if estimated { "about " } else { "" };
+        let amount = text::bytes(bytes.stored);
+        let share = share(bytes.stored, total.stored);
         let unit = if bytes.stored < 1024 { " bytes" } else { "" };
         page.line(&format!(
             "Dropping {processors} would save {about}{amount}{unit} ({share})."

@@ -40,7 +40,8 @@ pub(super) fn listing<'a>(
 }
 
 pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
-    let (filter, options) = (invocation.filter.clone(), invocation.selective_options());
+    let filter = invocation.filter.clone();
+    let options = invocation.selective_options();
     let wanted = move |object: &Arc<CodeObject>| {
         (object.kind.is_text() || object.kind == Kind::Cubin || !object.is_code())
             && filter.may_select(object)

@@ -39,20 +39,15 @@ pub(crate) fn list(data: &[u8]) -> Listing {
         let count = table.u64("bundle entry count")?;
         let room = table.left() / ENTRY_HEADER;
         listing.len = table.position() as usize;
-        (0..count).try_for_each(|_| next_entry(&mut table, listing)).map_err(|error| match count > room {
-            true => Error::Other(format!(
+        (0..count).try_for_each(|_| next_entry(&mut table, listing)).map_err(|error| if count > room { Error::Other(format!(
                 "the bundle's entry count is {count}, but there is room for at most {room} entries"
-            )),
-            false => error,
-        })
+            )) } else { error })
     })
 }
 
 fn next_entry(table: &mut Reader, listing: &mut Listing) -> Result<()> {
-    let (offset, size) = (
-        table.u64("bundle entry offset")?,
-        table.u64("bundle entry size")?,
-    );
+    let offset = table.u64("bundle entry offset")?;
+    let size = table.u64("bundle entry size")?;
     let id_len_at = table.position();
     let id_len = table.u64("bundle entry ID length")?;
     if !(1..=LONGEST_ID).contains(&id_len) {
@@ -158,7 +153,8 @@ impl Compressed {
         if digest[..8] == self.hash {
             return Ok(());
         }
-        let (stored, actual) = (crate::text::hex(&self.hash), crate::text::hex(&digest[..8]));
+        let stored = crate::text::hex(&self.hash);
+        let actual = crate::text::hex(&digest[..8]);
         Err(Error::Other(format!(
             "the bundle's stored hash is {stored}, but its contents hash to {actual}"
         )))

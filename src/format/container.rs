@@ -139,7 +139,8 @@ impl Listing {
             order.remove(cut);
         }
         order.sort_by_key(|entry| place(entry));
-        let (mut last, mut sharers) = (((0, 0), (0, 0)), 0);
+        let mut last = ((0, 0), (0, 0));
+        let mut sharers = 0;
         for entry in order {
             let (stored, member) = place(entry);
             if (stored, member) == last && sharers < MOST_SHARERS {

@@ -181,10 +181,8 @@ impl<'a> Elf<'a> {
             Ok(sections) => (sections, None),
             Err(error) => (Default::default(), Some(error)),
         };
-        let (budget, relocated_symbols) = (
-            Budget::for_input(data.len()),
-            (SectionIndex(0), Default::default()).into(),
-        );
+        let budget = Budget::for_input(data.len());
+        let relocated_symbols = (SectionIndex(0), Default::default()).into();
         Ok(Self {
             data,
             header,
@@ -345,11 +343,9 @@ impl<'a> Elf<'a> {
             .chunks_exact(if has_addends { 24 } else { 16 });
         let relocation = |entry| {
             let mut entry = Reader::new(entry);
-            let (offset, kind, symbol) = (
-                entry.u64("r_offset")?,
-                entry.u32("r_type")?,
-                entry.u32("r_sym")?,
-            );
+            let offset = entry.u64("r_offset")?;
+            let kind = entry.u32("r_type")?;
+            let symbol = entry.u32("r_sym")?;
             let symbol = self
                 .symbol(table, &[], symbol as usize)
                 .filter(|symbol| symbol.index > 0);
@@ -475,7 +471,11 @@ impl<'a> Elf<'a> {
             .filter(|&(_, size)| size > 0)
             .map(|(offset, size)| offset.saturating_add(size))
             .max()?;
-        (!self.table.is_empty() && end <= self.data.len() as u64).then_some(end as usize)
+        if !self.table.is_empty() && end <= self.data.len() as u64 {
+            Some(end as usize)
+        } else {
+            None
+        }
     }
 
     /// Bytes in the file by section, with the sections of all kernels added up: `.text.*`, `.nv.info.*`.

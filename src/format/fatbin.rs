@@ -48,10 +48,8 @@ mod flag {
 pub(crate) fn list(data: &[u8]) -> Listing {
     Listing::of(|listing| {
         let mut header = Reader::new(data).at(MAGIC.len() as u64);
-        let (version, header_size) = (
-            header.u16("fatbin version")?,
-            header.u16("fatbin header size")?,
-        );
+        let version = header.u16("fatbin version")?;
+        let header_size = header.u16("fatbin header size")?;
         let size = header.u64("fatbin size")?;
         if version != 1 {
             return Err(Error::unknown_version("fatbin", version));
@@ -171,7 +169,11 @@ impl<'a> Header<'a> {
                 .ok()?,
         )
         .trim_ascii();
-        (offset != 0 && !text.is_empty()).then(|| lossy(text))
+        if offset != 0 && !text.is_empty() {
+            Some(lossy(text))
+        } else {
+            None
+        }
     }
 
     fn packing(&self, stored: usize) -> Option<Packing> {
@@ -235,10 +237,8 @@ impl<'a> Header<'a> {
 
     fn add_members(&self, group: &Entry, listing: &mut Listing) -> Result<()> {
         let mut table = self.bytes.at(self.extra_at.into());
-        let (count, table_size) = (
-            table.u32("group member count")?,
-            table.u32("group table size")?,
-        );
+        let count = table.u32("group member count")?;
+        let table_size = table.u32("group table size")?;
         let mut table = table.take(u64::from(table_size).min(table.left()), "group table")?;
         for _ in 0..count {
             let member = Header::parse(table)?;

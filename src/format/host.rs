@@ -63,8 +63,10 @@ pub(crate) fn sections(data: &[u8]) -> Result<Vec<Section>> {
         "the file's headers cannot be read (is it cut short?)",
     ))?;
     let is_linked = file.kind() != ObjectKind::Relocatable;
-    let (mut sections, budget) = (Vec::new(), Budget::for_input(data.len()));
-    let (mut reads_names, is_apple) = (true, file.format() == object::BinaryFormat::MachO);
+    let mut sections = Vec::new();
+    let budget = Budget::for_input(data.len());
+    let mut reads_names = true;
+    let is_apple = file.format() == object::BinaryFormat::MachO;
     for section in file.sections() {
         let Some((offset, size)) = section.file_range().filter(|&(_, size)| size > 0) else {
             continue;

@@ -34,10 +34,8 @@ pub(crate) fn list(data: &[u8]) -> Listing {
             .members()
         {
             let member = member.map_err(Error::about("fat binary member"))?;
-            let (name, (offset, size)) = (
-                lossy(Reader::new(member.name()).text(256)),
-                member.file_range(),
-            );
+            let name = lossy(Reader::new(member.name()).text(256));
+            let (offset, size) = member.file_range();
             let mut bytes = Reader::new(data).at(offset);
             let whole = bytes.span(size, "fat binary member");
             let stored = whole.clone().unwrap_or(bytes.rest());

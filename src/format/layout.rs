@@ -35,7 +35,8 @@ impl Layout {
     }
 
     pub fn structure(members: impl Iterator<Item = Option<Self>>, is_packed: bool) -> Option<Self> {
-        let (mut size, mut alignment) = (0u32, 1);
+        let mut size = 0u32;
+        let mut alignment = 1;
         for member in members {
             let own = if is_packed { 1 } else { member?.alignment };
             size = size

@@ -30,14 +30,12 @@ pub(crate) fn in_bitcode(bitcode: &[u8]) -> Result<Vec<Section>> {
 
 /// GCC keeps a file's assembly in one compressed section, of which `limit` bytes are unpacked.
 pub(crate) fn in_gcc_assembly(section: &[u8], limit: u64) -> Result<Vec<Section>> {
-    let (method, mut text) = (
-        if section.starts_with(ZSTD_MAGIC) {
-            Method::Zstd
-        } else {
-            Method::Zlib
-        },
-        Vec::new(),
-    );
+    let method = if section.starts_with(ZSTD_MAGIC) {
+        Method::Zstd
+    } else {
+        Method::Zlib
+    };
+    let mut text = Vec::new();
     compression::unpack(
         Packing {
             method,

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::model::{Detail, Kernel, Module, PortableKernel, Status};
 use super::reader::{Budget, Error, Reader, Result, until_nul};
-use super::{Context, llvm};
+use super::{ReadContext, llvm};
 use crate::arch::nvidia::driver::Version;
 use crate::arch::{Target, apple};
 
@@ -29,7 +29,8 @@ impl std::fmt::Display for System {
 /// The size that its header states. The magic alone is not enough, since `MTLBuffer` and the like begin with it too.
 pub(crate) fn stated_len(bytes: &[u8]) -> Option<u64> {
     let mut header = Reader::new(bytes).at(16);
-    let (len, list) = (header.u64("").ok()?, header.u64("").ok()?);
+    let len = header.u64("").ok()?;
+    let list = header.u64("").ok()?;
     (bytes.starts_with(MAGIC) && list == HEADER && len >= HEADER).then_some(len)
 }
 
@@ -46,16 +47,15 @@ struct Function<'a> {
 
 impl<'a> Function<'a> {
     fn parse(list: &mut Reader<'a>) -> Result<Self> {
-        let (offset, size) = (list.position(), list.u32("function's size")?);
+        let offset = list.position();
+        let size = list.u32("function's size")?;
         let size = size.checked_sub(4).ok_or(Error::Invalid {
             field: "function's size",
             offset,
             value: size.into(),
         })?;
-        let (mut tags, mut function) = (
-            Reader::new(list.take(size.into(), "function's tags")?),
-            Self::default(),
-        );
+        let mut tags = Reader::new(list.take(size.into(), "function's tags")?);
+        let mut function = Self::default();
         loop {
             let tag: [u8; 4] = tags.array("function's tag")?;
             if &tag == b"ENDT" {
@@ -77,7 +77,7 @@ impl<'a> Function<'a> {
     }
 
     /// With what is wrong with its bitcode, if anything.
-    fn kernel(&self, bitcode: &Result<&[u8]>, context: &Context) -> (Kernel, Result<()>) {
+    fn kernel(&self, bitcode: &Result<&[u8]>, context: &ReadContext) -> (Kernel, Result<()>) {
         let hash = self
             .hash
             .and_then(|hash| hash.first_chunk().copied())
@@ -105,7 +105,7 @@ fn version(reader: &mut Reader) -> Result<Version> {
     ))
 }
 
-pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> Result<()> {
     module.implied_target = Some(Target::plain(apple::AIR));
     let file = Reader::new(bytes);
     let system = match file.at(11).array("metallib's system")? {
@@ -126,10 +126,8 @@ pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Resu
     {
         module.report(Status::Malformed, cut);
     }
-    let (mut list, bitcode_at) = (
-        file.at(file.at(24).u64("function list's offset")?),
-        file.at(72).u64("bitcode's offset")?,
-    );
+    let mut list = file.at(file.at(24).u64("function list's offset")?);
+    let bitcode_at = file.at(72).u64("bitcode's offset")?;
     let mut functions = Vec::new();
     let outcome = (0..list.u32("function count")?)
         .try_for_each(|_| Function::parse(&mut list).map(|each| functions.push(each)));
@@ -180,10 +178,8 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
     let mut shares = items.chunks(items.len().div_ceil(threads).max(SHARE));
     let all = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
     std::thread::scope(|scope| {
-        let (own, others): (_, Vec<_>) = (
-            shares.next(),
-            shares.map(|share| scope.spawn(|| all(share))).collect(),
-        );
+        let own = shares.next();
+        let others: Vec<_> = shares.map(|share| scope.spawn(|| all(share))).collect();
         let others = others.into_iter().flat_map(|thread| {
             thread
                 .join()

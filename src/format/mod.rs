@@ -38,7 +38,7 @@ use model::{Kind, Module, Param, Status};
 
 /// What the readers of one inventory share.
 #[derive(Debug, Default)]
-pub(crate) struct Context {
+pub(crate) struct ReadContext {
     pub names: Names,
     layouts: Mutex<HashMap<u64, Arc<[Param<'static>]>>>,
     /// Hashing reads every byte of code, so it is left out when nobody will look.
@@ -47,7 +47,7 @@ pub(crate) struct Context {
     reads_bitcode: bool,
 }
 
-impl Context {
+impl ReadContext {
     pub fn new(hash_code: bool, reads_bitcode: bool) -> Self {
         Self {
             hash_code,
@@ -72,12 +72,16 @@ impl Context {
 
     /// XXH3 with the default seed, which is a frozen specification: saved baselines hold these values.
     fn code_hash(&self, code: &[u8]) -> Option<u64> {
-        self.hash_code.then(|| xxhash_rust::xxh3::xxh3_64(code))
+        if self.hash_code {
+            Some(xxhash_rust::xxh3::xxh3_64(code))
+        } else {
+            None
+        }
     }
 }
 
 /// Reads one code object. Damage ends up in the module's status, beside whatever could be read.
-pub(crate) fn read_module(kind: Kind, bytes: &Blob, context: &Context) -> Module {
+pub(crate) fn read_module(kind: Kind, bytes: &Blob, context: &ReadContext) -> Module {
     let mut module = Module::default();
     let outcome = match kind {
         Kind::Amdgpu => amdgpu::read(bytes, context, &mut module),

@@ -429,7 +429,11 @@ pub(crate) struct Tuning {
 
 impl Tuning {
     pub(super) fn if_any(self) -> Option<Box<Self>> {
-        (self != Self::default()).then(|| Box::new(self))
+        if self != Self::default() {
+            Some(Box::new(self))
+        } else {
+            None
+        }
     }
 }
 

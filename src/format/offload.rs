@@ -24,10 +24,8 @@ pub(crate) fn list(data: &[u8]) -> Listing {
         let mut header = Reader::new(data).at(MAGIC.len() as u64);
         let version = header.u32("offload binary version")?;
         let size = header.u64("offload binary size")?;
-        let (first_entry, size_or_count) = (
-            header.u64("offload entry offset")?,
-            header.u64("offload entry count")?,
-        );
+        let first_entry = header.u64("offload entry offset")?;
+        let size_or_count = header.u64("offload entry count")?;
         let count = match version {
             1 => 1,
             2 => size_or_count,
@@ -43,10 +41,8 @@ pub(crate) fn list(data: &[u8]) -> Listing {
         let whole = header.at(0).take(size, "offload binary");
         listing.len = whole.as_ref().map_or(HEADER as usize, |whole| whole.len());
         let body = whole.clone().unwrap_or(data);
-        let (mut table, budget) = (
-            Reader::new(body).at(first_entry),
-            Budget::for_input(body.len()),
-        );
+        let mut table = Reader::new(body).at(first_entry);
+        let budget = Budget::for_input(body.len());
         for _ in 0..count {
             listing
                 .entries
@@ -63,20 +59,17 @@ pub(crate) fn list(data: &[u8]) -> Listing {
 fn next_entry(table: &mut Reader, version: u32, budget: &Budget) -> Result<Option<Entry>> {
     table.take(4, "offload image kind and producer")?;
     let flags = table.u32("offload entry flags")?;
-    let (map_at, map_count) = (
-        table.u64("offload map offset")?,
-        table.u64("offload map count")?,
-    );
-    let (image_at, image_size) = (
-        table.u64("offload image offset")?,
-        table.u64("offload image size")?,
-    );
+    let map_at = table.u64("offload map offset")?;
+    let map_count = table.u64("offload map count")?;
+    let image_at = table.u64("offload image offset")?;
+    let image_size = table.u64("offload image size")?;
 
     let mut entry = Entry::default();
     let mut map = table.at(map_at);
     for _ in 0..map_count {
         budget.spend(LONGEST_TEXT, "offload entries")?;
-        let (key_at, value_at) = (map.u64("offload map key")?, map.u64("offload map value")?);
+        let key_at = map.u64("offload map key")?;
+        let value_at = map.u64("offload map value")?;
         let value_len = if version >= 2 {
             map.u64("offload map value size")?
         } else {

@@ -92,7 +92,8 @@ impl<'a> Scanner<'a> {
                     place.start -= in_data::banner_len(&self.data[self.last_hit_end..start]);
                     entry.stored = 0..place.len();
                 }
-                (self.position, self.last_hit_end) = (place.end, place.end);
+                self.position = place.end;
+                self.last_hit_end = place.end;
                 return Ok(Some((place, hit)));
             }
             self.position = start + 1;

@@ -6,7 +6,7 @@ use spirv::{
     StorageClass,
 };
 
-use super::Context;
+use super::ReadContext;
 use super::layout::Layout;
 use super::model::{Detail, Kernel, Module, Note, Param, PortableKernel, threads};
 use super::reader::{Budget, Error, Reader, Result, lossy, until_nul};
@@ -75,7 +75,8 @@ pub(super) fn len_in_data(bytes: &[u8]) -> (Option<usize>, usize) {
         bytes.get(4..HEADER + 4),
         Some([0, 0..=6, 1, 0, .., 0, 0, 0, 0, 17, 0, 2, 0])
     );
-    let (mut end, mut read) = (None, 0);
+    let mut end = None;
+    let mut read = 0;
     for instruction in instructions(bytes)
         .map_while(Result::ok)
         .take_while(|_| is_header)
@@ -126,7 +127,9 @@ struct Tables<'a> {
 impl<'a> Tables<'a> {
     /// `None` when it lacks an operand, or names a type that has no known size.
     fn add(&mut self, each: Instruction<'a>) -> Option<()> {
-        let (op, first, second) = (each.op?, each.word(0), each.word(1));
+        let op = each.op?;
+        let first = each.word(0);
+        let second = each.word(1);
         let triple = |from| Some([each.word(from)?, each.word(from + 1)?, each.word(from + 2)?]);
         let layout = |id: Option<u32>| self.layouts.get(&id?).copied();
         let layout = match op {
@@ -184,7 +187,7 @@ impl<'a> Tables<'a> {
                 self.constants.insert(second?, each.word(2)?);
             }
             Op::ConstantComposite if second == self.block_override => {
-                drop(self.triples.insert(second?, triple(2)?))
+                self.triples.insert(second?, triple(2)?);
             }
             Op::Variable | Op::UntypedVariableKHR
                 if each.word(2)? == StorageClass::Workgroup as u32 =>
@@ -239,7 +242,7 @@ impl<'a> Tables<'a> {
         function: &Function,
         lists_all: bool,
         hash: Option<u64>,
-        context: &Context,
+        context: &ReadContext,
     ) -> Kernel {
         let detail = Detail::Portable(PortableKernel {
             hash,
@@ -298,12 +301,10 @@ impl<'a> Tables<'a> {
     }
 }
 
-pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> Result<()> {
     let mut header = Reader::new(bytes);
-    let ([_, minor, major, _], generator) = (
-        header.at(4).array("SPIR-V version")?,
-        header.at(8).u32("SPIR-V generator")?,
-    );
+    let [_, minor, major, _] = header.at(4).array("SPIR-V version")?;
+    let generator = header.at(8).u32("SPIR-V generator")?;
     header.take(HEADER as u64, "SPIR-V header")?;
     module.format_version = Some(format!("{major}.{minor}"));
     let mut tables = Tables::default();
@@ -322,7 +323,8 @@ pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Resu
         },
     ));
     // A kernel's own words name the module's types and functions by number, so only the whole tells a change.
-    let (hash, budget) = (context.code_hash(bytes), Budget::for_input(bytes.len()));
+    let hash = context.code_hash(bytes);
+    let budget = Budget::for_input(bytes.len());
     for entry in &tables.entries {
         let Some(function) = entry.word(1).and_then(|id| tables.functions.get(&id)) else {
             continue;

@@ -153,11 +153,10 @@ pub(crate) fn images(data: &[u8]) -> Vec<Result<Image>> {
         .zip(&mut images)
         .filter_map(|(address, image)| Some((address, image.as_mut().ok()?)))
         .collect();
-    let (holders, budget) = (
-        file.sections()
-            .filter(|each| matches!(each.name(), Ok(".data.rel.ro" | ".rdata" | ".data"))),
-        Budget::for_input(data.len()),
-    );
+    let holders = file
+        .sections()
+        .filter(|each| matches!(each.name(), Ok(".data.rel.ro" | ".rdata" | ".data")));
+    let budget = Budget::for_input(data.len());
     for (start, place) in holders
         .filter_map(|section| bytes_of(&section))
         .take_while(|(_, place)| budget.spend(place.len(), "").is_ok())

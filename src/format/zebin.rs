@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::Context;
+use super::ReadContext;
 use super::elf::{Elf, Symbol};
 use super::model::{Detail, Kernel, Module, Note, Param, Status, threads};
 use super::reader::{Error, Reader, Result, lossy, until_nul};
@@ -90,7 +90,7 @@ struct Argument {
     type_name: String,
 }
 
-pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> Result<()> {
     let elf = Elf::parse(bytes)?;
     if let Some(damage) = elf.damage {
         return Err(damage);
@@ -183,11 +183,9 @@ fn parse(text: &[u8]) -> Result<Info> {
 fn add_target(notes: &[u8], module: &mut Module) -> Result<()> {
     let mut notes = Reader::new(notes);
     while notes.left() >= 12 {
-        let (owner, size, kind) = (
-            notes.u32("note owner")?,
-            notes.u32("note size")?,
-            notes.u32("note type")?,
-        );
+        let owner = notes.u32("note owner")?;
+        let size = notes.u32("note size")?;
+        let kind = notes.u32("note type")?;
         notes.take(u64::from(owner).next_multiple_of(4), "note owner")?;
         let value = Reader::new(notes.take(
             u64::from(size).next_multiple_of(4).min(notes.left()),
@@ -213,7 +211,7 @@ fn add_target(notes: &[u8], module: &mut Module) -> Result<()> {
 }
 
 impl KernelInfo {
-    fn kernel(&self, states_spills: bool, context: &Context) -> Kernel {
+    fn kernel(&self, states_spills: bool, context: &ReadContext) -> Kernel {
         let own = &self.execution_env;
         let facts = ZebinKernel {
             barriers: own.barrier_count,

@@ -66,7 +66,8 @@ impl Cache {
         {
             return Ok(program.clone());
         }
-        let (program, mut kept) = (Arc::new(open()?), kept());
+        let program = Arc::new(open()?);
+        let mut kept = kept();
         kept.truncate(Self::PROGRAMS - 1);
         kept.push_front((Arc::downgrade(key), program.clone()));
         Ok(program)

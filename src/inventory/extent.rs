@@ -87,12 +87,14 @@ struct Packed {
 
 impl Origin for Packed {
     fn produce(&self) -> Result<Blob, ReadError> {
-        let (is_first, limit) = (self.damage.get().is_none(), self.allowance.limits.buffer);
+        let is_first = self.damage.get().is_none();
+        let limit = self.allowance.limits.buffer;
         if is_first {
             self.allowance
                 .admit(self.packing.claimed_size.unwrap_or(0))?;
         }
-        let (stored, mut plain) = (self.stored.open()?, blob::spare_buffer());
+        let stored = self.stored.open()?;
+        let mut plain = blob::spare_buffer();
         let outcome = compression::unpack(self.packing, &stored, limit.most, &mut plain);
         stored.release();
         if is_first {

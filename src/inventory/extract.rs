@@ -35,10 +35,8 @@ fn harmless(text: &str) -> String {
 impl CodeObject {
     /// `libx.so.0.1.3.gfx90a_xnack+.hsaco`. The ID makes it unique.
     fn extracted_name(&self) -> String {
-        let (file, target) = (
-            harmless(self.file().base_name()),
-            harmless(self.target_name()),
-        );
+        let file = harmless(self.file().base_name());
+        let target = harmless(self.target_name());
         let parts = [file.as_str(), &self.id, &target, self.kind.extension()];
         parts
             .into_iter()
@@ -74,10 +72,8 @@ impl<'a> Extractor<'a> {
 
     /// The file has all the decompressed bytes, or does not come to be.
     pub fn write(&self, object: &CodeObject) -> Result<PathBuf, ExtractError> {
-        let (bytes, name) = (
-            object.bytes().map_err(ExtractError::Unreadable)?,
-            object.extracted_name(),
-        );
+        let bytes = object.bytes().map_err(ExtractError::Unreadable)?;
+        let name = object.extracted_name();
         let path = self.folder.join(&name);
         let write = || {
             if self.folder.is_file() {

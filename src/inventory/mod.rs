@@ -132,10 +132,8 @@ pub(crate) fn passed_over(gpu: &Target, file: &[Arc<CodeObject>]) -> foldhash::H
             .iter()
             .flat_map(|object| object.kernels())
             .map(|kernel| kernel.name.stored());
-        let (container, is_compiled) = (
-            &image[0].container,
-            image.iter().any(|object| object.kind.is_machine_code()),
-        );
+        let container = &image[0].container;
+        let is_compiled = image.iter().any(|object| object.kind.is_machine_code());
         let is_offered = !container.is_exclusive
             || image
                 .iter()
@@ -177,7 +175,8 @@ pub(crate) fn relinked_from<'a>(
 /// Every object of one file that a GPU would load.
 pub(crate) fn loaded_by<'a>(gpu: &Target, file: &'a [Arc<CodeObject>]) -> Vec<&'a Arc<CodeObject>> {
     let is_linked = is_linked(file);
-    let (mut loaded, mut lacks_code) = (Vec::new(), false);
+    let mut loaded = Vec::new();
+    let mut lacks_code = false;
     let passed_over = passed_over(gpu, file);
     let offered =
         containers(file).filter(|container| !passed_over.contains(&container[0].container.index));

@@ -11,7 +11,7 @@ use crate::blob::Blob;
 use crate::format::compression::Method;
 use crate::format::container::Format;
 use crate::format::model::{Claim, Kernel, Kind, Module, Status};
-use crate::format::{self, Context, llvm};
+use crate::format::{self, ReadContext, llvm};
 
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
@@ -338,7 +338,7 @@ impl CodeObject {
     }
 
     /// Gives the payload if it had to unpack it, for whoever has more to do with it.
-    pub fn read(&self, context: &Context) -> Option<Blob> {
+    pub fn read(&self, context: &ReadContext) -> Option<Blob> {
         let mut payload = None;
         self.contents.get_or_init(|| {
             let mut contents = Contents::default();

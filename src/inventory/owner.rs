@@ -30,7 +30,8 @@ enum Key<'a> {
 }
 
 pub(crate) fn owners<'a>(files: impl IntoIterator<Item = &'a [Arc<CodeObject>]>) -> Vec<Owner<'a>> {
-    let (mut places, mut owners) = (HashMap::default(), Vec::<Owner>::new());
+    let mut places = HashMap::default();
+    let mut owners = Vec::<Owner>::new();
     for objects in files {
         let file = objects[0].file();
         let key = match &file.package {

@@ -71,8 +71,9 @@ impl Program {
 impl Analysis {
     pub fn of(program: &Program, mut listing: Listing) -> Self {
         listing.drop_padding();
-        let (function, instructions, mut caveats) =
-            (&listing.function, &listing.instructions, Vec::new());
+        let function = &listing.function;
+        let instructions = &listing.instructions;
+        let mut caveats = Vec::new();
         let frames = program
             .frames(function, instructions)
             .map_err(|lack| caveats.push(lack))
@@ -83,7 +84,8 @@ impl Analysis {
             listing.live = live.into_iter().map(Some).collect();
             has_relative = is_relative;
         }
-        let (has_live, is_amd) = (!listing.live.is_empty(), function.dialect == Dialect::Amd);
+        let has_live = !listing.live.is_empty();
+        let is_amd = function.dialect == Dialect::Amd;
         let has_flow = is_amd || program.decoder().is_ok();
         let doubts = [
             (!has_flow, "Loops are not known for this processor."),

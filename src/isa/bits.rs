@@ -21,7 +21,8 @@ impl Bits {
     pub fn parse(text: &str) -> Option<Self> {
         let run = |run: &str| {
             let (first, last) = run.split_once('-').unwrap_or((run, run));
-            let (first, last): (u8, u8) = (first.parse().ok()?, last.parse().ok()?);
+            let first: u8 = first.parse().ok()?;
+            let last: u8 = last.parse().ok()?;
             Some((first, last - first + 1))
         };
         let mut runs = text.split_terminator(',').map(run);

@@ -25,10 +25,8 @@ impl Graph {
             .iter()
             .filter_map(|&offset| index_at(offset))
             .collect();
-        let (mut jumps, mut starts) = (
-            detours.to_vec(),
-            [&[0, instructions.len()], &inner[..]].concat(),
-        );
+        let mut jumps = detours.to_vec();
+        let mut starts = [&[0, instructions.len()], &inner[..]].concat();
         for (index, instruction) in instructions.iter().enumerate() {
             if !matches!(instruction.flow, Flow::Next | Flow::Call(_)) {
                 starts.push(index + 1);
@@ -45,9 +43,8 @@ impl Graph {
         starts.sort_unstable();
         starts.dedup();
 
-        let (count, block_of) = (starts.len() - 1, |index| {
-            starts.partition_point(|&start| start <= index) - 1
-        });
+        let count = starts.len() - 1;
+        let block_of = |index| starts.partition_point(|&start| start <= index) - 1;
         let entries = [0]
             .iter()
             .chain(&inner)

@@ -83,7 +83,8 @@ impl Instruction {
         mnemonic: impl Into<Cow<'static, str>>,
         meaning: (Class, Work),
     ) -> Self {
-        let ((class, work), mnemonic) = (meaning, mnemonic.into());
+        let (class, work) = meaning;
+        let mnemonic = mnemonic.into();
         Self {
             offset,
             size,

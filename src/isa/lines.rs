@@ -125,7 +125,8 @@ impl LineTable {
     }
 
     pub fn frames(&self, places: impl Iterator<Item = u64>) -> Result<Vec<Frames>, Error> {
-        let (mut all, mut files) = (Vec::<Frames>::new(), HashMap::<String, Arc<str>>::default());
+        let mut all = Vec::<Frames>::new();
+        let mut files = HashMap::<String, Arc<str>>::default();
         let mut frames = Vec::new();
         for place in places {
             frames.clear();
@@ -172,8 +173,10 @@ impl LineTable {
 
 /// A cubin built with `-lineinfo` has line programs and nothing else.
 fn rows(section: Slice) -> Result<Vec<Row>, Error> {
-    let (length, lines) = (section.len(), gimli::DebugLine::from(section));
-    let (mut rows, mut offset) = (Vec::<Row>::new(), 0);
+    let length = section.len();
+    let lines = gimli::DebugLine::from(section);
+    let mut rows = Vec::<Row>::new();
+    let mut offset = 0;
     while offset < length {
         let program = lines.program(gimli::DebugLineOffset(offset), 8, None, None)?;
         let header = program.header().clone();
@@ -197,9 +200,12 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
                     .map_or(name.clone(), |folder| format!("{folder}/{name}")),
             ))
         };
-        let (mut program, mut state, mut steps) =
-            (program, gimli::LineRow::new(&header), header.instructions());
-        let (mut files, mut first, mut caller) = (HashMap::default(), rows.len(), None::<Arc<Row>>);
+        let mut program = program;
+        let mut state = gimli::LineRow::new(&header);
+        let mut steps = header.instructions();
+        let mut files = HashMap::default();
+        let mut first = rows.len();
+        let mut caller = None::<Arc<Row>>;
         while let Some(step) = steps.next_instruction(&header)? {
             if let LineInstruction::UnknownExtended(INLINED_INTO, operands) = &step {
                 let number = operands.clone().read_uleb128()? as usize;
@@ -230,7 +236,8 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
                 depth,
             });
             if state.end_sequence() {
-                (first, caller) = (rows.len(), None);
+                first = rows.len();
+                caller = None;
             }
             state.reset(&header);
         }

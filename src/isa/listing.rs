@@ -68,7 +68,8 @@ impl Listing {
 
     /// A name for each branch's target: the object's own, else a number in the order of the branches.
     fn labels_by_offset(&self, program: &Program) -> BTreeMap<u32, String> {
-        let (map, place) = (&program.map, self.function.place);
+        let map = &program.map;
+        let place = self.function.place;
         let own_name = |symbols: &[crate::format::code_map::CodeSymbol], offset: u32| {
             let place = Some(place.wrapping_add(offset.into()));
             let index = symbols
@@ -81,7 +82,8 @@ impl Listing {
         } else {
             ".L_x_"
         };
-        let (mut labels, mut numbers) = (BTreeMap::new(), 0..);
+        let mut labels = BTreeMap::new();
+        let mut numbers = 0..;
         for instruction in &self.instructions {
             if let Some(target) = instruction
                 .flow
@@ -109,7 +111,11 @@ impl Listing {
         let offset = program.map.functions[callee as usize]
             .place?
             .checked_sub(self.function.place)?;
-        (offset < self.code.len() as u64).then_some(offset as u32)
+        if offset < self.code.len() as u64 {
+            Some(offset as u32)
+        } else {
+            None
+        }
     }
 
     /// The NOPs that fill a cubin's section.
@@ -149,12 +155,15 @@ impl Listing {
             if index > 0 {
                 out.push(' ');
             }
-            word.iter().rev().for_each(|&byte| push_hex(byte, out));
+            for &byte in word.iter().rev() {
+                push_hex(byte, out);
+            }
         }
     }
 
     fn write_line(&self, index: usize, out: &mut String) -> std::fmt::Result {
-        let (instruction, text) = (&self.instructions[index], &self.texts[index]);
+        let instruction = &self.instructions[index];
+        let text = &self.texts[index];
         if self.function.dialect == Dialect::Sass {
             let (guard, rest) = text.split_at(if text.starts_with(['@', '{']) {
                 opcode_start(text)

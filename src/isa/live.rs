@@ -58,10 +58,8 @@ impl Set {
             .clone()
             .filter(|&register| register < REGISTERS)
         {
-            let (word, bits) = (
-                &mut self.0[register as usize / 32],
-                (access.halves as u64) << (2 * (register % 32)),
-            );
+            let word = &mut self.0[register as usize / 32];
+            let bits = (access.halves as u64) << (2 * (register % 32));
             *word = if is_member {
                 *word | bits
             } else {
@@ -71,10 +69,9 @@ impl Set {
     }
 
     fn with(mut self, other: &Self, combine: impl Fn(u64, u64) -> u64) -> Self {
-        self.0
-            .iter_mut()
-            .zip(other.0)
-            .for_each(|(own, other)| *own = combine(*own, other));
+        for (own, other) in self.0.iter_mut().zip(other.0) {
+            *own = combine(*own, other);
+        }
         self
     }
 
@@ -96,16 +93,19 @@ impl Accesses {
     }
 
     fn add_writes(&self, index: usize, set: &mut Set) {
-        self.of(index, true)
-            .for_each(|write| set.change(write, true));
+        for write in self.of(index, true) {
+            set.change(write, true);
+        }
     }
 
     /// From what is live after an instruction to what is live before it.
     fn step_back(&self, index: usize, live: &mut Set) {
-        self.of(index, true)
-            .for_each(|write| live.change(write, false));
-        self.of(index, false)
-            .for_each(|read| live.change(read, true));
+        for write in self.of(index, true) {
+            live.change(write, false);
+        }
+        for read in self.of(index, false) {
+            live.change(read, true);
+        }
     }
 
     /// For each instruction, the live registers in each range of `files`. `given` vector registers hold a value at the
@@ -141,30 +141,32 @@ impl Accesses {
         };
         let written = settle(graph, 0..graph.len(), |sets, block| {
             let mut set = written_before(sets, block);
-            graph
-                .instructions(block)
-                .for_each(|index| self.add_writes(index, &mut set));
+            for index in graph.instructions(block) {
+                self.add_writes(index, &mut set);
+            }
             set
         })?;
         let live_after =
             |sets: &[Set], block: usize| union(sets, &graph.successors[block], Set::EMPTY);
         let live = settle(graph, (0..graph.len()).rev(), |sets, block| {
             let mut set = live_after(sets, block);
-            graph
-                .instructions(block)
-                .rev()
-                .for_each(|index| self.step_back(index, &mut set));
+            for index in graph.instructions(block).rev() {
+                self.step_back(index, &mut set);
+            }
             set
         })?;
 
         let mut counts = vec![[0; 3]; self.ends.len()];
         for block in 0..graph.len() {
             // A register that no path has written holds nothing yet, however it is read later.
-            let (mut so_far, mut stages) = (written_before(&written, block), Vec::new());
+            let mut so_far = written_before(&written, block);
+            let mut stages = Vec::new();
             for index in graph.instructions(block) {
                 let before = so_far;
                 self.add_writes(index, &mut so_far);
-                stages.extend((so_far != before).then_some((index, before)));
+                if so_far != before {
+                    stages.push((index, before));
+                }
             }
             let mut now = live_after(&live, block);
             for index in graph.instructions(block).rev() {

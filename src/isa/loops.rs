@@ -32,7 +32,8 @@ pub(crate) struct Loops {
 
 /// The reachable blocks in the order of a depth-first walk, and for each block the part of that order below it.
 fn walk(graph: &Graph) -> (Vec<usize>, Vec<Range<usize>>) {
-    let (mut order, mut below) = (Vec::new(), vec![usize::MAX..usize::MAX; graph.len()]);
+    let mut order = Vec::new();
+    let mut below = vec![usize::MAX..usize::MAX; graph.len()];
     let mut stack: Vec<_> = graph
         .entries
         .iter()
@@ -55,7 +56,8 @@ fn walk(graph: &Graph) -> (Vec<usize>, Vec<Range<usize>>) {
 impl Loops {
     pub(super) fn of(graph: &Graph, instructions: &[Instruction]) -> Self {
         let (order, below) = walk(graph);
-        let (mut all, mut of_block) = (Vec::<Loop>::new(), vec![None; graph.len()]);
+        let mut all = Vec::<Loop>::new();
+        let mut of_block = vec![None; graph.len()];
         for head in order {
             let is_below = |block: &usize| below[head].contains(&below[*block].start);
             let mut pending: Vec<_> = graph.predecessors[head]

@@ -94,10 +94,8 @@ impl Table {
     }
 
     fn read(generation: u32) -> Option<Self> {
-        let (mut rows, mut mnemonics) = (
-            vec![(Bits::default(), Box::from([0])); 1 << 12],
-            vec!["?".to_owned()],
-        );
+        let mut rows = vec![(Bits::default(), Box::from([0])); 1 << 12];
+        let mut mnemonics = vec!["?".to_owned()];
         for line in SOURCE.lines().filter(|line| !line.starts_with('#')) {
             let words: Vec<_> = line.split(' ').collect();
             let (generations, opcode, bits, names) = match &words[..] {
@@ -160,10 +158,8 @@ impl Table {
         let mut instructions = Vec::with_capacity(code.len() / SIZE);
         for (word, offset) in words(code).zip((0..=u32::MAX).step_by(SIZE)) {
             let id = self.id(word);
-            let (name, meaning) = (
-                &self.mnemonics[usize::from(id)],
-                self.meanings[usize::from(id)],
-            );
+            let name = &self.mnemonics[usize::from(id)];
+            let meaning = self.meanings[usize::from(id)];
             let mut instruction = Instruction {
                 ids: [id, 0],
                 ..Instruction::new(offset, SIZE as u8, name, meaning)
@@ -189,10 +185,8 @@ impl Table {
         function: &Function,
         map: &CodeMap,
     ) -> Flow {
-        let (target, is_sure) = (
-            self.target(word, instruction.offset),
-            field(word, 12, 4) == ALWAYS,
-        );
+        let target = self.target(word, instruction.offset);
+        let is_sure = field(word, 12, 4) == ALWAYS;
         let is_sure = is_sure && field(word, 87, 4) == ALWAYS;
         match &*instruction.mnemonic {
             // The form without bit 11 also tests a uniform predicate.
@@ -253,10 +247,9 @@ impl Table {
             text
         };
         let mut texts = Texts::with_capacity(instructions.len());
-        words(code)
-            .zip(instructions)
-            .map(text)
-            .for_each(|text| texts.push(&text));
+        for text in words(code).zip(instructions).map(text) {
+            texts.push(&text);
+        }
         texts
     }
 }

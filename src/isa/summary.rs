@@ -35,13 +35,15 @@ pub(crate) struct Summary {
 
 impl Summary {
     pub fn of(program: &Program, kernel: &Kernel, depth: Depth) -> Result<Self, Error> {
-        let (function, decoder) = (program.kernel(kernel)?, program.decoder()?);
+        let function = program.kernel(kernel)?;
+        let decoder = program.decoder()?;
         let decoded = program.decode(&function, program.code_without_padding(&function))?;
-        let (mut is_used, mut classes) = (
-            vec![false; decoder.mnemonics().len()],
-            [0; Class::Unknown as usize + 1],
-        );
-        let (mut fp64_ops, mut atomic_ops, mut async_copies, mut widest) = (0, 0, 0, 0);
+        let mut is_used = vec![false; decoder.mnemonics().len()];
+        let mut classes = [0; Class::Unknown as usize + 1];
+        let mut fp64_ops = 0;
+        let mut atomic_ops = 0;
+        let mut async_copies = 0;
+        let mut widest = 0;
         for instruction in &decoded.instructions {
             for id in instruction.ids {
                 is_used[usize::from(id)] = true;

@@ -182,7 +182,8 @@ pub(super) fn objects(
         .map(|number| format!("{number}."))
         .collect();
     // Entries that point at the same bytes share their stream and what is read from it.
-    let (mut streams, mut readings) = (HashMap::default(), HashMap::default());
+    let mut streams = HashMap::default();
+    let mut readings = HashMap::default();
     let objects = entries
         .into_iter()
         .zip(first_index..)

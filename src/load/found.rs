@@ -87,7 +87,8 @@ impl Found {
     pub fn note_size(&self, place: &Place, size: u64) {
         let stored = (size as f64 * place.disk_share) as u64;
         if stored >= 1 << 20 {
-            let (order, label) = (place.order.clone(), place.label.clone());
+            let order = place.order.clone();
+            let label = place.label.clone();
             lock(&self.rest).large_files.push(LargeFile {
                 order,
                 label,

@@ -77,7 +77,8 @@ fn images(tree: &Tree, unpacker: Unpacker) -> Vec<Image> {
         tree.find("oci-layout")
             .map(|_| ("index.json".to_owned(), String::new())),
     );
-    let (mut images, mut seen) = (Vec::new(), HashSet::new());
+    let mut images = Vec::new();
+    let mut seen = HashSet::new();
     while let Some((path, name)) = waiting.pop().filter(|_| seen.len() < MOST_MANIFESTS) {
         // An index lists every platform, and an archive often has only one.
         let document = seen
@@ -233,7 +234,8 @@ fn apply<'a>(layer: &'a Tree, system: &mut FileSystem<'a>) {
         .chain(others)
         .partition(|(path, _)| crate::text::base_name(path).starts_with(WHITEOUT));
     for (path, _) in whiteouts {
-        let (folder, name) = (tree::parent(&path), crate::text::base_name(&path));
+        let folder = tree::parent(&path);
+        let name = crate::text::base_name(&path);
         if name == OPAQUE {
             remove_below(system, folder);
         } else {

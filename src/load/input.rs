@@ -113,6 +113,10 @@ impl Input {
                 .file
                 .filter(|file| file.damage.is_none())?;
         }
-        is_wanted(&file.bytes.slice(0..sniff::HEAD)).then_some(file.bytes)
+        if is_wanted(&file.bytes.slice(0..sniff::HEAD)) {
+            Some(file.bytes)
+        } else {
+            None
+        }
     }
 }

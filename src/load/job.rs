@@ -49,9 +49,8 @@ impl<'a, 's> Run<'a, 's> {
     }
 
     pub fn open_input(&self, turn: Turn<'a>, input: &Input, listed: Listed) {
-        let (allowance, is_cancelled) = (Allowance::new(self.session.options.limits), || {
-            self.session.is_cancelled()
-        });
+        let allowance = Allowance::new(self.session.options.limits);
+        let is_cancelled = || self.session.is_cancelled();
         let job = self.job(&allowance, &is_cancelled);
         let mut place = Place::of_input(turn.order.clone(), input.label());
         match listed {
@@ -222,7 +221,8 @@ impl<'a> Job<'_, 'a, '_> {
 
     /// Opens a file by its content.
     fn open(&self, turn: Turn<'a>, place: Place, file: Opened) {
-        let (content, limits) = (sniff::content(&file.bytes), self.allowance.limits);
+        let content = sniff::content(&file.bytes);
+        let limits = self.allowance.limits;
         let admitted = match content {
             Content::Archive(_) | Content::Compressed(_) => {
                 limits.admit_depth(place.depth, "archives")

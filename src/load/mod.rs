@@ -75,10 +75,8 @@ pub(crate) struct Progress {
 
 impl std::fmt::Display for Progress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (read, found) = (
-            crate::text::grouped(self.read as u64),
-            crate::text::count(self.found, "code object"),
-        );
+        let read = crate::text::grouped(self.read as u64);
+        let found = crate::text::count(self.found, "code object");
         if self.found == 0 {
             f.write_str(&self.activity)
         } else {

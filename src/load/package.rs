@@ -139,10 +139,12 @@ fn of_control(paragraph: &str) -> Option<Package> {
 
 /// The record that a member is, and whether it is pip's.
 fn record(member: &Member, tree: &Tree, unpacker: Unpacker) -> Option<(bool, Record)> {
-    let (folder, name) = (tree::parent(&member.name), base_name(&member.name));
+    let folder = tree::parent(&member.name);
+    let name = base_name(&member.name);
     let root = tree::parent(folder);
     if name == "RECORD" {
-        let (package, text) = (of_dist_info(folder)?, member.text(unpacker).ok()?);
+        let package = of_dist_info(folder)?;
+        let text = member.text(unpacker).ok()?;
         let rows = csv::ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
@@ -167,10 +169,8 @@ fn record(member: &Member, tree: &Tree, unpacker: Unpacker) -> Option<(bool, Rec
             ),
         ));
     }
-    let (system, name) = (
-        folder.strip_suffix("var/lib/dpkg/info")?,
-        name.strip_suffix(".list")?.split(':').next()?,
-    );
+    let system = folder.strip_suffix("var/lib/dpkg/info")?;
+    let name = name.strip_suffix(".list")?.split(':').next()?;
     let status = tree
         .find(&tree::joined(root, "status"))?
         .text(unpacker)

@@ -42,10 +42,8 @@ impl Place {
     }
 
     pub fn of_member(&self, order: Order, tree: &Arc<Tree>, index: usize) -> Self {
-        let (parent, member) = (
-            self.label.strip_suffix('/').unwrap_or(&self.label),
-            &tree.members[index],
-        );
+        let parent = self.label.strip_suffix('/').unwrap_or(&self.label);
+        let member = &tree.members[index];
         Self {
             order,
             label: format!("{parent}/{}", member.name),

@@ -7,12 +7,12 @@ use rayon::prelude::*;
 
 use super::Options;
 use super::found::Found;
-use crate::format::Context;
+use crate::format::ReadContext;
 use crate::inventory::{Cache, CodeObject, Extent};
 
 pub(super) struct Session {
     pub options: Options,
-    pub context: Context,
+    pub context: ReadContext,
     pub cache: Arc<Cache>,
     pub found: Found,
     cancelled: AtomicBool,
@@ -20,7 +20,7 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(options: Options) -> Self {
-        let context = Context::new(options.hash_code, options.reads_bitcode);
+        let context = ReadContext::new(options.hash_code, options.reads_bitcode);
         Self {
             options,
             context,

@@ -126,7 +126,8 @@ pub(super) fn parts(
             ));
         }
     };
-    let (mut parts, mut tried) = (Vec::<Part>::new(), Vec::new());
+    let mut parts = Vec::<Part>::new();
+    let mut tried = Vec::new();
     for path in patterns
         .iter()
         .flat_map(|pattern| surroundings.expand(pattern))

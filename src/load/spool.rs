@@ -22,7 +22,9 @@ pub(super) fn spool(
     admit: impl Fn(u64, u64) -> Result<bool, ReadError>,
 ) -> Result<Spooled, ReadError> {
     let unusable = |error: io::Error| ReadError::Temporary(error.into());
-    let (mut buffer, mut file, mut size) = (blob::spare_buffer(), None, 0);
+    let mut buffer = blob::spare_buffer();
+    let mut file = None;
+    let mut size = 0;
     buffer.clear();
     let damage = loop {
         let before = buffer.len();

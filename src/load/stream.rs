@@ -154,7 +154,8 @@ struct Again {
 
 impl Origin for Again {
     fn produce(&self) -> Result<Blob, ReadError> {
-        let (stored, mut bytes) = (self.stream.stored.open()?, blob::spare_buffer());
+        let stored = self.stream.stored.open()?;
+        let mut bytes = blob::spare_buffer();
         bytes.clear();
         // Damage was reported then, and a decoder may meet it a little earlier now.
         self.stream

@@ -130,10 +130,8 @@ impl Member {
             Body::Zipped(zip, index) => archive::zip_member(&zip.0, zip.1.clone(), *index)?,
             Body::Unreadable(error) => return Err(error.clone()),
         };
-        let (file, stored) = (
-            stream.open(unpacker, is_wanted)?,
-            stream.stored.open()?.len() as u64,
-        );
+        let file = stream.open(unpacker, is_wanted)?;
+        let stored = stream.stored.open()?.len() as u64;
         let plain = file
             .as_ref()
             .map(|file| file.bytes.len() as u64)

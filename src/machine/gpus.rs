@@ -29,13 +29,11 @@ pub(crate) enum Trouble {
 
 /// The machine has each kind of GPU once.
 pub(crate) fn detect(time_limit: Duration) -> (Machine, Vec<Trouble>) {
-    let (mut machine, mut troubles) = (
-        Machine {
-            host: Cpu::of_this_machine(),
-            ..Machine::default()
-        },
-        Vec::new(),
-    );
+    let mut machine = Machine {
+        host: Cpu::of_this_machine(),
+        ..Machine::default()
+    };
+    let mut troubles = Vec::new();
     troubles.extend(nvidia(&mut machine, time_limit).err());
     troubles.extend(amd(&mut machine).err());
     troubles.extend(intel(&mut machine).err());
@@ -82,7 +80,9 @@ fn nvidia(machine: &mut Machine, time_limit: Duration) -> Result<(), Trouble> {
 
 fn parse_line(line: &str) -> Option<(Gpu, Installed)> {
     let mut cells = line.rsplitn(3, ',').map(str::trim);
-    let (driver, capability, name) = (cells.next()?, cells.next()?, cells.next()?);
+    let driver = cells.next()?;
+    let capability = cells.next()?;
+    let name = cells.next()?;
     let target = Gpu::parse(capability)
         .or_else(|_| Gpu::parse(name))
         .ok()?

@@ -31,16 +31,17 @@ pub(crate) fn environment(time_limit: Duration) -> Result<Environment, NoEnviron
         let settings = fs::read_to_string(prefix.join("pyvenv.cfg"))
             .unwrap_or_default()
             .replace(' ', "");
-        let folders = match settings.contains("include-system-site-packages=true") {
-            true => site_folders(
+        let folders = if settings.contains("include-system-site-packages=true") {
+            site_folders(
                 &prefix.join(if cfg!(windows) {
                     "Scripts/python"
                 } else {
                     "bin/python"
                 }),
                 time_limit,
-            )?,
-            false => vec![prefix],
+            )?
+        } else {
+            vec![prefix]
         };
         return Ok(Environment {
             folders,

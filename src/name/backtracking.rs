@@ -16,8 +16,11 @@ struct Open {
 }
 
 pub(super) fn is_bounded(symbol: &str) -> bool {
-    let (mut rest, mut work) = (symbol.as_bytes().get(2..).unwrap_or_default(), 0u64);
-    let (mut around, mut open, mut previous) = (Vec::new(), Open::default(), &[][..]);
+    let mut rest = symbol.as_bytes().get(2..).unwrap_or_default();
+    let mut work = 0u64;
+    let mut around = Vec::new();
+    let mut open = Open::default();
+    let mut previous = &[][..];
     while !rest.is_empty() {
         let token;
         (token, rest) = rest.split_at(token_len(rest, previous, open.opener).min(rest.len()));

@@ -84,7 +84,8 @@ fn is_rust(symbol: &str) -> bool {
 /// GNU's demangler leaves out the return type of a function template that a lambda or a type is local to.
 pub(super) fn as_gnu_spells(demangled: &str) -> Option<String> {
     // Where the item begins that is open at each depth, and the last space in it.
-    let (mut spelled, mut items) = (String::new(), vec![(0, None)]);
+    let mut spelled = String::new();
+    let mut items = vec![(0, None)];
     let mut return_type = Vec::new();
     for (at, character) in demangled.char_indices() {
         match character {

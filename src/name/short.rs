@@ -288,10 +288,8 @@ impl Teller {
 
 /// "gemm ×9, saxpy and 4 more".
 pub(crate) fn some_kernels<'a>(names: impl IntoIterator<Item = &'a Name>, most: usize) -> String {
-    let (mut places, mut families) = (
-        foldhash::HashMap::default(),
-        Vec::<(&Name, &str, usize)>::new(),
-    );
+    let mut places = foldhash::HashMap::default();
+    let mut families = Vec::<(&Name, &str, usize)>::new();
     for name in names {
         // Namespaces are not shown, and CUB has one for each list of processors.
         let template = name.template().rsplit("::").next().unwrap_or_default();

@@ -6,7 +6,8 @@ const DEEPEST: usize = 48;
 /// The bytes of `text` outside all brackets, with their positions. Outermost brackets are included.
 fn outermost(text: &str) -> impl Iterator<Item = (usize, u8)> {
     let bytes = text.as_bytes();
-    let (mut round, mut angle) = (0usize, 0usize);
+    let mut round = 0usize;
+    let mut angle = 0usize;
     bytes.iter().enumerate().filter_map(move |(at, &byte)| {
         let before = &bytes[..at];
         let was_outside = round + angle == 0;
@@ -51,7 +52,9 @@ pub(crate) struct Signature<'a> {
 
 impl<'a> Signature<'a> {
     pub fn of(text: &'a str) -> Self {
-        let (mut name_start, mut open, mut found) = (0, 0, None);
+        let mut name_start = 0;
+        let mut open = 0;
+        let mut found = None;
         for (at, byte) in outermost(text) {
             match byte {
                 b' ' if !text[..at].ends_with("operator")
@@ -93,7 +96,8 @@ fn split(text: &str) -> Split<'_> {
         pieces: Vec::new(),
         lists: Vec::new(),
     };
-    let (mut start, mut open) = (0, None);
+    let mut start = 0;
+    let mut open = None;
     for (at, byte) in outermost(text) {
         match (byte, open.take()) {
             (b'>', Some(open)) => {
@@ -176,10 +180,8 @@ pub(crate) fn tree(text: &str, columns: usize) -> Vec<String> {
         }
         let Split { pieces, lists } = split(text);
         for (index, piece) in pieces.iter().enumerate() {
-            let (before, after) = (
-                if index > 0 { ">" } else { "" },
-                if index < lists.len() { "<" } else { end },
-            );
+            let before = if index > 0 { ">" } else { "" };
+            let after = if index < lists.len() { "<" } else { end };
             lines.push(format!("{indent}{before}{piece}{after}"));
             add_list(lines, lists.get(index).unwrap_or(&""), depth + 1, columns);
         }

@@ -47,7 +47,8 @@ fn extents([x, y, z]: [u32; 3]) -> String {
 }
 
 const KINDS: [&str; Kind::VARIANTS.len()] = {
-    let (mut names, mut index) = ([""; Kind::VARIANTS.len()], 0);
+    let mut names = [""; Kind::VARIANTS.len()];
+    let mut index = 0;
     while index < names.len() {
         names[index] = Kind::VARIANTS[index].name();
         index += 1;

@@ -265,12 +265,15 @@ impl Filter {
 
     /// Also requires one of these targets or kinds.
     pub fn and_targets_or_kinds(mut self, patterns: &[TargetPattern]) -> Self {
-        let test = |pattern: &TargetPattern| match Kind::VARIANTS
-            .iter()
-            .any(|kind| kind.name() == pattern.text)
-        {
-            true => Test::Equals(Field::Kind, pattern.text.clone()),
-            false => Test::Target(pattern.clone()),
+        let test = |pattern: &TargetPattern| {
+            if Kind::VARIANTS
+                .iter()
+                .any(|kind| kind.name() == pattern.text)
+            {
+                Test::Equals(Field::Kind, pattern.text.clone())
+            } else {
+                Test::Target(pattern.clone())
+            }
         };
         self.require_any(patterns.iter().map(test).collect());
         self
@@ -278,15 +281,19 @@ impl Filter {
 
     /// Turns each of its terms around.
     pub fn negated(mut self) -> Self {
-        self.terms.iter_mut().for_each(|term| term.negated ^= true);
+        for term in self.terms.iter_mut() {
+            term.negated ^= true;
+        }
         self
     }
 
     fn require_any(&mut self, tests: Vec<Test>) {
-        self.terms.extend((!tests.is_empty()).then_some(Term {
-            negated: false,
-            tests,
-        }));
+        if !tests.is_empty() {
+            self.terms.push(Term {
+                negated: false,
+                tests,
+            });
+        }
     }
 
     fn tests(&self) -> impl Iterator<Item = &Test> {

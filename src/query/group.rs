@@ -30,7 +30,8 @@ pub(crate) fn group_by<'a, T: 'a, K: Hash + Eq>(
     items: impl IntoIterator<Item = &'a T>,
     key: impl Fn(&'a T) -> K,
 ) -> Vec<Vec<&'a T>> {
-    let (mut places, mut groups) = (HashMap::default(), Vec::<Vec<_>>::new());
+    let mut places = HashMap::default();
+    let mut groups = Vec::<Vec<_>>::new();
     for item in items {
         let place = *places.entry(key(item)).or_insert_with(|| {
             groups.push(Vec::new());
@@ -113,11 +114,9 @@ pub(crate) fn summary<'a>(
     rows: impl IntoIterator<Item = &'a Row>,
     launch: Launch,
 ) -> Value<'a> {
-    let (mut range, mut worst, mut texts) = (
-        None::<(u64, u64)>,
-        None::<Occupancy>,
-        HashSet::<Cow<str>>::default(),
-    );
+    let mut range = None::<(u64, u64)>;
+    let mut worst = None::<Occupancy>;
+    let mut texts = HashSet::<Cow<str>>::default();
     for row in rows {
         match field.get(row, launch) {
             Value::Occupancy(found) => {

@@ -125,7 +125,9 @@ fn terms(query: &str) -> Result<Vec<(Range<usize>, Term)>, SyntaxError> {
         }
         let start = parser.at;
         let term = parser.term()?;
-        terms.extend((!term.tests.is_empty()).then_some((start..parser.at, term)));
+        if !term.tests.is_empty() {
+            terms.push((start..parser.at, term));
+        }
     }
 }
 
@@ -294,10 +296,8 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
         ">=" => &[Greater, Equal],
         _ => &[Equal],
     };
-    let (is_equality, lower) = (
-        operator.ends_with('=') && orders == [Equal],
-        value.to_lowercase(),
-    );
+    let is_equality = operator.ends_with('=') && orders == [Equal];
+    let lower = value.to_lowercase();
     let Some(field) = Field::find(name) else {
         return if is_equality {
             Ok(Test::Gpu(Gpu::parse(value)?))

@@ -68,7 +68,8 @@ pub(crate) fn counting_order(a: &str, b: &str) -> Ordering {
             })
     }
     // Names share prefixes of kilobytes.
-    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let a = a.as_bytes();
+    let b = b.as_bytes();
     let whole_words = a
         .chunks_exact(16)
         .zip(b.chunks_exact(16))

@@ -161,7 +161,9 @@ pub(crate) fn folded(mut fields: Vec<Field>, grouping: Grouping, format: Format)
         Field::File | Field::Processor | Field::Kind => format.is_for_programs(),
         _ => field.unit.is_numeric() || (field.is_name() && grouping == Grouping::Kernel),
     });
-    fields.extend((grouping == Grouping::Template).then_some(Field::Template));
+    if grouping == Grouping::Template {
+        fields.push(Field::Template);
+    }
     fields
 }
 

@@ -105,7 +105,10 @@ fn fact(field: Field, row: &Row, launch: Launch) -> Option<Fact> {
         (_, Value::Number(number)) => text::grouped(number),
         (_, value) => value.text().into_owned(),
     };
-    (!text.is_empty()).then(|| Fact {
+    if text.is_empty() {
+        return None;
+    }
+    Some(Fact {
         field,
         text: text::printable(&text).into_owned(),
     })
@@ -114,7 +117,8 @@ fn fact(field: Field, row: &Row, launch: Launch) -> Option<Fact> {
 /// "4 of 8 waves per SIMD at 256 threads, limited by registers; 2 fewer registers would give 5".
 pub(crate) fn occupancy(row: &Row, launch: Launch) -> Option<String> {
     let found = row.occupancy(launch)?;
-    let (waves, block) = (found.waves, found.block);
+    let waves = found.waves;
+    let block = found.block;
     let bound = row.kernel()?.max_threads.unwrap_or(1024);
     let limit = match found.limited_by {
         _ if waves == 0 && block > bound => {

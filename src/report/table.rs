@@ -21,7 +21,8 @@ pub(crate) fn readable<'v>(value: &'v Value, unit: Unit) -> Cow<'v, str> {
     match (value, unit) {
         (Value::Null, _) => "–".into(),
         (Value::Range(least, most), Unit::Bytes) if text::bytes(*least) != text::bytes(*most) => {
-            let (least, most) = (text::bytes(*least), text::bytes(*most));
+            let least = text::bytes(*least);
+            let most = text::bytes(*most);
             let unit = most.rfind(' ').map_or("", |at| &most[at..]);
             // Without its unit, the lower end of "256 B–8 K" would read as kilobytes.
             let bare = if least != "0" && !least.contains(' ') && !unit.is_empty() {

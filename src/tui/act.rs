@@ -383,7 +383,8 @@ impl App {
     fn back(&mut self) {
         if self.tab == Tab::Compare {
             self.compared = None;
-            (self.focus, self.is_zoomed) = (Pane::Table, false);
+            self.focus = Pane::Table;
+            self.is_zoomed = false;
             self.act(Action::Tab(Tab::Facts));
         } else if self.is_zoomed {
             self.is_zoomed = false;
@@ -520,11 +521,9 @@ impl App {
 
     fn mark(&mut self) {
         let Some(line) = self.selected() else { return };
-        let (key, mut rows, lead) = (
-            line.key.clone(),
-            self.answer.table.rows_of(line).to_vec(),
-            self.answer.lead(line),
-        );
+        let key = line.key.clone();
+        let mut rows = self.answer.table.rows_of(line).to_vec();
+        let lead = self.answer.lead(line);
         rows.sort_by_key(|row| Some(row) != lead);
         if self
             .marked

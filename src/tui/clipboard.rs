@@ -33,7 +33,8 @@ impl Clipboard {
         let (sender, inbox) = mpsc::channel();
         let (alive, running) = mpsc::channel();
         std::thread::spawn(move || {
-            let (_alive, mut desktop) = (alive, None);
+            let _alive = alive;
+            let mut desktop = None;
             for Copy {
                 text,
                 what,

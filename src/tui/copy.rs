@@ -84,8 +84,9 @@ impl App {
                 )
             }
             _ => {
-                let (selection, answer, events) =
-                    (self.selection(), self.answer.clone(), self.events.clone());
+                let selection = self.selection();
+                let answer = self.answer.clone();
+                let events = self.events.clone();
                 let is_table = matches!(what, Copyable::Markdown | Copyable::Csv);
                 if selection.groups.iter().map(Vec::len).sum::<usize>()
                     + usize::from(is_table) * answer.table.rows.len()
@@ -117,10 +118,8 @@ impl App {
                 label: String::new(),
             };
         };
-        let (mut rows, lead) = (
-            self.answer.table.rows_of(line).to_vec(),
-            self.answer.lead(line),
-        );
+        let mut rows = self.answer.table.rows_of(line).to_vec();
+        let lead = self.answer.lead(line);
         rows.sort_by_key(|row| Some(row) != lead);
         let kernel = lead
             .and_then(Row::name)
@@ -225,7 +224,8 @@ fn all_facts(copies: &[Row], question: &Question) -> String {
 }
 
 fn table(rows: &[Row], answer: &Answer, format: Format) -> String {
-    let (question, shown) = (&answer.question, answer.table.columns.iter().copied());
+    let question = &answer.question;
+    let shown = answer.table.columns.iter().copied();
     match (question.view, question.subject) {
         (View::Kernels, _) if rows.is_empty() => String::new(),
         (View::Kernels, Subject::Kernels) => {
@@ -248,7 +248,8 @@ fn table(rows: &[Row], answer: &Answer, format: Format) -> String {
 }
 
 fn command_line(app: &App) -> String {
-    let (question, setup) = (&app.answer.question, &app.setup);
+    let question = &app.answer.question;
+    let setup = &app.setup;
     let command = match (question.view, question.subject) {
         (View::Kernels, Subject::Kernels) => "kernels --group kernel".to_owned(),
         (View::Kernels, Subject::Objects) => "objects".to_owned(),
@@ -297,7 +298,9 @@ fn command_line(app: &App) -> String {
         sort.filter(|sort| sort.reversed)
             .map(|_| "--reverse".to_owned()),
     );
-    words.extend((!setup.options.scan).then(|| "--no-scan".to_owned()));
+    if !setup.options.scan {
+        words.push("--no-scan".to_owned());
+    }
     format!(
         "gpubrowse {command} {}",
         text::printable(&shell_words::join(words))

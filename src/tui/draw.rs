@@ -173,7 +173,8 @@ pub(super) fn draw(frame: &mut Frame, app: &App) -> Areas {
 }
 
 fn arrange(mut body: Rect, app: &App) -> Vec<(Pane, Rect)> {
-    let (panes, mut arranged) = (app.panes(), Vec::new());
+    let panes = app.panes();
+    let mut arranged = Vec::new();
     if app.is_zoomed || body.height < TALL {
         return vec![(app.focus, body)];
     }

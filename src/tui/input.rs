@@ -356,8 +356,12 @@ fn parse_launch(typed: &str) -> Option<Launch> {
     let dynamic_shared = words
         .next()
         .map_or(Some(None), |word| amount(word).map(Some))?;
-    words.next().is_none().then_some(Launch {
-        block,
-        dynamic_shared,
-    })
+    if words.next().is_none() {
+        Some(Launch {
+            block,
+            dynamic_shared,
+        })
+    } else {
+        None
+    }
 }

@@ -308,10 +308,8 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_key() {
-        let (manual, keymap) = (
-            include_str!("../../docs/browser.md"),
-            Keymap::new(&BTreeMap::new()),
-        );
+        let manual = include_str!("../../docs/browser.md");
+        let keymap = Keymap::new(&BTreeMap::new());
         for binding in BINDINGS {
             let keys: Vec<_> = keymap
                 .keys(&binding.action)

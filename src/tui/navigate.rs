@@ -56,7 +56,8 @@ impl Machine {
 
     /// The main one comes first.
     fn next_loop(&self, current: Option<usize>) -> Destination {
-        let (order, loops) = (&self.explanation.by_weight, &self.explanation.code.loops);
+        let order = &self.explanation.by_weight;
+        let loops = &self.explanation.code.loops;
         let current = current.and_then(|index| {
             loops
                 .innermost(index)
@@ -115,10 +116,8 @@ impl App {
         let Some(index) = machine.index_at(self.viewer.cursor()) else {
             return false;
         };
-        let (listing, callee) = (
-            &machine.explanation.code.listing,
-            machine.callees.get(&index),
-        );
+        let listing = &machine.explanation.code.listing;
+        let callee = machine.callees.get(&index);
         let target = listing.instructions[index]
             .flow
             .target()
@@ -202,7 +201,8 @@ impl App {
 
     pub fn show_compared(&mut self, sides: [Row; 2]) {
         self.compared = Some(sides);
-        (self.focus, self.is_zoomed) = (Pane::Details, true);
+        self.focus = Pane::Details;
+        self.is_zoomed = true;
         self.viewer.top = 0;
         self.act(Action::Tab(Tab::Compare));
     }

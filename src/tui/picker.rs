@@ -127,7 +127,8 @@ impl Picker {
     pub fn shown(&self) -> Vec<&Item> {
         let typed = self.typed.to_lowercase();
         let rank = |item: &Item| {
-            let (label, detail) = (item.label.to_lowercase(), item.detail.to_lowercase());
+            let label = item.label.to_lowercase();
+            let detail = item.detail.to_lowercase();
             let is_alias = matches!(item.action, Action::Sort(field) | Action::ToggleColumn(field) if field.aliases.contains(&typed.as_str()));
             [
                 label == typed || is_alias,

@@ -163,16 +163,14 @@ impl Loading {
             older_loader,
             older: Arc::default(),
         };
-        let (
-            Self {
-                loader,
-                older_loader,
-                older,
-                ..
-            },
-            against,
-            events,
-        ) = (loading.clone(), setup.against.clone(), events.clone());
+        let Self {
+            loader,
+            older_loader,
+            older,
+            ..
+        } = loading.clone();
+        let against = setup.against.clone();
+        let events = events.clone();
         std::thread::spawn(move || {
             loader.run();
             older_loader.run();

@@ -141,10 +141,8 @@ pub(super) struct App {
 
 impl App {
     pub fn new(setup: Setup, events: Sender<Event>) -> Self {
-        let (theme, question) = (
-            Theme::new(&setup.config.theme, setup.colour),
-            Question::first(&setup),
-        );
+        let theme = Theme::new(&setup.config.theme, setup.colour);
+        let question = Question::first(&setup);
         let names: Vec<_> = setup
             .inputs
             .iter()
@@ -300,7 +298,8 @@ impl App {
                 .watch
                 .poll(watched().flat_map(|inventory| &inventory.sources))
         {
-            (self.needs_drawing, self.message) = (true, None);
+            self.needs_drawing = true;
+            self.message = None;
             for object in watched().filter_map(|inventory| inventory.objects.first()) {
                 object.file().cache.release_mappings();
             }
@@ -432,11 +431,9 @@ impl App {
             .compared
             .take()
             .and_then(|[left, right]| Some([again(left)?, again(right)?]));
-        let (before, launch, events) = (
-            earlier.overview.clone(),
-            self.question.launch,
-            self.events.clone(),
-        );
+        let before = earlier.overview.clone();
+        let launch = self.question.launch;
+        let events = self.events.clone();
         let shown = self
             .selected()
             .and_then(|line| self.answer.lead(line))
@@ -561,10 +558,8 @@ impl App {
 
     /// The tabs that can have something to show for these inputs.
     pub fn tabs(&self) -> Vec<Tab> {
-        let (kinds, is_diff) = (
-            &self.answer.overview.kinds,
-            self.answer.question.view == View::Diff,
-        );
+        let kinds = &self.answer.overview.kinds;
+        let is_diff = self.answer.question.view == View::Diff;
         let tabs = [
             (Tab::Facts, true),
             (Tab::Parameters, !is_diff),
@@ -593,7 +588,8 @@ impl App {
 
     /// What to say in place of an empty table.
     pub fn emptiness(&self) -> String {
-        let (reason, question) = (&self.answer.emptiness, &self.answer.question);
+        let reason = &self.answer.emptiness;
+        let question = &self.answer.question;
         match self.answer.overview.is_complete {
             false => "Nothing yet; still reading…".to_owned(),
             true if question.scope != Default::default() => {

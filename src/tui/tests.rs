@@ -283,9 +283,9 @@ fn the_cursor_stays_on_its_kernel_through_processors() {
 #[test]
 fn keys_typed_ahead_act_on_the_answer_that_they_were_meant_for() {
     let mut browser = Browser::open(setup(&[BUNDLE]), 100, 30);
-    "/ f i r enter Y s y m enter"
-        .split(' ')
-        .for_each(|name| browser.app.handle(Event::Input(key(name))));
+    for name in "/ f i r enter Y s y m enter".split(' ') {
+        browser.app.handle(Event::Input(key(name)));
+    }
     browser.settle();
     assert!(browser.copied().contains("fir_filter"));
 }
@@ -506,10 +506,8 @@ fn a_rebuild_keeps_tab_processor_and_place_and_says_what_changed() {
         .write("/attention")
         .press("enter S")
         .shows("Spill 1 of");
-    let (caption, cursor) = (
-        browser.app.viewer.document.caption.clone(),
-        browser.app.viewer.cursor(),
-    );
+    let caption = browser.app.viewer.document.caption.clone();
+    let cursor = browser.app.viewer.cursor();
     let spills = browser
         .app
         .answer
@@ -672,7 +670,8 @@ fn any_keys_at_any_size_are_safe() {
         let mut browser = Browser::start(setup[seed as usize % 4].clone(), 20, 5);
         for step in 0..400 {
             let area = browser.terminal.backend().buffer().area;
-            let (column, row) = (random.u16(..=area.width), random.u16(..=area.height));
+            let column = random.u16(..=area.width);
+            let row = random.u16(..=area.height);
             let input = match random.u8(..20) {
                 0 => {
                     let most = [(4, 4), (30, 14), (200, 60)][random.usize(..3)];
@@ -718,10 +717,8 @@ fn a_character_made_with_alt_gr_is_that_character() {
             KeyModifiers::CONTROL | KeyModifiers::ALT,
         ))
     };
-    let (mut plain, mut german) = (
-        Browser::open(setup(&[BUNDLE]), 80, 24),
-        Browser::open(setup(&[BUNDLE]), 80, 24),
-    );
+    let mut plain = Browser::open(setup(&[BUNDLE]), 80, 24);
+    let mut german = Browser::open(setup(&[BUNDLE]), 80, 24);
     let before = plain.screen();
     assert_eq!(german.send(alt_gr(']')).screen(), plain.press("]").screen());
     assert_ne!(german.screen(), before);

@@ -85,7 +85,8 @@ impl Viewer {
             self.go_back_to(&bookmark);
         }
         let last = self.document.len().saturating_sub(1);
-        (self.top, self.current) = (self.top.min(last), self.current.map(|line| line.min(last)));
+        self.top = self.top.min(last);
+        self.current = self.current.map(|line| line.min(last));
         self.count_hits();
     }
 
@@ -118,7 +119,8 @@ impl Viewer {
     }
 
     pub fn go_back_to(&mut self, bookmark: &Bookmark) {
-        (self.top, self.current) = (bookmark.top, bookmark.current);
+        self.top = bookmark.top;
+        self.current = bookmark.current;
         let Some((machine, line)) = self.machine().zip(bookmark.current) else {
             return;
         };
@@ -133,26 +135,25 @@ impl Viewer {
         let now = nearest
             .unwrap_or(line)
             .min(self.document.len().saturating_sub(1));
-        (self.top, self.current) = (
-            now.saturating_sub(line.saturating_sub(bookmark.top)),
-            Some(now),
-        );
+        self.top = now.saturating_sub(line.saturating_sub(bookmark.top));
+        self.current = Some(now);
     }
 
     pub fn scroll(&mut self, by: isize) {
-        let (height, len) = (usize::from(self.size.height.max(1)), self.document.len());
+        let height = usize::from(self.size.height.max(1));
+        let len = self.document.len();
         if self.machine().is_some() {
-            let (line, margin) = (
-                self.cursor()
-                    .saturating_add_signed(by)
-                    .min(len.saturating_sub(1)),
-                MARGIN.min((height - 1) / 2),
-            );
+            let line = self
+                .cursor()
+                .saturating_add_signed(by)
+                .min(len.saturating_sub(1));
+            let margin = MARGIN.min((height - 1) / 2);
             let top = self
                 .top
                 .min(line.saturating_sub(margin))
                 .max((line + margin + 1).saturating_sub(height));
-            (self.top, self.current) = (top.min(len.saturating_sub(height)), Some(line));
+            self.top = top.min(len.saturating_sub(height));
+            self.current = Some(line);
             return;
         }
         // A kernel at the end of its module opens further down than scrolling goes.
@@ -214,13 +215,14 @@ impl Viewer {
         };
         let at = self.hits.partition_point(|&line| Some(line) < self.current);
         Some(
-            match self.hits.get(at).copied() == self.current && self.current.is_some() {
-                true => format!(
+            if self.hits.get(at).copied() == self.current && self.current.is_some() {
+                format!(
                     "hit {} of {}{more}",
                     at + 1,
                     text::grouped(self.hits.len() as u64)
-                ),
-                false => text::count(self.hits.len(), "hit").replacen(' ', &format!("{more} "), 1),
+                )
+            } else {
+                text::count(self.hits.len(), "hit").replacen(' ', &format!("{more} "), 1)
             },
         )
     }
@@ -240,7 +242,8 @@ impl Viewer {
     }
 
     pub fn reveal(&mut self, line: usize, column: usize) {
-        let (height, width) = (usize::from(self.size.height), usize::from(self.size.width));
+        let height = usize::from(self.size.height);
+        let width = usize::from(self.size.width);
         if !(self.top..self.top + height.saturating_sub(MARGIN)).contains(&line) {
             self.top = line.saturating_sub(height / 3);
         }

@@ -173,7 +173,9 @@ pub fn library(sections: &[(&str, u32, &[u8])]) -> Vec<u8> {
         .map(|(name, ..)| format!("\0{name}"))
         .collect::<String>()
         + "\0.shstrtab\0";
-    let (mut file, mut headers, mut name_at) = (Fields(vec![0; 64]), Fields(vec![0; 64]), 1);
+    let mut file = Fields(vec![0; 64]);
+    let mut headers = Fields(vec![0; 64]);
+    let mut name_at = 1;
     for &(name, kind, contents) in sections.iter().chain([&(".shstrtab", 3, names.as_bytes())]) {
         let allocated = if kind == 3 { 0 } else { 2 };
         headers = headers
@@ -296,7 +298,8 @@ pub fn thin_archive(members: &[(&str, usize)]) -> Vec<u8> {
     let header = |name: &str, size: usize| {
         format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644)
     };
-    let (mut names, mut headers) = (String::new(), String::new());
+    let mut names = String::new();
+    let mut headers = String::new();
     for (path, size) in members {
         headers += &header(&format!("/{}", names.len()), *size);
         names += &format!("{path}/\n");

@@ -12,7 +12,8 @@ pub const CPU_METALLIB: u32 = 0x0100_0017;
 
 /// A library for this version of macOS, with a function of each name and type. Without `has_hashes` it has no `HASH`.
 pub fn library(macos: u16, functions: &[(&str, u8, &[u8])], has_hashes: bool) -> Vec<u8> {
-    let (mut list, mut bitcode) = (Fields::default().u32(functions.len() as u32), Vec::new());
+    let mut list = Fields::default().u32(functions.len() as u32);
+    let mut bitcode = Vec::new();
     for &(name, kind, module) in functions {
         let tag = |tag: &[u8], data: &[u8]| start(tag).u16(data.len() as u16).bytes(data).0;
         let tags = [
@@ -34,7 +35,8 @@ pub fn library(macos: u16, functions: &[(&str, u8, &[u8])], has_hashes: bool) ->
         list = list.u32(4 + tags.len() as u32).bytes(&tags);
         bitcode.extend(module);
     }
-    let (after_list, size) = (88 + list.end(), bitcode.len() as u64);
+    let after_list = 88 + list.end();
+    let size = bitcode.len() as u64;
     let header = start(b"MTLB")
         .u16(0x8001)
         .u16(2)
@@ -62,7 +64,8 @@ pub fn library(macos: u16, functions: &[(&str, u8, &[u8])], has_hashes: bool) ->
 pub fn mach_o(sections: &[(&str, &[u8])]) -> Vec<u8> {
     let name = |name: &str| start(name.as_bytes()).bytes(&[0; 16]).0[..16].to_vec();
     let commands = 72 + 80 * sections.len() as u32;
-    let (mut headers, mut at) = (Fields::default(), 32 + commands);
+    let mut headers = Fields::default();
+    let mut at = 32 + commands;
     for (own, contents) in sections {
         headers = headers
             .bytes(&name(own))
@@ -102,7 +105,8 @@ pub fn mach_o(sections: &[(&str, &[u8])]) -> Vec<u8> {
 
 /// A slice for each CPU type.
 pub fn universal(slices: &[(u32, &[u8])]) -> Vec<u8> {
-    let (mut table, mut body) = (vec![0xcafe_babe, slices.len() as u32], Fields(vec![0; 256]));
+    let mut table = vec![0xcafe_babe, slices.len() as u32];
+    let mut body = Fields(vec![0; 256]);
     for &(cpu, contents) in slices {
         table.extend([cpu, 0, body.end() as u32, contents.len() as u32, 4]);
         body = body.bytes(contents).align(16);

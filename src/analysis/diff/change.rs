@@ -78,7 +78,10 @@ impl Change {
             _ if spills(&kernel) > Some(0) => (Vec::new(), vec![Impact::Spills, Impact::Added]),
             _ => (Vec::new(), vec![Impact::Added]),
         };
-        (!impacts.is_empty()).then(|| Self {
+        if impacts.is_empty() {
+            return None;
+        }
+        Some(Self {
             old: old.cloned(),
             new: new.cloned(),
             kernel,
@@ -283,7 +286,9 @@ fn impacts(old: &Entry, new: &Entry, changed: &[usize]) -> Vec<Impact> {
             Impact::Numbers
         });
     }
-    impacts.extend((old.name != new.name).then_some(Impact::Renamed));
+    if old.name != new.name {
+        impacts.push(Impact::Renamed);
+    }
     impacts
 }
 

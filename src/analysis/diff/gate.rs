@@ -94,12 +94,14 @@ impl Gate {
     /// What it cannot see, though it has something to compare.
     pub fn blind_spot(self, diff: &Diff) -> Option<String> {
         let is_partly_blind = self == Self::Impact(Impact::Spills) && diff.basis.without_spills > 0;
-        (is_partly_blind && self.why_blind(diff).is_none()).then(|| {
-            format!(
+        if is_partly_blind && self.why_blind(diff).is_none() {
+            Some(format!(
                 "{}; `--fail-on stack` sees them grow",
                 findings::unrecorded_spills(diff.basis.without_spills)
-            )
-        })
+            ))
+        } else {
+            None
+        }
     }
 
     /// Why it trips, if it does.

@@ -69,12 +69,14 @@ impl Uncompared {
             .iter()
             .filter(|part| part.0 > 0)
             .map(|(count, noun, which)| format!("{} {which}", text::count(*count, noun)));
-        (self != Self::default()).then(|| {
-            format!(
+        if self != Self::default() {
+            Some(format!(
                 "the code of {} could not be compared",
                 parts.collect::<Vec<_>>().join(", and of ")
-            )
-        })
+            ))
+        } else {
+            None
+        }
     }
 }
 
@@ -155,10 +157,8 @@ impl Diff {
                         change.improves(impact)
                     }
                 };
-                let (count, what) = (
-                    self.changes.iter().filter(is_so).count(),
-                    if is_worse { worse } else { better },
-                );
+                let count = self.changes.iter().filter(is_so).count();
+                let what = if is_worse { worse } else { better };
                 (count > 0 && !what.is_empty())
                     .then(|| format!("{what} in {}", text::grouped(count as u64)))
             });
@@ -172,13 +172,15 @@ impl Diff {
                 told.to_owned()
             }
         };
-        (!worse.is_empty() || !better.is_empty()).then(|| {
-            format!(
+        if !worse.is_empty() || !better.is_empty() {
+            Some(format!(
                 "Worse: {}. Better: {}.",
                 or_nothing(&worse),
                 or_nothing(&better)
-            )
-        })
+            ))
+        } else {
+            None
+        }
     }
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
@@ -226,14 +228,16 @@ pub(crate) fn diff(old: Side, new: Side, filter: &Filter, launch: Launch) -> Dif
     diff.uncompared.objects = hashes.unmatched([&old.unlisted, &new.unlisted]);
     diff.basis.old_has_processors = old.files.values().any(BuildFile::is_selected);
     diff.basis.stated = stated.iter().map(|&fact| COMPARED[fact]).collect();
-    let (old_processors, new_processors) = (old.processors(), new.processors());
+    let old_processors = old.processors();
+    let new_processors = new.processors();
     for path in old
         .files
         .keys()
         .chain(new.files.keys())
         .collect::<BTreeSet<_>>()
     {
-        let (before, after) = (old.files.get(path), new.files.get(path));
+        let before = old.files.get(path);
+        let after = new.files.get(path);
         let is_on_both_sides = |entry: &Entry| {
             let has = |file: Option<&BuildFile>, all: &BTreeSet<&str>, name| match file {
                 Some(file) => file.processors.contains_key(name),
@@ -286,7 +290,8 @@ pub(crate) fn diff(old: Side, new: Side, filter: &Filter, launch: Launch) -> Dif
 
 /// The processors that `a` has and `b` has not, in all or in a file that both have.
 fn processors_only_in(a: &Build, b: &Build) -> Vec<ProcessorChange> {
-    let (anywhere, mut files) = (b.processors(), BTreeMap::<&str, Vec<String>>::new());
+    let anywhere = b.processors();
+    let mut files = BTreeMap::<&str, Vec<String>>::new();
     for (path, file) in &a.files {
         for (processor, _) in file
             .processors

@@ -194,9 +194,11 @@ impl Build {
                     .map(|field| entry.get(field, Launch::default()).text().into_owned())
             });
         let first = versions.next().filter(|[name, _]| !name.is_empty())?;
-        versions
-            .all(|other| other == first)
-            .then(|| first.join(" ").trim_end().to_owned())
+        if versions.all(|other| other == first) {
+            Some(first.join(" ").trim_end().to_owned())
+        } else {
+            None
+        }
     }
 
     fn file(&mut self, label: &str, relative: &str) -> &mut BuildFile {
@@ -235,10 +237,8 @@ impl Build {
             .collect();
         let kernels = file.iter().flat_map(Row::kernels_of).filter_map(|row| {
             let kernel = row.kernel()?;
-            let (name, is_selected) = (
-                kernel.name.clone(),
-                selected.contains(&std::ptr::from_ref(kernel)),
-            );
+            let name = kernel.name.clone();
+            let is_selected = selected.contains(&std::ptr::from_ref(kernel));
             let target = row.object.target().cloned();
             Some(Entry::new(
                 Origin::Row(row),
@@ -278,10 +278,12 @@ impl Build {
             .into_iter()
             .map(|field| saved.kernels.iter().all(|kernel| kernel.states(field)))
             .collect();
-        let (file, relative) = (Field::File, Field::RelativePath);
+        let file = Field::File;
+        let relative = Field::RelativePath;
         for kernels in saved.kernels.chunk_by(|a, b| a.get(file) == b.get(file)) {
             let entries = kernels.iter().map(|kernel| {
-                let (name, target) = (kernel.name.clone(), kernel.target.clone());
+                let name = kernel.name.clone();
+                let target = kernel.target.clone();
                 Entry::new(
                     Origin::Saved(kernel.clone()),
                     name,

@@ -78,7 +78,11 @@ impl Diagnosis {
 
     /// "lacks 12 of 340 kernels: gemm ×9 and 3 more".
     pub fn lack(&self) -> Option<String> {
-        (self.verdict != Verdict::None && !self.missing.is_empty()).then(|| words::lack(self))
+        if self.verdict != Verdict::None && !self.missing.is_empty() {
+            Some(words::lack(self))
+        } else {
+            None
+        }
     }
 }
 
@@ -118,7 +122,8 @@ pub(crate) fn doctor(
         .iter()
         .filter(|container| container.role == Role::Loadable)
     {
-        let (file, label) = (container.file.clone(), container.file.owner_label());
+        let file = container.file.clone();
+        let label = container.file.owner_label();
         if reports
             .iter()
             .all(|report| report.file.owner_label() != label)
@@ -193,22 +198,21 @@ impl<'a> Tally<'a> {
         let deciding = kernels
             .iter()
             .filter(|(name, _)| stock.general.is_empty() || stock.general.contains(*name));
-        let (count, compiled) = (
-            deciding.clone().count(),
-            deciding.filter(|(_, is_native)| !**is_native).count(),
-        );
+        let count = deciding.clone().count();
+        let compiled = deciding.filter(|(_, is_native)| !**is_native).count();
         // A library that is tuned for this very processor has kernels of its own in place of the general ones.
         let position = |target: &Target| target.processor().map(arch::Processor::position);
         let is_tuned = usable.clone().any(|supply| {
             supply.is_native && supply.object.target().map(position) == Some(position(gpu))
         });
         let (credited, compiled) =
-            match is_tuned && count * 5 >= stock.general.len() && count * 2 < stock.general.len() {
-                true => (
+            if is_tuned && count * 5 >= stock.general.len() && count * 2 < stock.general.len() {
+                (
                     kernels.len(),
                     kernels.values().filter(|is_native| !**is_native).count(),
-                ),
-                false => (count, compiled),
+                )
+            } else {
+                (count, compiled)
             };
         let verdict = if usable.clone().next().is_none() || credited * 2 < stock.general.len() {
             Verdict::None

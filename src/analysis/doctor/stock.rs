@@ -143,7 +143,8 @@ impl<'a> Stock<'a> {
             .collect();
         (selection.read)(&samples);
 
-        let (mut generations, mut spread) = (Vec::new(), HashMap::<&Name, u128>::default());
+        let mut generations = Vec::new();
+        let mut spread = HashMap::<&Name, u128>::default();
         for &sample in samples.iter().filter(|sample| !sample.kernels().is_empty()) {
             let bit = generations
                 .iter()
@@ -183,10 +184,8 @@ impl<'a> Stock<'a> {
     }
 
     fn needed(&self, object: &'a Object) -> Vec<&'a Name> {
-        let (Selection { filter, launch, .. }, names) = (
-            self.selection,
-            object.kernels().iter().map(|kernel| &kernel.name),
-        );
+        let Selection { filter, launch, .. } = self.selection;
+        let names = object.kernels().iter().map(|kernel| &kernel.name);
         if !filter.is_about_kernels() {
             return names.collect();
         }

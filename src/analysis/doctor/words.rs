@@ -76,10 +76,8 @@ pub(super) fn runs(
 }
 
 pub(super) fn lack(diagnosis: &Diagnosis) -> String {
-    let (missing, all) = (
-        diagnosis.missing.len(),
-        diagnosis.missing.len() + diagnosis.loaded,
-    );
+    let missing = diagnosis.missing.len();
+    let all = diagnosis.missing.len() + diagnosis.loaded;
     let general = match diagnosis.missing_general {
         0 => ", none of them built for most GPUs".to_owned(),
         count if count == missing => String::new(),
@@ -174,7 +172,8 @@ pub(super) fn other_processor(
     share: Option<(usize, usize)>,
     stand_in: Option<(&str, String)>,
 ) -> Words {
-    let (own, list) = (gpu.target.as_str(), text::some_of(built_for, 12));
+    let own = gpu.target.as_str();
+    let list = text::some_of(built_for, 12);
     let reason = match share {
         _ if built_for.is_empty() => "the filter leaves no code".to_owned(),
         Some((loaded, general)) => format!(

@@ -82,7 +82,8 @@ struct InstructionData<'a> {
 impl Explanation {
     /// By the innermost frame. Instructions without a line come first, together.
     pub fn lines(&self) -> Vec<LineData<'_>> {
-        let (code, mut lines) = (&self.code, BTreeMap::new());
+        let code = &self.code;
+        let mut lines = BTreeMap::new();
         for (index, instruction) in code
             .listing
             .instructions
@@ -108,11 +109,10 @@ impl Explanation {
     }
 
     pub fn data<'a>(&'a self, row: &'a Row) -> KernelData<'a> {
-        let (code, listing) = (&self.code, &self.code.listing);
-        let (offset, at) = (
-            |index: usize| listing.instructions[index].offset,
-            |index| At::innermost(code.frames(index)),
-        );
+        let code = &self.code;
+        let listing = &self.code.listing;
+        let offset = |index: usize| listing.instructions[index].offset;
+        let at = |index| At::innermost(code.frames(index));
         let loops = code.loops.all.iter().map(|each| LoopData {
             offset: offset(each.head),
             depth: each.depth,

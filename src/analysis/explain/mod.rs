@@ -82,7 +82,8 @@ fn spill_sites(
     frames: &[Frames],
     depth: impl Fn(usize) -> u32,
 ) -> Vec<SpillSite> {
-    let (stand_ins, mut sites) = (stand_ins(frames), BTreeMap::<_, Vec<usize>>::new());
+    let stand_ins = stand_ins(frames);
+    let mut sites = BTreeMap::<_, Vec<usize>>::new();
     for index in (0..instructions.len()).filter(|&index| instructions[index].is_spill) {
         let origin = stand_ins
             .get(index)
@@ -107,10 +108,8 @@ pub(crate) fn worst_line(row: &Row) -> Option<Origin> {
     let program = row.object.program().ok()?;
     let function = program.kernel(row.kernel()?).ok()?;
     let instructions = program.instructions(&function).ok()?;
-    let (frames, loops) = (
-        program.frames(&function, &instructions).ok()?,
-        program.loops(&function, &instructions),
-    );
+    let frames = program.frames(&function, &instructions).ok()?;
+    let loops = program.loops(&function, &instructions);
     spill_sites(&instructions, &frames, |index| loops.depth(index))
         .into_iter()
         .next()?
@@ -127,7 +126,8 @@ pub(crate) struct Explanation {
 
 impl Explanation {
     pub fn of(mut code: Analysis, row: &Row) -> Self {
-        let (instructions, loops) = (&code.listing.instructions, &code.loops);
+        let instructions = &code.listing.instructions;
+        let loops = &code.loops;
         let mut weights = vec![(0u64, 0u64); loops.all.len()];
         for (index, instruction) in instructions.iter().enumerate() {
             if let Some(id) = loops.innermost(index) {
@@ -166,7 +166,8 @@ impl Explanation {
     /// The instruction that stands for a loop in the source: the last branch out of it or its last comparison, which
     /// have the line of its `for`. Of the two it is the less inlined, since ptxas gives some branches no line of their own.
     pub fn closing(&self, each: &Loop) -> usize {
-        let (listing, loops) = (&self.code.listing, &self.code.loops);
+        let listing = &self.code.listing;
+        let loops = &self.code.loops;
         let own = loops.innermost(each.head);
         let is_outside = |index: usize| !loops.around(index).any(|id| Some(id) == own);
         let leaves = |&index: &usize| match listing.instructions[index].flow {
@@ -204,20 +205,20 @@ impl Explanation {
 
     /// "194 spills and refills, 50 in loops".
     pub fn spills(&self) -> Option<String> {
-        let (all, in_loops) = (
-            self.sites.iter().map(|site| site.spills.len()).sum(),
-            self.code.loops.spills(),
-        );
+        let all = self.sites.iter().map(|site| site.spills.len()).sum();
+        let in_loops = self.code.loops.spills();
         let in_loops = if in_loops == 0 {
             "none".to_owned()
         } else {
             text::grouped(in_loops as u64)
         };
-        (all > 0).then(|| {
-            format!(
+        if all > 0 {
+            Some(format!(
                 "{}, {in_loops} in loops",
                 text::count(all, "spill instruction")
-            )
-        })
+            ))
+        } else {
+            None
+        }
     }
 }

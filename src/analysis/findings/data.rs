@@ -16,10 +16,8 @@ pub(crate) fn listing<'a>(shape: Shape, findings: &'a [Finding]) -> Listing<'a> 
         let facts = fields
             .iter()
             .map(|field| field.get(&finding.row, shape.launch));
-        let (head, tail) = (
-            [finding.code.name(), finding.severity.name()],
-            [finding.kernel.as_ref(), Some(&finding.message)],
-        );
+        let head = [finding.code.name(), finding.severity.name()];
+        let tail = [finding.kernel.as_ref(), Some(&finding.message)];
         head.map(Value::from)
             .into_iter()
             .chain(facts)

@@ -107,12 +107,13 @@ impl<'a> Setting<'a> {
         match *need {
             Need::Lanes(lanes) => {
                 let wavefront = self.wavefront.filter(|&wavefront| wavefront != lanes)?;
-                let (severity, outcome) = match lanes < wavefront {
-                    true => (
+                let (severity, outcome) = if lanes < wavefront {
+                    (
                         Severity::Error,
                         "the back end fails or drops half the lanes",
-                    ),
-                    false => (Severity::Warning, "the upper half is always zero"),
+                    )
+                } else {
+                    (Severity::Warning, "the upper half is always zero")
                 };
                 let on = name.map_or(String::new(), |processor| format!(" on {processor}"));
                 let why = format!(
@@ -122,9 +123,10 @@ impl<'a> Setting<'a> {
             }
             Need::TakesLanes(lanes) => {
                 let wavefront = self.wavefront.filter(|&wavefront| wavefront != lanes)?;
-                let (severity, outcome) = match lanes < wavefront {
-                    true => (Severity::Error, "the back end fails"),
-                    false => (Severity::Warning, "the upper half is ignored"),
+                let (severity, outcome) = if lanes < wavefront {
+                    (Severity::Error, "the back end fails")
+                } else {
+                    (Severity::Warning, "the upper half is ignored")
                 };
                 let why = format!(
                     "which takes a mask of {lanes} lanes, in wave{wavefront} code: {outcome}. Use the i{wavefront} form"
@@ -152,7 +154,8 @@ pub(super) fn check(object: &Arc<CodeObject>, selects: impl Fn(&Row) -> bool) ->
     let Some(module) = object.module() else {
         return Vec::new();
     };
-    let (whole, mut kernels) = (Row::of_object(object), Row::kernels_of(object));
+    let whole = Row::of_object(object);
+    let mut kernels = Row::kernels_of(object);
     let mut findings = Vec::new();
     for function in &module.functions {
         let row = if function.is_kernel {

@@ -39,15 +39,16 @@ fn descriptor_mismatch(row: &Row) -> Option<Finding> {
         });
         format!("the descriptor's entry point is {entry:#x}, but the code begins {code}")
     }));
-    (!faults.is_empty()).then(|| {
-        let advice =
-            "Build it again; in assembly, make the .amdhsa_kernel block agree with the metadata";
-        Finding::error(
-            Code::DescriptorMismatch,
-            row,
-            format!("{}. {advice}", faults.join("; ")),
-        )
-    })
+    if faults.is_empty() {
+        return None;
+    }
+    let advice =
+        "Build it again; in assembly, make the .amdhsa_kernel block agree with the metadata";
+    Some(Finding::error(
+        Code::DescriptorMismatch,
+        row,
+        format!("{}. {advice}", faults.join("; ")),
+    ))
 }
 
 fn unequal<T: PartialEq + std::fmt::Display>(
@@ -131,17 +132,13 @@ fn wavefront(row: &Row) -> Option<Finding> {
 }
 
 fn spills(row: &Row) -> Option<Finding> {
-    let (kernel, spills) = (
-        row.kernel()?,
-        row.spills().filter(|&spills| spills > 0)? as usize,
-    );
+    let kernel = row.kernel()?;
+    let spills = row.spills().filter(|&spills| spills > 0)? as usize;
     let (verb, noun) = row.object.kind.vendor()?.words().spills;
     let mut message = format!("it {verb} {}", text::count(spills, noun));
     if let (Some(registers), Some(stack)) = (kernel.registers, kernel.stack_bytes) {
-        let (registers, stack) = (
-            text::count(registers as usize, "register"),
-            text::count(stack as usize, "byte"),
-        );
+        let registers = text::count(registers as usize, "register");
+        let stack = text::count(stack as usize, "byte");
         message += &format!(", with {registers} and {stack} of stack");
     }
     if let Some(line) = crate::analysis::explain::worst_line(row) {

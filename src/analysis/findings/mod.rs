@@ -123,7 +123,8 @@ impl Allowed {
 
 /// Errors first, the worst spills first among warnings, and otherwise in file order.
 pub(crate) fn check(inventory: &Inventory, filter: &Filter, launch: Launch) -> Vec<Finding> {
-    let (mut findings, mut damaged) = (Vec::new(), HashSet::default());
+    let mut findings = Vec::new();
+    let mut damaged = HashSet::default();
     for file in inventory.files() {
         for row in filter.select_in(file, Subject::Objects, launch) {
             // A container's damage spoils all its entries, and is said of the first.
@@ -172,7 +173,11 @@ fn own_damage(row: &Row) -> Option<Finding> {
         .take(3)
         .map(|problem| text::shorten(problem, 400))
         .collect();
-    (row.object.status() == Status::Malformed).then(|| malformed(row, &problems.join("; ")))
+    if row.object.status() == Status::Malformed {
+        Some(malformed(row, &problems.join("; ")))
+    } else {
+        None
+    }
 }
 
 fn malformed(row: &Row, problem: &str) -> Finding {
@@ -219,7 +224,8 @@ fn lacks_wavefront(row: &Row, target: &Target, size: u32) -> Option<Finding> {
         .gfx()?
         .known()
         .filter(|gfx| !gfx.runs_wavefront(size))?;
-    let (processor, usual) = (target.processor_name(), gfx.default_wavefront());
+    let processor = target.processor_name();
+    let usual = gfx.default_wavefront();
     let message = format!(
         "it is built for wave{size}, which {processor} does not run. Build it for wave{usual}, \
          the processor's default"

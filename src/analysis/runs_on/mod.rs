@@ -182,10 +182,9 @@ pub(crate) fn runs_on(
         .collect();
     // Nothing tells whether a filter about its contents would have selected what is gone.
     if !filter.is_about_kernels() && !names_containers(filter) {
-        inventory
-            .emptied
-            .iter()
-            .for_each(|container| add_emptied(&mut files, container));
+        for container in inventory.emptied.iter() {
+            add_emptied(&mut files, container);
+        }
     }
     let verdicts = gpus.iter().map(|gpu| {
         let input = |file: &Shipped| file.file.order.first().copied();
@@ -240,10 +239,8 @@ fn add_emptied(files: &mut Vec<Shipped>, container: &Arc<Container>) {
     } = &mut files[at];
     if container.role == Role::Loadable || !inventory::is_linked(objects) {
         let place = offers.partition_point(|offer| offer.container.index < container.index);
-        let (vendors, closed) = (
-            HashSet::from_iter([Vendor::Nvidia]),
-            Some(reason::EMPTIED.to_owned()),
-        );
+        let vendors = HashSet::from_iter([Vendor::Nvidia]);
+        let closed = Some(reason::EMPTIED.to_owned());
         offers.insert(
             place,
             Offer {
@@ -297,7 +294,8 @@ impl Shipped {
             .select_in(file, Subject::Objects, launch);
         let objects: Vec<_> = selected.into_iter().map(|row| row.object).collect();
         let is_shipped: HashSet<_> = objects.iter().map(Arc::as_ptr).collect();
-        let (is_linked, is_about_kernels) = (inventory::is_linked(file), filter.is_about_kernels());
+        let is_linked = inventory::is_linked(file);
+        let is_about_kernels = filter.is_about_kernels();
         let needed = filter.only_kernel_terms();
         // A container that a filter empties is a gap, unless the filter names containers.
         let may_vanish = names_containers(filter);

@@ -196,10 +196,8 @@ pub(super) fn of_file(gpu: &Target, file: &FileVerdict) -> String {
         .iter()
         .find(|judged| is_closest(judged.nearest.as_ref()))
         .map_or("", |judged| &judged.reason);
-    let (few, all) = (
-        text::grouped(failing.len() as u64),
-        text::count(containers.len(), noun),
-    );
+    let few = text::grouped(failing.len() as u64);
+    let all = text::count(containers.len(), noun);
     match file.verdict {
         Verdict::None => closest_miss.to_owned(),
         Verdict::Partial if file.is_split_by_gpu => {

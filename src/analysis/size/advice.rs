@@ -137,7 +137,8 @@ fn compression(inventory: &Inventory) -> Option<Advice> {
     let plain: u64 = streams.iter().map(size).sum();
     let step = plain.div_ceil(QUICK_TO_COMPRESS).max(1) as usize;
     let measured = streams.par_iter().step_by(step).filter_map(|stream| {
-        let (before, after) = (size(stream) as f64, compressed_size(stream).ok()? as f64);
+        let before = size(stream) as f64;
+        let after = compressed_size(stream).ok()? as f64;
         Some([
             before,
             (before - after).max(0.0),
@@ -240,10 +241,8 @@ fn symbols(inventory: &Inventory) -> Option<Advice> {
     };
     // An archive gains nothing on code that is compressed already, and so more on the rest.
     let on_disk = |objects: &[Arc<CodeObject>]| {
-        let (file, streams) = (
-            objects[0].file(),
-            objects.chunk_by(|a, b| a.stored == b.stored),
-        );
+        let file = objects[0].file();
+        let streams = objects.chunk_by(|a, b| a.stored == b.stored);
         let dense = streams
             .filter(|members| members[0].compression.is_some())
             .map(|members| members[0].stored.len() as f64)
@@ -336,10 +335,8 @@ pub(crate) fn losses(
         .iter()
         .find_map(|object| object.file().cpu);
     let files: Vec<_> = inventory.files().collect();
-    let (all, kept) = (
-        Filter::default(),
-        Filter::default().and_targets_or_kinds(dropped).negated(),
-    );
+    let all = Filter::default();
+    let kept = Filter::default().and_targets_or_kinds(dropped).negated();
     let [before, after] =
         [&all, &kept].map(|filter| diagnose(&files, &machine, Selection::of(filter, launch)));
     let lost = machine
@@ -361,13 +358,11 @@ pub(crate) fn losses(
     let losses = group::group_by(&lost, |(_, loss)| loss)
         .into_iter()
         .map(|alike| {
-            let (gpus, (kernels, what)) = (
-                alike
-                    .iter()
-                    .map(|(name, _)| (*name).clone())
-                    .collect::<Vec<_>>(),
-                &alike[0].1,
-            );
+            let gpus = alike
+                .iter()
+                .map(|(name, _)| (*name).clone())
+                .collect::<Vec<_>>();
+            let (kernels, what) = &alike[0].1;
             Loss {
                 text: format!("{} would {what}", text::some_of(&gpus, 6)),
                 gpus,

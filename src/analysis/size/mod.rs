@@ -289,7 +289,8 @@ fn repeated_objects(objects: &[Row]) -> Vec<std::sync::Arc<crate::inventory::Cod
     let alike = group::group_by(code, |object| {
         (object.container.index, object.target(), object.size())
     });
-    let (mut repeated, mut read) = (Vec::new(), HashSet::default());
+    let mut repeated = Vec::new();
+    let mut read = HashSet::default();
     for objects in alike.into_iter().filter(|objects| objects.len() > 1) {
         let mut hashes = HashSet::default();
         for object in objects
@@ -297,9 +298,9 @@ fn repeated_objects(objects: &[Row]) -> Vec<std::sync::Arc<crate::inventory::Cod
             .filter(|object| read.insert(std::sync::Arc::as_ptr(&object.contents)))
         {
             let Ok(bytes) = object.bytes() else { continue };
-            repeated.extend(
-                (!hashes.insert(xxhash_rust::xxh3::xxh3_128(&bytes))).then(|| object.clone()),
-            );
+            if !hashes.insert(xxhash_rust::xxh3::xxh3_128(&bytes)) {
+                repeated.push(object.clone());
+            }
             bytes.release();
         }
     }

@@ -153,7 +153,9 @@ impl<'a> Splitter<'a> {
 
     /// The parts' stored bytes add up to `on_disk`, which is less than the file's size inside a compressed archive.
     fn split(&self, on_disk: u64) -> Vec<Part<'a>> {
-        let (mut parts, mut gaps, mut at) = (Vec::new(), Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut gaps = Vec::new();
+        let mut at = 0;
         let end = self.file.size as usize;
         let mut objects: Vec<_> = self
             .objects
@@ -364,7 +366,8 @@ fn has_several_keys(parts: &[Part]) -> bool {
 /// Scales the parts' stored bytes so that they add up to exactly `total`.
 fn apportion(total: u64, parts: &mut [&mut Part]) {
     let whole: u128 = parts.iter().map(|part| u128::from(part.bytes.stored)).sum();
-    let (mut weight, mut given) = (0, 0);
+    let mut weight = 0;
+    let mut given = 0;
     for part in parts {
         weight += u128::from(part.bytes.stored);
         let due = match (weight.checked_mul(total.into()), whole) {

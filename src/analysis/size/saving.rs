@@ -97,7 +97,8 @@ fn pooled_bytes(inventory: &Inventory) -> u64 {
 
 /// What it would save to drop the code objects that `dropped` selects.
 pub(super) fn saving(inventory: &Inventory, dropped: &Filter, launch: Launch) -> Saving {
-    let (dropped, mut saving) = (&dropped.without_kernel_terms(), Saving::default());
+    let dropped = &dropped.without_kernel_terms();
+    let mut saving = Saving::default();
     for part in parts::of(inventory, dropped, launch, By::Kind).filter(|part| part.is_code) {
         saving.bytes += Bytes {
             stored: if part.is_pooled { 0 } else { part.bytes.stored },
@@ -123,10 +124,8 @@ pub(super) fn saving(inventory: &Inventory, dropped: &Filter, launch: Launch) ->
 }
 
 fn saved_in_stream(members: &[Arc<CodeObject>], is_dropped: impl Fn(&CodeObject) -> bool) -> u64 {
-    let (all, stored) = (
-        members.iter().collect::<Vec<_>>(),
-        members[0].stored.len() as u64,
-    );
+    let all = members.iter().collect::<Vec<_>>();
+    let stored = members[0].stored.len() as u64;
     let kept: Vec<_> = members
         .iter()
         .filter(|object| !is_dropped(object))

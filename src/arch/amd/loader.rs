@@ -12,9 +12,11 @@ impl Gfx {
             Form::Machine if Some(code.processor_name()) == self.spec?.generic => 1,
             Form::Machine | Form::Portable => return None,
         };
-        code.features
-            .compatible(gpu.features)
-            .then_some(Fit::new(form, closeness))
+        if code.features.compatible(gpu.features) {
+            Some(Fit::new(form, closeness))
+        } else {
+            None
+        }
     }
 
     /// LLVM gives more processors a generic one than the HIP runtime's table does.

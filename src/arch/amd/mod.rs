@@ -41,10 +41,8 @@ impl Gfx {
         let digits = name
             .strip_prefix("gfx")
             .filter(|digits| digits.is_ascii())?;
-        let (digits, spec) = (
-            digits.strip_suffix("-strict").unwrap_or(digits),
-            Spec::named(name),
-        );
+        let digits = digits.strip_suffix("-strict").unwrap_or(digits);
+        let spec = Spec::named(name);
         if let Some(family) = digits.strip_suffix("-generic") {
             let (major, minor) = family
                 .split_once('-')

@@ -75,7 +75,8 @@ impl Unit {
             };
             waves * blocks.min(self.lds / shared.max(1))
         };
-        let (smallest, largest) = (resident(1), resident(block_waves));
+        let smallest = resident(1);
+        let largest = resident(block_waves);
         let waves = if exact || largest >= smallest {
             largest
         } else {
@@ -101,9 +102,12 @@ impl Gfx {
         let block = known_block.or(usage.max_threads)?.max(1);
         let block_waves = block.div_ceil(usage.wavefront);
         let by_blocks = |shared| unit.waves_by_blocks(shared, block_waves, known_block.is_some());
-        let whole = |waves: u32| match is_stated {
-            true => (waves * unit.simds / block_waves * block_waves).div_ceil(unit.simds),
-            false => waves,
+        let whole = |waves: u32| {
+            if is_stated {
+                (waves * unit.simds / block_waves * block_waves).div_ceil(unit.simds)
+            } else {
+                waves
+            }
         };
         let by_registers =
             unit.registers / round_up(usage.allocated_registers.max(1), unit.register_step);

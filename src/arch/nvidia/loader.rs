@@ -9,7 +9,8 @@ impl Sm {
     }
 
     pub(in crate::arch) fn fit(self, code: Self, form: Form) -> Option<Fit> {
-        let (gpu, number) = (self.current_number(), code.current_number());
+        let gpu = self.current_number();
+        let number = code.current_number();
         let serves = match (code.suffix, form) {
             (Suffix::Exact, _) => gpu == number,
             (_, Form::Machine) if self.is_jetson() || code.is_jetson() => gpu == number,
@@ -17,7 +18,11 @@ impl Sm {
             // PTX keeps the meaning of the number that it states, renamed or not.
             (Suffix::Plain, Form::Portable) => gpu >= code.number,
         };
-        serves.then_some(Fit::new(form, u64::from(number) << 2 | code.suffix as u64))
+        if serves {
+            Some(Fit::new(form, u64::from(number) << 2 | code.suffix as u64))
+        } else {
+            None
+        }
     }
 
     pub(in crate::arch) fn why_unfit(self, code: Option<Self>) -> &'static str {

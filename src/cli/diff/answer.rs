@@ -149,7 +149,9 @@ pub(super) fn write_each(
     });
     let word = Unit::Choice(&[]);
     let mut columns = Column::several(&[("change", word), ("target", word), ("kind", word)]);
-    columns.extend(has_several_files.then(|| Column::new("file", Unit::Text)));
+    if has_several_files {
+        columns.push(Column::new("file", Unit::Text));
+    }
     columns.extend(fields.iter().map(|&field| Column::from(field)));
     columns.extend(Column::several(&[
         ("kernel", Unit::Text),
@@ -184,13 +186,15 @@ fn write_processors_and_files(page: &mut Page, diff: &Diff) -> io::Result<()> {
             .iter()
             .map(|changes| some_processors(changes))
             .collect();
-        paragraphs.extend((!files.is_empty()).then(|| {
-            format!(
-                "{}: {}",
-                text::count(files.len(), "file"),
-                text::some_of(files, 3)
-            )
-        }));
+        if !files.is_empty() {
+            paragraphs.push({
+                format!(
+                    "{}: {}",
+                    text::count(files.len(), "file"),
+                    text::some_of(files, 3)
+                )
+            });
+        }
         if !paragraphs.is_empty() {
             page.entry(tag, &paragraphs)?;
         }
@@ -251,7 +255,9 @@ fn write_regressions(
         ("kernels", Unit::Count),
         ("worst_on", Unit::Choice(&[])),
     ];
-    columns.extend(names_files.then_some(("in", Unit::Text)));
+    if names_files {
+        columns.push(("in", Unit::Text));
+    }
     columns.push(("change", Unit::Text));
     page.heading(&format!(
         "Regressions in {}, counted once per processor",

@@ -73,10 +73,8 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
         ));
     }
     let allowed = Templates::parse(&args.allow).map_err(Failure::usage)?;
-    let (old, new) = (
-        Loaded::open(invocation, &args.old)?,
-        Loaded::open(invocation, &args.new)?,
-    );
+    let old = Loaded::open(invocation, &args.old)?;
+    let new = Loaded::open(invocation, &args.new)?;
     let mut diff = diff(
         old.side(),
         new.side(),

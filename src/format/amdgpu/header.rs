@@ -51,7 +51,8 @@ impl Header {
         } else {
             // A set bit means "on" or "any". That cannot be printed, but it does rule out "off".
             let bit = |has: bool, mask: u32| has.then_some(self.flags & mask != 0);
-            let (sramecc, xnack) = (bit(processor.sramecc, 0x200), bit(processor.xnack, 0x100));
+            let sramecc = bit(processor.sramecc, 0x200);
+            let xnack = bit(processor.xnack, 0x100);
             module.payload_target = Some(target(sramecc.filter(|on| !on), xnack.filter(|on| !on)));
             module.claim("ELF header", target(sramecc, xnack), false);
         }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{Draft, claim_by_note};
-use crate::format::Context;
+use crate::format::ReadContext;
 use crate::format::elf::Note;
 use crate::format::model::{Module, Param};
 use crate::format::reader::{Error, Reader, Result, lossy, until_nul};
@@ -74,18 +74,16 @@ struct Argument {
 
 pub(super) fn read_note(
     note: &Note,
-    context: &Context,
+    context: &ReadContext,
     module: &mut Module,
     drafts: &mut Vec<Draft>,
 ) -> Result<()> {
     match note.kind {
         NOTE_ISA_VERSION => {
             let mut isa = Reader::new(note.data).at(4);
-            let (major, minor, stepping) = (
-                isa.u32("ISA major")?,
-                isa.u32("ISA minor")?,
-                isa.u32("ISA stepping")?,
-            );
+            let major = isa.u32("ISA major")?;
+            let minor = isa.u32("ISA minor")?;
+            let stepping = isa.u32("ISA stepping")?;
             claim_by_note(
                 module,
                 &modern_spelling(format!("gfx{major}{minor:x}{stepping:x}")),
@@ -130,7 +128,7 @@ fn modern_spelling(isa: String) -> String {
 }
 
 impl Kernel {
-    fn draft(&self, context: &Context) -> Draft {
+    fn draft(&self, context: &ReadContext) -> Draft {
         let Draft {
             mut kernel,
             mut amd,

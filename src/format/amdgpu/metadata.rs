@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{Draft, claim_by_note};
-use crate::format::Context;
+use crate::format::ReadContext;
 use crate::format::message_pack::MessagePack;
 use crate::format::model::{Module, Param, threads};
 use crate::format::reader::{Error, Result};
@@ -115,7 +115,7 @@ struct Stage<'a> {
 
 pub(super) fn read(
     note: &[u8],
-    context: &Context,
+    context: &ReadContext,
     module: &mut Module,
     drafts: &mut Vec<Draft>,
 ) -> Result<()> {
@@ -146,7 +146,7 @@ pub(super) fn read(
 }
 
 impl Kernel<'_> {
-    fn draft(&self, context: &Context) -> Option<Draft> {
+    fn draft(&self, context: &ReadContext) -> Option<Draft> {
         let name = self
             .symbol
             .map(|symbol| symbol.strip_suffix(".kd").unwrap_or(symbol))
@@ -189,7 +189,7 @@ impl Argument<'_> {
 }
 
 impl Stage<'_> {
-    fn draft(&self, stage: &str, context: &Context) -> Draft {
+    fn draft(&self, stage: &str, context: &ReadContext) -> Draft {
         let name = self.symbol.or(self.entry_point).unwrap_or(stage);
         let Draft {
             mut kernel,

@@ -8,7 +8,7 @@ mod metadata;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Context;
+use super::ReadContext;
 use super::elf::{self, Elf, Symbol};
 use super::model::{CodePlace, Detail, Kernel, Module, Status};
 use super::reader::{Result, lossy};
@@ -44,7 +44,7 @@ struct Draft {
 }
 
 impl Draft {
-    fn new(name: &[u8], context: &Context) -> Self {
+    fn new(name: &[u8], context: &ReadContext) -> Self {
         Self {
             kernel: Kernel::new(context.names.intern(name), Detail::Ir(None)),
             amd: AmdKernel::default(),
@@ -52,7 +52,7 @@ impl Draft {
     }
 }
 
-pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> Result<()> {
     if elf::is_32_bit(bytes) {
         module.report(Status::Unsupported, "32-bit AMD code (R600) is not read");
         return Ok(());
@@ -133,7 +133,8 @@ struct Symbols<'a> {
 
 impl<'a> Symbols<'a> {
     fn of(elf: &Elf<'a>) -> Result<Self> {
-        let (mut symbols, mut labels) = (Self::default(), Vec::new());
+        let mut symbols = Self::default();
+        let mut labels = Vec::new();
         for symbol in elf.symbols()? {
             if symbol.kind == Symbol::UNTYPED {
                 labels.push(symbol);
@@ -148,9 +149,9 @@ impl<'a> Symbols<'a> {
             symbols.starts.push((symbol.section, symbol.value));
             if symbol.kind != Symbol::OBJECT {
                 symbols.code.insert(name, symbol);
-                symbols
-                    .kernels
-                    .extend((symbol.kind == SYMBOL_LEGACY_KERNEL).then_some(name));
+                if symbol.kind == SYMBOL_LEGACY_KERNEL {
+                    symbols.kernels.push(name);
+                }
             } else if let Some(name) = name.strip_suffix(b".kd") {
                 symbols.descriptors.insert(name, symbol);
                 symbols.kernels.push(name);
@@ -190,7 +191,7 @@ impl<'a> Symbols<'a> {
         end.map_or(0, |end| end.saturating_sub(code.value))
     }
 
-    fn without_metadata(&self, described: &[Draft], context: &Context) -> Vec<Draft> {
+    fn without_metadata(&self, described: &[Draft], context: &ReadContext) -> Vec<Draft> {
         let mut known: HashSet<&[u8]> = described
             .iter()
             .map(|draft| draft.kernel.name.stored().as_bytes())
@@ -209,7 +210,7 @@ impl<'a> Symbols<'a> {
         Draft { kernel, amd }: &mut Draft,
         elf: &Elf,
         header: Header,
-        context: &Context,
+        context: &ReadContext,
     ) -> Result<()> {
         let name = kernel.name.clone();
         let code = self.code.get(name.stored().as_bytes());

@@ -67,7 +67,8 @@ impl Header {
             .flat_map(Tool::parse)
             .min_by_key(|tool| tool.name != "ptxas");
 
-        let (flags, is_old_abi) = (elf.flags(), elf.abi_version() < 8);
+        let flags = elf.flags();
+        let is_old_abi = elf.abi_version() < 8;
         let number = if is_old_abi {
             flags & 0xff
         } else {

@@ -5,7 +5,7 @@ mod header;
 
 use foldhash::HashMap;
 
-use super::Context;
+use super::ReadContext;
 use super::elf::{self, Elf, Section, Symbol};
 use super::model::{CodePlace, Detail, Kernel, Module, Note, Param, Status, Tuning, threads};
 use super::reader::{Error, Reader, Result, lossy};
@@ -58,7 +58,7 @@ struct Cubin<'a> {
     totals: HashMap<usize, Totals>,
 }
 
-pub(super) fn read(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> Result<()> {
     if elf::is_32_bit(bytes) {
         module.report(Status::Unsupported, "32-bit cubins are not read");
         return Ok(());
@@ -165,10 +165,8 @@ impl<'a> Cubin<'a> {
         if let Some(damage) = elf.damage {
             return Err(damage);
         }
-        let (mut owned, mut totals) = (
-            HashMap::<usize, Owned>::default(),
-            HashMap::<usize, Totals>::default(),
-        );
+        let mut owned = HashMap::<usize, Owned>::default();
+        let mut totals = HashMap::<usize, Totals>::default();
         for section in elf.sections() {
             let code = section.info() as usize;
             if section.is_named(".nv.info") {
@@ -216,7 +214,7 @@ impl<'a> Cubin<'a> {
     fn describe(
         &self,
         symbol: &Symbol,
-        context: &Context,
+        context: &ReadContext,
         kernel: &mut Kernel,
         facts: &mut CubinKernel,
     ) -> Result<()> {
@@ -302,7 +300,7 @@ fn add_totals(data: &[u8], totals: &mut HashMap<usize, Totals>) -> Result<()> {
 
 fn add_attributes(
     data: &[u8],
-    context: &Context,
+    context: &ReadContext,
     kernel: &mut Kernel,
     facts: &mut CubinKernel,
 ) -> Result<()> {
@@ -313,7 +311,9 @@ fn add_attributes(
             payload.u32("z extent")?,
         ])
     };
-    let (mut params, mut param_bytes, mut tuning) = (Vec::with_capacity(32), 0, Tuning::default());
+    let mut params = Vec::with_capacity(32);
+    let mut param_bytes = 0;
+    let mut tuning = Tuning::default();
     for attribute in attributes::of(data) {
         let attribute = attribute?;
         let mut payload = attribute.payload();
@@ -321,10 +321,8 @@ fn add_attributes(
             Id::PARAM_BYTES => param_bytes = attribute.value,
             Id::PARAM | Id::LARGE_PARAM => {
                 payload.u32("parameter index")?;
-                let (ordinal, offset) = (
-                    payload.u16("parameter ordinal")?,
-                    payload.u16("parameter offset")?,
-                );
+                let ordinal = payload.u16("parameter ordinal")?;
+                let offset = payload.u16("parameter offset")?;
                 let word = payload.u32("parameter size")?;
                 let size = if attribute.id == Id::PARAM {
                     word >> 18

@@ -2,7 +2,7 @@
 
 use super::bitcode::{block, open};
 use super::bitstream::{Block, Item, Record, Stream};
-use crate::format::Context;
+use crate::format::ReadContext;
 use crate::format::layout::Layout;
 use crate::format::model::{Kernel, Param};
 use crate::format::reader::{Budget, Error, Result, lossy};
@@ -217,10 +217,11 @@ impl Air {
 
 pub(in crate::format) fn describe(
     bitcode: &[u8],
-    context: &Context,
+    context: &ReadContext,
     kernel: &mut Kernel,
 ) -> Result<()> {
-    let (mut stream, mut air) = (open(bitcode)?, Air::default());
+    let mut stream = open(bitcode)?;
+    let mut air = Air::default();
     while let Some(block) = stream.next_top_block()? {
         if block.id == block::MODULE {
             air.read_module(&mut stream, block)?;
@@ -238,7 +239,8 @@ pub(in crate::format) fn describe(
             "its bitcode does not describe just one kernel".to_owned(),
         ));
     };
-    let (budget, arguments) = (Budget::for_input(bitcode.len()), air.node(*arguments));
+    let budget = Budget::for_input(bitcode.len());
+    let arguments = air.node(*arguments);
     for &node in arguments.iter().chain(extras) {
         let texts = air
             .node(node)

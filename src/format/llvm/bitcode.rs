@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::bitstream::{Block, Item, Stream};
 use super::{AMD_INTRINSIC, Attributes, Function, Ir};
-use crate::format::Context;
+use crate::format::ReadContext;
 use crate::format::reader::{Budget, Error, Reader, Result, lossy};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
@@ -65,10 +65,8 @@ fn characters(operands: &[u64]) -> String {
 pub(super) fn open(mut bytes: &[u8]) -> Result<Stream<'_>> {
     if bytes.starts_with(WRAPPER_MAGIC) {
         let mut wrapper = Reader::new(bytes).at(8);
-        let (offset, size) = (
-            wrapper.u32("wrapped bitcode offset")?,
-            wrapper.u32("wrapped bitcode size")?,
-        );
+        let offset = wrapper.u32("wrapped bitcode offset")?;
+        let size = wrapper.u32("wrapped bitcode size")?;
         bytes = wrapper
             .at(offset.into())
             .take(size.into(), "wrapped bitcode")?;
@@ -82,9 +80,11 @@ pub(super) fn open(mut bytes: &[u8]) -> Result<Stream<'_>> {
 }
 
 /// Reads every module. A string table serves all that come before it.
-pub(super) fn read(bytes: &[u8], context: &Context, ir: &mut Ir) -> Result<()> {
-    let (mut stream, budget) = (open(bytes)?, Budget::for_input(bytes.len()));
-    let (mut nameless, mut modules) = (Vec::new(), 0);
+pub(super) fn read(bytes: &[u8], context: &ReadContext, ir: &mut Ir) -> Result<()> {
+    let mut stream = open(bytes)?;
+    let budget = Budget::for_input(bytes.len());
+    let mut nameless = Vec::new();
+    let mut modules = 0;
     while let Some(block) = stream.next_top_block()? {
         match block.id {
             block::IDENTIFICATION => stream.records(block, |record| {
@@ -123,7 +123,8 @@ pub(super) fn read(bytes: &[u8], context: &Context, ir: &mut Ir) -> Result<()> {
 
 /// The data of every module, with those of its byte arrays that are `wanted`.
 pub(crate) fn module_data(bytes: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Result<Data> {
-    let (mut stream, mut data) = (open(bytes)?, Data::default());
+    let mut stream = open(bytes)?;
+    let mut data = Data::default();
     while let Some(mut module) = stream.next_top_block()? {
         if module.id != block::MODULE {
             stream.skip(&module)?;
@@ -138,9 +139,9 @@ pub(crate) fn module_data(bytes: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Resul
                         if matches!(constant.code, record::STRING | record::C_STRING)
                             && wanted(&constant.bytes)
                         {
-                            constant
-                                .bytes
-                                .extend((constant.code == record::C_STRING).then_some(0));
+                            if constant.code == record::C_STRING {
+                                constant.bytes.push(0);
+                            }
                             data.constants.push(constant.bytes);
                         }
                     })?
@@ -163,7 +164,7 @@ fn add_functions(
     tables: &Tables,
     strings: Reader,
     budget: &Budget,
-    context: &Context,
+    context: &ReadContext,
     ir: &mut Ir,
 ) -> Result<()> {
     for &[name_at, name_size, _, convention, is_declaration, _, list] in &tables.functions {

@@ -89,13 +89,11 @@ impl<'a> Stream<'a> {
 
     /// The metadata's strings: their lengths as bits, and from `offset` on their bytes.
     pub fn strings(blob: &'a [u8], count: u64, offset: u64) -> Result<Vec<&'a [u8]>> {
-        let (mut lengths, mut bytes) = (
-            Self {
-                bit: 0,
-                ..Self::new(blob)
-            },
-            Reader::new(blob).at(offset),
-        );
+        let mut lengths = Self {
+            bit: 0,
+            ..Self::new(blob)
+        };
+        let mut bytes = Reader::new(blob).at(offset);
         (0..count)
             .map(|_| bytes.take(lengths.variable(6)?, "metadata string"))
             .collect()
@@ -132,7 +130,8 @@ impl<'a> Stream<'a> {
     }
 
     fn variable(&mut self, width: u32) -> Result<u64> {
-        let (more, mut value) = (1 << (width - 1), 0);
+        let more = 1 << (width - 1);
+        let mut value = 0;
         for shift in (0..64).step_by(width as usize - 1) {
             let chunk = self.fixed(width)?;
             value |= (chunk & (more - 1)) << shift;
@@ -177,7 +176,8 @@ impl<'a> Stream<'a> {
     }
 
     fn enter(&mut self) -> Result<Block> {
-        let (id, id_width) = (self.variable(8)?, self.variable(4)?);
+        let id = self.variable(8)?;
+        let id_width = self.variable(4)?;
         if !(2..=32).contains(&id_width) {
             return Err(self.invalid("bitcode abbreviation width", id_width));
         }

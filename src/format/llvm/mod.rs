@@ -7,7 +7,7 @@ mod text;
 
 use std::ops::Range;
 
-use super::Context;
+use super::ReadContext;
 use super::model::{Detail, Kernel, Module, Status, threads};
 use super::reader::Result;
 use crate::arch::amd::Gfx;
@@ -98,14 +98,14 @@ struct Ir {
     has_unread_annotations: bool,
 }
 
-pub(super) fn read_bitcode(bytes: &[u8], context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read_bitcode(bytes: &[u8], context: &ReadContext, module: &mut Module) -> Result<()> {
     let mut ir = Ir::default();
     let outcome = bitcode::read(bytes, context, &mut ir);
     ir.describe(module, outcome.is_ok());
     outcome
 }
 
-pub(super) fn read_text(text: &str, context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read_text(text: &str, context: &ReadContext, module: &mut Module) -> Result<()> {
     let mut ir = Ir::default();
     let outcome = text::read(text, context, &mut ir);
     ir.describe(module, outcome.is_ok());

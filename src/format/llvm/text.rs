@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use regex::Regex;
 
 use super::{AMD_INTRINSIC, Attributes, Function, Ir};
-use crate::format::Context;
+use crate::format::ReadContext;
 use crate::format::ptx::line_end;
 use crate::format::reader::{Error, Result};
 
@@ -68,8 +68,9 @@ struct Open {
     past_parameters: bool,
 }
 
-pub(super) fn read(text: &str, context: &Context, ir: &mut Ir) -> Result<()> {
-    let (mut reader, mut start) = (Reader::default(), 0);
+pub(super) fn read(text: &str, context: &ReadContext, ir: &mut Ir) -> Result<()> {
+    let mut reader = Reader::default();
+    let mut start = 0;
     for line in text.split_inclusive(line_end(text.as_bytes()) as char) {
         reader.line(
             code(line),
@@ -107,7 +108,7 @@ impl<'a> Reader<'a> {
         &mut self,
         mut line: &'a str,
         place: std::ops::Range<usize>,
-        context: &Context,
+        context: &ReadContext,
         ir: &mut Ir,
     ) {
         if self.open.is_none() {

@@ -51,7 +51,8 @@ fn is_version(data: &[u8]) -> bool {
 pub(crate) fn banner_len(before: &[u8]) -> usize {
     let before = &before[before.len().saturating_sub(LONGEST_BANNER)..];
     let string = &before[memchr::memrchr(0, before).map_or(0, |nul| nul + 1)..];
-    let (mut length, mut blanks) = (0, 0);
+    let mut length = 0;
+    let mut blanks = 0;
     for line in string.split_inclusive(|&byte| byte == b'\n').rev() {
         match line.trim_ascii() {
             [] => blanks += line.len(),

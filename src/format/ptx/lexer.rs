@@ -245,7 +245,8 @@ impl<'a> Lexer<'a> {
     pub fn next_name_before(&mut self, end: usize, wanted: impl Fn(u8) -> bool) -> Option<&'a str> {
         let bytes = self.text.as_bytes();
         while self.position < end {
-            let (byte, before) = (bytes[self.position], bytes[self.position.saturating_sub(1)]);
+            let byte = bytes[self.position];
+            let before = bytes[self.position.saturating_sub(1)];
             let starts_name = wanted(byte)
                 && CLASS[usize::from(before)] != IN_NAME
                 && !matches!(before, b'.' | b'%' | b':');

@@ -9,7 +9,7 @@ mod variable;
 
 use std::ops::Range;
 
-use super::Context;
+use super::ReadContext;
 use super::model::{Module, Tuning};
 use super::reader::Result;
 pub(crate) use lexer::line_end;
@@ -38,7 +38,7 @@ pub(super) fn begins_module(text: &str) -> Option<bool> {
     }
 }
 
-pub(super) fn read(text: &str, context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn read(text: &str, context: &ReadContext, module: &mut Module) -> Result<()> {
     // Some editors end a file with a line break after the NULs of a C string.
     parser::parse(text.trim_end_matches(['\0', '\r', '\n']), context, module)
 }

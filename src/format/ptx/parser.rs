@@ -6,13 +6,13 @@ use super::lexer::{Lexer, Token};
 use super::shared::SharedMemory;
 use super::variable::{self, Variable};
 use crate::arch::Target;
-use crate::format::Context;
+use crate::format::ReadContext;
 use crate::format::model::{Detail, Kernel, Module, Tuning, threads};
 use crate::format::reader::Result;
 
 struct Parser<'a, 'm> {
     lexer: Lexer<'a>,
-    context: &'m Context,
+    context: &'m ReadContext,
     module: &'m mut Module,
     shared: SharedMemory<'a>,
     kernels: Vec<Kernel>,
@@ -23,7 +23,7 @@ struct Parser<'a, 'm> {
     has_code: bool,
 }
 
-pub(super) fn parse(text: &str, context: &Context, module: &mut Module) -> Result<()> {
+pub(super) fn parse(text: &str, context: &ReadContext, module: &mut Module) -> Result<()> {
     module.compiler = compiler(text);
     let mut parser = Parser::new(text, context, module);
     let outcome = parser.header().and_then(|()| parser.statements());
@@ -42,7 +42,8 @@ pub(super) fn parse(text: &str, context: &Context, module: &mut Module) -> Resul
 
 /// Where the module that `text` begins with gives way to other text. `None` for a fragment or a template.
 pub(super) fn extent(text: &str) -> Option<usize> {
-    let (context, mut module) = (Context::default(), Module::default());
+    let context = ReadContext::default();
+    let mut module = Module::default();
     let mut parser = Parser::new(text, &context, &mut module);
     parser.header().ok()?;
     let mut end = parser.lexer.position();
@@ -72,8 +73,9 @@ fn compiler(text: &str) -> Option<String> {
 }
 
 impl<'a, 'm> Parser<'a, 'm> {
-    fn new(text: &'a str, context: &'m Context, module: &'m mut Module) -> Self {
-        let (lexer, shared) = (Lexer::new(text), SharedMemory::default());
+    fn new(text: &'a str, context: &'m ReadContext, module: &'m mut Module) -> Self {
+        let lexer = Lexer::new(text);
+        let shared = SharedMemory::default();
         Self {
             lexer,
             context,

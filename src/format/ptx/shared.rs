@@ -124,8 +124,9 @@ impl<'s, 'a> Amounts<'s, 'a> {
     }
 
     fn follow(&self, calls: &[&'a str]) -> Result<Uses<'a>, &'static str> {
-        let (mut reached, mut seen, mut waiting) =
-            (Uses::default(), HashSet::default(), calls.to_vec());
+        let mut reached = Uses::default();
+        let mut seen = HashSet::default();
+        let mut waiting = calls.to_vec();
         while let Some(name) = waiting.pop() {
             let Some(&Some(body)) = self
                 .shared

@@ -61,7 +61,8 @@ impl Habits {
 impl Word<'_> {
     /// Whether its modifiers leave some lanes or bits of the destination as they were.
     fn keeps_destination(&self, row: &Row) -> bool {
-        let (mut is_dpp, mut fills_every_lane) = (false, 0);
+        let mut is_dpp = false;
+        let mut fills_every_lane = 0;
         for modifier in row.items.iter().filter_map(|item| item.modifier(self.bits)) {
             is_dpp |= modifier.starts_with("row_mask");
             fills_every_lane +=
@@ -113,8 +114,12 @@ impl Word<'_> {
             let is_read = !is_result
                 || habits.reads_destination
                 || (first < SCALARS && self.keeps_destination(row));
-            accesses.extend(is_read.then(|| access(false)));
-            accesses.extend((is_result || habits.writes_sources).then(|| access(true)));
+            if is_read {
+                accesses.push(access(false));
+            }
+            if is_result || habits.writes_sources {
+                accesses.push(access(true));
+            }
         }
     }
 
@@ -145,7 +150,9 @@ struct ExecChange {
 
 /// A write under a narrowed EXEC spares the other lanes, as if they had jumped to where they are turned on again.
 fn detours(changes: &[ExecChange]) -> Vec<(usize, usize)> {
-    let (mut next_reader, mut next_change, mut detours) = ([None; 256], None, Vec::new());
+    let mut next_reader = [None; 256];
+    let mut next_change = None;
+    let mut detours = Vec::new();
     for change in changes.iter().rev() {
         if let Some(saved) = change.saved {
             let end = saved
@@ -169,14 +176,17 @@ impl Table {
         function: &Function,
         instructions: &[Instruction],
     ) -> Option<(Vec<Live>, bool)> {
-        let (mut accesses, mut changes, mut copy_of_exec, mut is_relative) =
-            (Accesses::default(), Vec::new(), None, false);
+        let mut accesses = Accesses::default();
+        let mut changes = Vec::new();
+        let mut copy_of_exec = None;
+        let mut is_relative = false;
         for (index, (word, mode)) in self.words(code, function, instructions).enumerate() {
             if let Some(word) = word {
                 for row in [word.row].into_iter().chain(word.second) {
                     word.add_accesses(row, mode, &mut accesses.all);
                 }
-                let (habits, mnemonic) = (word.row.meaning.habits, &instructions[index].mnemonic);
+                let habits = word.row.meaning.habits;
+                let mnemonic = &instructions[index].mnemonic;
                 let (written, sources) = if mnemonic.starts_with("s_") {
                     word.scalars(mode)
                 } else {

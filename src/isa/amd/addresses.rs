@@ -57,7 +57,8 @@ impl<'a> Addresses<'a> {
             .registers()
             .filter(|register| register.role == Role::Src)
             .filter_map(code_of);
-        let (first, second) = (read.next(), read.next());
+        let first = read.next();
+        let second = read.next();
         let known = self
             .held
             .iter()

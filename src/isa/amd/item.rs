@@ -151,7 +151,8 @@ impl Item {
             "number" => Self::Number(bits()?, tail.parse().ok()?),
             "offset" => {
                 let mut words = tail.split(' ');
-                let (name, style) = (words.next()?, words.next()?.parse().ok()?);
+                let name = words.next()?;
+                let style = words.next()?.parse().ok()?;
                 Self::Offset {
                     bits: bits()?,
                     name,

@@ -61,10 +61,8 @@ impl Meaning {
 
 impl Table {
     pub fn decode(&'static self, code: &[u8], function: &Function, map: &CodeMap) -> Decoded {
-        let (mut instructions, mut addresses) = (
-            Vec::with_capacity(code.len() / 5),
-            Addresses::new(map, function),
-        );
+        let mut instructions = Vec::with_capacity(code.len() / 5);
+        let mut addresses = Addresses::new(map, function);
         let mut offset = 0;
         while let Some(rest) = code.get(offset as usize..).filter(|rest| rest.len() >= 4) {
             let instruction = match Word::decode(self, rest) {
@@ -140,11 +138,10 @@ impl Table {
             banks: 0,
         };
         instructions.iter().map(move |instruction| {
-            let (word, mode) = (
-                code.get(instruction.offset as usize..)
-                    .and_then(|rest| Word::decode(self, rest)),
-                next,
-            );
+            let word = code
+                .get(instruction.offset as usize..)
+                .and_then(|rest| Word::decode(self, rest));
+            let mode = next;
             match (word, instruction.flow) {
                 (Some(word), _) if word.row.meaning.control == Control::SetBanks => {
                     next.banks = word.bits as u8

@@ -42,7 +42,9 @@ fn lanes(value: u32, count: u32, length: u32) -> String {
 }
 
 fn hardware_register(value: u32, names: &[&str], out: &mut String) -> Result {
-    let (id, offset, width) = (part(value, 0, 6), part(value, 6, 5), part(value, 11, 5) + 1);
+    let id = part(value, 0, 6);
+    let offset = part(value, 6, 5);
+    let width = part(value, 11, 5) + 1;
     match names.get(id as usize).filter(|name| !name.is_empty()) {
         Some(name) => write!(out, "hwreg({name}")?,
         None => write!(out, "hwreg({id}")?,
@@ -80,7 +82,8 @@ fn message(value: u32, names: &[&str], gfx: Gfx, out: &mut String) -> Result {
 
 /// Each is a name, a value and its greatest, which waits for nothing and is left out unless all are.
 fn counters(counters: &[(&str, u32, u32)], out: &mut String) -> Result {
-    let (shows_all, mut separator) = (counters.iter().all(|(_, value, most)| value == most), "");
+    let shows_all = counters.iter().all(|(_, value, most)| value == most);
+    let mut separator = "";
     for (name, value, _) in counters
         .iter()
         .filter(|(_, value, most)| shows_all || value != most)
@@ -177,8 +180,11 @@ fn version(value: u32, out: &mut String) -> Result {
 }
 
 fn swizzle(value: u32, out: &mut String) -> Result {
-    let (and, or, xor) = (part(value, 0, 5), part(value, 5, 5), part(value, 10, 5));
-    let (group, only_flips) = (32 - and, and == 31 && or == 0);
+    let and = part(value, 0, 5);
+    let or = part(value, 5, 5);
+    let xor = part(value, 10, 5);
+    let group = 32 - and;
+    let only_flips = and == 31 && or == 0;
     out.push_str("offset:");
     match value {
         0xe000.. => write!(out, "swizzle(FFT,{and})"),

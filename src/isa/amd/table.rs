@@ -120,7 +120,8 @@ impl Table {
             .filter(|line| line.starts_with(|c: char| c.is_ascii_lowercase()))
         {
             let (stem, rows) = line.split_once(' ')?;
-            let (first, mut meaning) = (mnemonics.len(), None);
+            let first = mnemonics.len();
+            let mut meaning = None;
             for (_, row) in rows
                 .split(' ')
                 .filter_map(|row| row.split_once(','))
@@ -128,7 +129,9 @@ impl Table {
             {
                 let mut parts = row.split(',');
                 let mut number = || parts.next()?.parse::<usize>().ok();
-                let (encoding, opcode, shape) = (number()?, number()?, number()?);
+                let encoding = number()?;
+                let opcode = number()?;
+                let shape = number()?;
                 let mnemonic = [stem, parts.next()?].concat().replace('~', " ");
                 let id = mnemonics[first..]
                     .iter()
@@ -208,11 +211,9 @@ impl Encoding {
             line.split(' ').collect::<Vec<_>>().try_into().ok()?;
         let hex = |text| u128::from_str_radix(text, 16).ok();
         let (first, second) = values.split_once(',').unwrap_or((values, values));
-        let (size, values, opcode) = (
-            size.parse().ok()?,
-            [hex(first)?, hex(second)?],
-            Bits::parse(opcode)?,
-        );
+        let size = size.parse().ok()?;
+        let values = [hex(first)?, hex(second)?];
+        let opcode = Bits::parse(opcode)?;
         Some(Self {
             name,
             size,
@@ -231,7 +232,9 @@ impl Encoding {
 
 impl Row {
     fn new(id: u16, meaning: Meaning, items: Box<[&'static Item]>) -> Self {
-        let (mut sources, mut literal_bytes, mut branch) = (Vec::new(), 0, None);
+        let mut sources = Vec::new();
+        let mut literal_bytes = 0;
+        let mut branch = None;
         for &item in &items {
             match item {
                 Item::Register(register)

@@ -128,7 +128,8 @@ fn sample(
             .to_le_bytes(),
         );
     }
-    let (word, mut ours) = (Word::decode(table, &bytes), String::new());
+    let word = Word::decode(table, &bytes);
+    let mut ours = String::new();
     word.iter()
         .try_for_each(|word| word.write(mode, None, &mut ours))
         .ok()?;
@@ -150,7 +151,10 @@ fn sample(
     };
     let is_reserved = encoding.name.contains("sdwa")
         && bytes.iter().rev().take(selectors).any(|byte| byte & 7 == 7);
-    (!is_reserved).then_some(Sample {
+    if is_reserved {
+        return None;
+    }
+    Some(Sample {
         encoding: encoding.name,
         bytes,
         ours,
@@ -208,10 +212,8 @@ impl Llvm {
     }
 
     fn disassemble(&self, samples: &[Sample]) -> Vec<Vec<String>> {
-        let (filler, divider) = (
-            listed(&FILLER.0.to_le_bytes()).repeat(2),
-            listed(&DIVIDER.0.to_le_bytes()),
-        );
+        let filler = listed(&FILLER.0.to_le_bytes()).repeat(2);
+        let divider = listed(&DIVIDER.0.to_le_bytes());
         let inputs = samples
             .iter()
             .map(|sample| format!("[{}{filler}]", listed(&sample.bytes)));
@@ -248,13 +250,11 @@ impl Llvm {
 }
 
 fn faults(program: PathBuf, name: &str, is_wave64: bool) -> Vec<String> {
-    let (table, mode) = (
-        Table::of(Gfx::parse(name).unwrap()).unwrap(),
-        Mode {
-            is_wave64,
-            banks: 0,
-        },
-    );
+    let table = Table::of(Gfx::parse(name).unwrap()).unwrap();
+    let mode = Mode {
+        is_wave64,
+        banks: 0,
+    };
     let features = [
         ("+real-true16", table.gfx.major >= 11),
         ("+wavefrontsize64", is_wave64),
@@ -275,7 +275,8 @@ fn faults(program: PathBuf, name: &str, is_wave64: bool) -> Vec<String> {
     let is_tried = |encoding: &&Encoding| {
         !encoding.name.starts_with("dual") || (encoding.partner.is_some() && !is_wave64)
     };
-    let (mut random, mut samples) = (Rng::with_seed(1), Vec::new());
+    let mut random = Rng::with_seed(1);
+    let mut samples = Vec::new();
     for encoding in table.encodings.iter().filter(is_tried) {
         let opcodes = (0..encoding.rows.len()).filter(|&opcode| encoding.rows[opcode].is_some());
         let rounds = opcodes.clone().cycle().take((5 * opcodes.count()).max(400));
@@ -285,15 +286,13 @@ fn faults(program: PathBuf, name: &str, is_wave64: bool) -> Vec<String> {
         samples
             .extend(rounds.filter_map(|opcode| sample(table, encoding, opcode, mode, &mut random)));
     }
-    let (mut untried, mut differing): (Vec<_>, _) = (
-        table
-            .encodings
-            .iter()
-            .filter(is_tried)
-            .map(|encoding| encoding.name)
-            .collect(),
-        Vec::new(),
-    );
+    let mut untried: Vec<_> = table
+        .encodings
+        .iter()
+        .filter(is_tried)
+        .map(|encoding| encoding.name)
+        .collect();
+    let mut differing = Vec::new();
     for (sample, lines) in samples.iter().zip(llvm.disassemble(&samples)) {
         let Some((line, rest)) = lines.split_first() else {
             continue;

@@ -68,7 +68,9 @@ impl Word<'_> {
         let addresses = row
             .registers()
             .filter(|each| is_address(each) && self.operand(each, mode) != Operand::Absent);
-        let (addresses, mut listed, mut has_operand) = (addresses.count(), 0, false);
+        let addresses = addresses.count();
+        let mut listed = 0;
+        let mut has_operand = false;
         for item in &row.items {
             match item {
                 Item::Gap => out.push(' '),
@@ -133,7 +135,8 @@ impl Word<'_> {
     }
 
     fn write_register(&self, register: &Register, mode: Mode, out: &mut String) -> Result {
-        let (operand, start) = (self.operand(register, mode), out.len());
+        let operand = self.operand(register, mode);
+        let start = out.len();
         let mut is_number = false;
         match operand {
             Operand::Absent => return Ok(()),
@@ -270,7 +273,8 @@ fn inline(code: u32, constants: Constants, out: &mut String) -> Result {
 
 /// `lit` marks a literal that an assembler would otherwise make an inline constant, and `lit64` one that it would shorten.
 fn literal(value: u64, is_long: bool, constants: Constants, out: &mut String) -> Result {
-    let (word, low) = (value as u32, value as u32 & 0xffff);
+    let word = value as u32;
+    let low = value as u32 & 0xffff;
     if is_long {
         return if value >> 32 == 0 {
             write!(out, "lit64({value:#x})")

@@ -149,7 +149,8 @@ impl Tools {
             .map(OsString::from)
             .chain([file.path().into()])
             .collect();
-        let (mut refusals, time_limit) = (Vec::new(), self.time_limit.saturating_mul(turns));
+        let mut refusals = Vec::new();
+        let time_limit = self.time_limit.saturating_mul(turns);
         for program in programs {
             let refusal = match process::run(&program.path, &arguments, time_limit, cancelled)
                 .map(|output| parse(&output))
@@ -161,7 +162,8 @@ impl Tools {
                 }
                 Err(Failure::Cancelled) => return Err(Error::Cancelled),
                 Err(Failure::TooSlow) => {
-                    let (seconds, setting) = (time_limit.as_secs_f64(), self.settings.time_limit);
+                    let seconds = time_limit.as_secs_f64();
+                    let setting = self.settings.time_limit;
                     return Err(Error::TooSlow {
                         program: program.to_string(),
                         seconds,

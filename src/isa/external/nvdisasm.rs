@@ -62,7 +62,8 @@ fn instruction_line(line: &str) -> Option<(u32, &str)> {
 }
 
 pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Listing {
-    let (name, mut listing) = (function.name.stored(), Listing::empty(program, function));
+    let name = function.name.stored();
+    let mut listing = Listing::empty(program, function);
     // The bits say where control goes, and nvdisasm names the mnemonics that our table lacks.
     let own = program
         .decode(function, program.code(function))
@@ -127,7 +128,9 @@ pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Li
             accumulator: 0,
             scalar,
         });
-        listing.live.extend((!headings.is_empty()).then_some(live));
+        if !headings.is_empty() {
+            listing.live.push(live);
+        }
     }
     nvidia::mark_spills(&mut listing.instructions, function, &program.map);
     // nvdisasm also labels what only an annotation refers to, such as every spill.

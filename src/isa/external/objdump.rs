@@ -7,10 +7,8 @@ use crate::text;
 
 /// They are numbers and our own words, so that no name from a file can become an option.
 pub(super) fn arguments(program: &Program, function: &Function) -> String {
-    let (start, stop) = (
-        function.address,
-        function.address.saturating_add(function.bytes.len() as u64),
-    );
+    let start = function.address;
+    let stop = function.address.saturating_add(function.bytes.len() as u64);
     // The ELF header states neither.
     let major = program
         .target
@@ -27,7 +25,8 @@ pub(super) fn arguments(program: &Program, function: &Function) -> String {
 }
 
 pub(super) fn parse(output: &str, program: &Program, function: &Function) -> Listing {
-    let (name, mut listing) = (function.name.stored(), Listing::empty(program, function));
+    let name = function.name.stored();
+    let mut listing = Listing::empty(program, function);
     // In a relocatable object, every section has the kernel's addresses.
     for line in own_section(output, "Disassembly of section ", &format!(" <{name}>:")).lines() {
         let Some((text, comment)) = line
@@ -46,10 +45,8 @@ pub(super) fn parse(output: &str, program: &Program, function: &Function) -> Lis
                 .extend(label.map(|label| (listing.instructions.len(), label)));
             continue;
         };
-        let (text, comment) = (
-            text.trim(),
-            comment.split(" <").next().unwrap_or(comment).trim(),
-        );
+        let text = text.trim();
+        let comment = comment.split(" <").next().unwrap_or(comment).trim();
         let (address, words) = comment.split_once(": ").unwrap_or_default();
         let offset = u64::from_str_radix(address, 16)
             .map_or(0, |address| address.wrapping_sub(function.address) as u32);

@@ -52,7 +52,8 @@ impl Tools {
 
     /// The newest first. The error says how to install one.
     pub(super) fn programs(&self, disassembler: Disassembler) -> Result<&[Program], Error> {
-        let (name, named) = (disassembler.name(), &self.named[disassembler as usize]);
+        let name = disassembler.name();
+        let named = &self.named[disassembler as usize];
         let programs = self.found[disassembler as usize].get_or_init(|| {
             let paths = named
                 .as_deref()
@@ -94,10 +95,8 @@ impl Tools {
         disassembler: Disassembler,
         target: Option<&Target>,
     ) -> String {
-        let (name, setting) = (
-            target.map_or("its processor", Target::processor_name),
-            self.settings.programs[disassembler as usize],
-        );
+        let name = target.map_or("its processor", Target::processor_name);
+        let setting = self.settings.programs[disassembler as usize];
         match target.and_then(Target::processor) {
             Some(Processor::Amd(gfx)) if gfx.major < 8 => {
                 "LLVM cannot disassemble gfx6 and gfx7".to_owned()

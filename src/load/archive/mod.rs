@@ -70,7 +70,8 @@ fn ar(file: &Opened, folder: Option<&Path>, tree: &mut Tree) -> object::Result<(
     let mut named = HashSet::new();
     for member in ArchiveFile::parse(&*file.bytes)?.members() {
         let member = member?;
-        let (name, (offset, size)) = (name(member.name()), member.file_range());
+        let name = name(member.name());
+        let (offset, size) = member.file_range();
         if !member.is_thin() {
             tree.members
                 .push(Member::stored(name, file, range(offset, size)));
@@ -104,13 +105,11 @@ fn universal(file: &Opened, tree: &mut Tree) -> crate::format::reader::Result<()
         })
     };
     for index in 0..count {
-        let [cpu, _, offset, size, _] = [
-            number(4)?,
-            number(4)?,
-            number(width)?,
-            number(width)?,
-            number(rest)?,
-        ];
+        let cpu = number(4)?;
+        let _ = number(4)?;
+        let offset = number(width)?;
+        let size = number(width)?;
+        let _ = number(rest)?;
         let name = match cpu {
             0x0100_0007 => "x86_64",
             0x0100_000c => "arm64",

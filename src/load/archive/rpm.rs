@@ -191,10 +191,8 @@ pub(super) fn list_cpio(archive: &Opened, files: &[Listed], tree: &mut Tree) -> 
                 let path = reader
                     .at(reader.position() + 13 * 8)
                     .take(name_len, "cpio name")?;
-                let (size, mode) = (
-                    number(&reader, 6, "cpio file size")?,
-                    number(&reader, 1, "cpio mode")?,
-                );
+                let size = number(&reader, 6, "cpio file size")?;
+                let mode = number(&reader, 1, "cpio mode")?;
                 (
                     Listed {
                         folder: b"",

@@ -84,10 +84,8 @@ fn gnu_sparse(entry: &Entry, path: String, file: &Opened) -> io::Result<Member> 
         io::Result::Ok(())
     };
     add(&header.sparse)?;
-    let (mut at, mut is_extended) = (
-        entry.raw_header_position() as usize + BLOCK,
-        header.is_extended(),
-    );
+    let mut at = entry.raw_header_position() as usize + BLOCK;
+    let mut is_extended = header.is_extended();
     while is_extended {
         let mut extension = GnuExtSparseHeader::new();
         extension.as_mut_bytes().copy_from_slice(
@@ -113,8 +111,10 @@ fn pax_sparse(entry: &mut Entry, path: &str, file: &Opened) -> io::Result<Option
     let bad_map = || io::Error::other(format!("the map of the sparse member {path} is damaged"));
     let number = |digits: &[u8]| name(digits).parse::<u64>().map_err(|_| bad_map());
     let mut data = range(entry.raw_file_position(), entry.size());
-    let (mut real_path, mut size, mut numbers, mut is_map_in_data) =
-        (path.to_owned(), None, Vec::new(), false);
+    let mut real_path = path.to_owned();
+    let mut size = None;
+    let mut numbers = Vec::new();
+    let mut is_map_in_data = false;
     for extension in entry.pax_extensions()?.into_iter().flatten().flatten() {
         let value = extension.value_bytes();
         match extension
@@ -138,7 +138,8 @@ fn pax_sparse(entry: &mut Entry, path: &str, file: &Opened) -> io::Result<Option
     }
     let Some(size) = size else { return Ok(None) };
     if is_map_in_data {
-        let (stored, mut length) = (file.bytes.slice(data.clone()), 0);
+        let stored = file.bytes.slice(data.clone());
+        let mut length = 0;
         let mut lines = stored.split(|&byte| byte == b'\n');
         let mut next = || {
             let line = lines.next().ok_or_else(bad_map)?;

@@ -15,7 +15,8 @@ const LONG_SCAN: usize = 2 << 20;
 impl FileWalk<'_> {
     /// Searches on one thread, while the others read what it finds.
     pub(super) fn scan(&mut self, places: Vec<Range<usize>>) {
-        let (reading, bytes) = (self.reading, self.bytes);
+        let reading = self.reading;
+        let bytes = self.bytes;
         if places.iter().any(|place| place.len() > LONG_SCAN) {
             reading
                 .session
@@ -23,10 +24,8 @@ impl FileWalk<'_> {
                 .announce("scanning", &self.place.label);
         }
         let hits = places.into_iter().flat_map(|place| {
-            let (section, mut scanner) = (
-                bytes.slice(place.clone()),
-                Scanner::new(&bytes[place.clone()]),
-            );
+            let section = bytes.slice(place.clone());
+            let mut scanner = Scanner::new(&bytes[place.clone()]);
             std::iter::from_fn(move || {
                 let from = scanner.position();
                 let step = (!scanner.is_done() && !reading.session.is_cancelled())

@@ -106,7 +106,8 @@ pub(super) fn walk(
         cache: session.cache.clone(),
     });
     let (work, found) = mpsc::channel();
-    let (nested, work) = (HashSet::new(), Some(work));
+    let nested = HashSet::new();
+    let work = Some(work);
     let mut walk = FileWalk {
         reading,
         place,
@@ -227,7 +228,8 @@ impl FileWalk<'_> {
                 .found
                 .publish_emptied(container.clone());
         }
-        let (extent, bytes) = (&self.extent.slice(start..usize::MAX), &self.bytes[start..]);
+        let extent = &self.extent.slice(start..usize::MAX);
+        let bytes = &self.bytes[start..];
         let location = &if self.is_decoded {
             Location::Nowhere
         } else {
@@ -334,11 +336,9 @@ impl FileWalk<'_> {
         };
         for section in sections {
             let bytes = &Blob::from(section.bytes);
-            let (file, extent, work) = (
-                self.file.clone(),
-                &Extent::of(bytes.clone()),
-                self.work.clone(),
-            );
+            let file = self.file.clone();
+            let extent = &Extent::of(bytes.clone());
+            let work = self.work.clone();
             let mut inner = FileWalk {
                 file,
                 extent,
@@ -419,10 +419,8 @@ impl FileWalk<'_> {
     }
 
     fn split_library(&mut self, section: Range<usize>) {
-        let (at, reference) = (
-            section.start,
-            kpack::Reference::parse(&self.bytes[section]).map_err(ReadError::from),
-        );
+        let at = section.start;
+        let reference = kpack::Reference::parse(&self.bytes[section]).map_err(ReadError::from);
         let parts = match reference.and_then(|reference| {
             split_library::parts(self.place, &reference, self.reading.unpacker)
         }) {
@@ -436,10 +434,8 @@ impl FileWalk<'_> {
                 self.reading.session.found.watch(file);
             }
             for bundle in part.entries.chunk_by(|a, b| a.source_name == b.source_name) {
-                let (key, bytes) = (
-                    &bundle[0].source_name,
-                    bundle.iter().map(|entry| entry.stored.len() as u64).sum(),
-                );
+                let key = &bundle[0].source_name;
+                let bytes = bundle.iter().map(|entry| entry.stored.len() as u64).sum();
                 self.reading.claims.add(&part.identity, key.clone(), bytes);
                 bundles
                     .entry((key.as_ref().map(String::len), key.as_deref()))
@@ -448,10 +444,8 @@ impl FileWalk<'_> {
             }
         }
         for ((_, key), parts) in bundles {
-            let (container, mut objects) = (
-                self.container(Some(Format::Kpack), Role::Loadable, at..at, key),
-                Vec::new(),
-            );
+            let container = self.container(Some(Format::Kpack), Role::Loadable, at..at, key);
+            let mut objects = Vec::new();
             for (Opened { extent, bytes, .. }, bundle) in parts {
                 let base = Base {
                     extent,
@@ -544,7 +538,8 @@ impl FileWalk<'_> {
             }
         }
         if let (Some(first), Some(last)) = (loose_entries.first(), loose_entries.last()) {
-            let (start, len) = (first.stored.start, last.stored.end - first.stored.start);
+            let start = first.stored.start;
+            let len = last.stored.end - first.stored.start;
             for entry in &mut loose_entries {
                 entry.stored = entry.stored.start - start..entry.stored.end - start;
             }

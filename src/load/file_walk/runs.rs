@@ -18,7 +18,8 @@ impl FileWalk<'_> {
         role: Role,
         depth: usize,
     ) {
-        let (bytes, mut damaged) = (self.bytes, 0);
+        let bytes = self.bytes;
+        let mut damaged = 0;
         let mut is_lost = false;
         while let Some(padding) =
             zeros_before_data(&bytes.slice(at..end)).filter(|_| damaged < MOST_DAMAGE)

@@ -67,14 +67,12 @@ fn facts(mut page: Page, change: &Change) -> Document {
         )
         .into_owned()
     };
-    let (now, was) = (
-        name(&change.kernel),
-        change
-            .old
-            .as_deref()
-            .filter(|old| old.name != change.kernel.name)
-            .map(name),
-    );
+    let now = name(&change.kernel);
+    let was = change
+        .old
+        .as_deref()
+        .filter(|old| old.name != change.kernel.name)
+        .map(name);
     page.say(&now, page.theme.heading);
     if let Some(was) = was {
         page.say(&format!("was {was}"), page.theme.dim);

@@ -150,7 +150,8 @@ fn mix(page: &mut Page, codes: [&Analysis; 2]) {
 }
 
 fn code(page: &mut Page, lines: &[DiffLine]) {
-    let (room, theme) = (page.width.saturating_sub(3) / 2, page.theme);
+    let room = page.width.saturating_sub(3) / 2;
+    let theme = page.theme;
     let cell = |line: Option<&DiffLine>, style: Style| {
         let words = line.map_or("", |line| line.text.trim().trim_end_matches(" ;"));
         Span::styled(format!("{:room$}", text::clip(words, room)), style)
@@ -161,17 +162,16 @@ fn code(page: &mut Page, lines: &[DiffLine]) {
                 .filter(move |line| line.mark != other)
                 .collect::<Vec<_>>()
         };
-        let (left, right) = (side(Mark::Added), side(Mark::Removed));
+        let left = side(Mark::Added);
+        let right = side(Mark::Removed);
         let (divider, styles) = match run[0].mark {
             Mark::Same => (" │ ", [Style::new(); 2]),
             Mark::Removed | Mark::Added => (" ▸ ", [theme.error.not_bold(), theme.good]),
         };
         page.lines
             .extend((0..left.len().max(right.len())).map(|at| {
-                let (left, right) = (
-                    cell(left.get(at).copied(), styles[0]),
-                    cell(right.get(at).copied(), styles[1]),
-                );
+                let left = cell(left.get(at).copied(), styles[0]);
+                let right = cell(right.get(at).copied(), styles[1]);
                 Line::from(vec![left, Span::styled(divider, theme.dim), right])
             }));
     }

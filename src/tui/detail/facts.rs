@@ -36,7 +36,8 @@ pub(super) fn write(
     code: Option<facts::Fact>,
 ) -> Document {
     let answer = &*request.answer;
-    let (rows, launch) = (answer.table.rows_of(line), answer.question.launch);
+    let rows = answer.table.rows_of(line);
+    let launch = answer.question.launch;
     let Some(name) = lead.name() else {
         return Document::default();
     };

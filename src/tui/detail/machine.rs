@@ -51,7 +51,8 @@ pub(in crate::tui) struct SourceFile {
 impl Machine {
     fn of(explanation: Explanation, program: &Program, row: &Row, library: &Library) -> Self {
         let listing = &explanation.code.listing;
-        let (mut indices, mut lines) = (Vec::new(), Vec::new());
+        let mut indices = Vec::new();
+        let mut lines = Vec::new();
         for (line, index) in listing.lines().enumerate() {
             indices.push(
                 index
@@ -60,7 +61,8 @@ impl Machine {
             );
             lines.extend(index.map(|_| line));
         }
-        let (mut callees, mut sources) = (HashMap::default(), HashMap::<_, SourceFile>::default());
+        let mut callees = HashMap::default();
+        let mut sources = HashMap::<_, SourceFile>::default();
         for (index, instruction) in listing.instructions.iter().enumerate() {
             if let Flow::Call(Some(number)) = instruction.flow {
                 let inner = listing
@@ -126,7 +128,8 @@ impl Machine {
 
     fn text(&self, with_encodings: bool) -> String {
         let listing = &self.explanation.code.listing;
-        let (mut text, mut labels) = (String::new(), listing.labels.iter());
+        let mut text = String::new();
+        let mut labels = listing.labels.iter();
         for index in listing.lines() {
             let Some(index) = index else {
                 text.extend(
@@ -249,10 +252,8 @@ pub(super) fn write(
     };
     let code = &machine.explanation.code;
     if request.is_zoomed || !request.calls.is_empty() {
-        let (name, arrow) = (
-            &code.listing.function.name,
-            "› ".repeat(request.calls.len()),
-        );
+        let name = &code.listing.function.name;
+        let arrow = "› ".repeat(request.calls.len());
         let name = text::printable(name.demangled());
         page.say(
             &format!(

@@ -123,10 +123,8 @@ impl Page<'_> {
         const LABEL: usize = 22;
         const VALUE: usize = 10;
         let label_width = LABEL.min(self.width / 3);
-        let (room, taken) = (
-            self.width - label_width,
-            (text::width(value) + 2).max(VALUE),
-        );
+        let room = self.width - label_width;
+        let taken = (text::width(value) + 2).max(VALUE);
         let is_help_below = self.is_zoomed && taken + text::width(help) > room && !help.is_empty();
         let line = |label: &str, words: &str, style| {
             let label = format!(
@@ -178,9 +176,11 @@ fn caption(lead: &Row, rows: &[Row]) -> String {
 }
 
 pub(super) fn spawn(theme: Theme, setup: &Setup, events: Sender<Event>) -> Worker<Request> {
-    let (tools, maps) = (setup.tools.clone(), setup.source_map.clone());
+    let tools = setup.tools.clone();
+    let maps = setup.source_map.clone();
     let fresh = move || code::Library::new(tools.clone(), Sources::new(maps.clone()));
-    let (mut library, mut reading) = (fresh(), 0);
+    let mut library = fresh();
+    let mut reading = 0;
     Worker::spawn(move |request: Request, ticket| {
         if std::mem::replace(&mut reading, request.reading) != request.reading {
             library = fresh();

@@ -137,7 +137,8 @@ fn byte_map(page: &mut Page, parameters: &[Parameter], total: u32) {
             ))
         })
         .collect();
-    let (total, width) = (u64::from(total).max(1), page.width as u64);
+    let total = u64::from(total).max(1);
+    let width = page.width as u64;
     let cells = if total <= width {
         total * (width / total).min(3)
     } else {
@@ -145,10 +146,8 @@ fn byte_map(page: &mut Page, parameters: &[Parameter], total: u32) {
     };
     let mut map = vec![("·".to_owned(), page.theme.dim); cells as usize];
     for &(index, offset, size, hidden) in &places {
-        let (start, end) = (
-            (offset * cells / total).min(cells) as usize,
-            ((offset + size) * cells).div_ceil(total).min(cells) as usize,
-        );
+        let start = (offset * cells / total).min(cells) as usize;
+        let end = ((offset + size) * cells).div_ceil(total).min(cells) as usize;
         let (fill, style) = if hidden {
             ("░", page.theme.dim)
         } else {

@@ -125,7 +125,8 @@ impl TextFile {
         let changes = ParseState::new(&SYNTAXES.syntaxes()[self.syntax as usize])
             .parse_line(&text, &SYNTAXES)
             .unwrap_or_default();
-        let (mut scopes, mut styles) = (ScopeStack::new(), Vec::new());
+        let mut scopes = ScopeStack::new();
+        let mut styles = Vec::new();
         for (index, (at, change)) in changes.iter().enumerate() {
             scopes.apply(change).ok();
             let end = changes.get(index + 1).map_or(text.len(), |(next, _)| *next);

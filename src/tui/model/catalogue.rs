@@ -37,7 +37,8 @@ struct Template {
 
 impl Catalogue {
     pub fn of(inventory: &Inventory) -> Self {
-        let (mut names, mut places) = (Vec::new(), HashMap::default());
+        let mut names = Vec::new();
+        let mut places = HashMap::default();
         for kernel in inventory.objects.iter().flat_map(|object| object.kernels()) {
             places.entry(kernel.name.clone()).or_insert_with(|| {
                 names.push(kernel.name.clone());

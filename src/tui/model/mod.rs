@@ -191,7 +191,9 @@ impl Answer {
 }
 
 pub(super) fn spawn(theme: Theme, events: Sender<Event>) -> Worker<(Question, Loading)> {
-    let (mut overview, mut made_at, mut kept_diff) = (Arc::<Overview>::default(), None, None);
+    let mut overview = Arc::<Overview>::default();
+    let mut made_at = None;
+    let mut kept_diff = None;
     Worker::spawn(move |(question, loading): (Question, Loading), ticket| {
         let now = Some((loading.number, loading.is_done, loading.progress()));
         if made_at != now {
@@ -233,17 +235,15 @@ impl Work<'_> {
             .filter(|object| object.needs_decoding(depth))
             .collect();
         objects.dedup_by(|a, b| Arc::ptr_eq(a, b));
-        let (done, started, reports) = (AtomicUsize::new(0), Instant::now(), AtomicUsize::new(0));
+        let done = AtomicUsize::new(0);
+        let started = Instant::now();
+        let reports = AtomicUsize::new(0);
         code::decode_all(&objects, depth, &|| self.ticket.is_stale(), &|| {
-            let (done, due) = (
-                done.fetch_add(1, Relaxed) + 1,
-                started.elapsed().div_duration_f64(REPORT_EVERY) as usize,
-            );
+            let done = done.fetch_add(1, Relaxed) + 1;
+            let due = started.elapsed().div_duration_f64(REPORT_EVERY) as usize;
             if reports.fetch_max(due, Relaxed) < due {
-                let (done, all) = (
-                    text::grouped(done as u64),
-                    text::count(objects.len(), "code object"),
-                );
+                let done = text::grouped(done as u64);
+                let all = text::count(objects.len(), "code object");
                 self.events
                     .send(Event::Working(
                         self.ticket.number,
@@ -271,7 +271,8 @@ fn answer(
         older: older.clone(),
         ..Answer::default()
     };
-    let (inventory, Question { filter, launch, .. }) = (&overview.inventory, &question);
+    let inventory = &overview.inventory;
+    let Question { filter, launch, .. } = &question;
     if filter.fields().any(|field| field.depth().is_some()) {
         let of_objects = filter.without_kernel_terms();
         let compared = answer
@@ -343,13 +344,12 @@ fn answer(
     if answer.len() == 0 {
         answer.emptiness = empty::reason(inventory, filter, question.subject);
         answer.emptiness[..1].make_ascii_uppercase();
-        answer.sheet.summary.extend(
+        if answer.sheet.summary.is_empty() {
             answer
                 .sheet
                 .summary
-                .is_empty()
-                .then(|| crate::text::printable(&answer.emptiness).into_owned()),
-        );
+                .push(crate::text::printable(&answer.emptiness).into_owned());
+        }
     }
     Some(Answer { question, ..answer })
 }

@@ -71,11 +71,10 @@ fn address(object: &Arc<CodeObject>) -> usize {
 impl Overview {
     pub fn of(inventory: Inventory, is_complete: bool) -> Self {
         let catalogue = Catalogue::of(&inventory);
-        let (everything, launch) = (Filter::default(), Launch::default());
-        let (kernels, objects) = (
-            everything.select(&inventory, Subject::Kernels, launch),
-            everything.select(&inventory, Subject::Objects, launch),
-        );
+        let everything = Filter::default();
+        let launch = Launch::default();
+        let kernels = everything.select(&inventory, Subject::Kernels, launch);
+        let objects = everything.select(&inventory, Subject::Objects, launch);
         let used = |fields: &[Field], rows: &[Row]| {
             fields
                 .iter()

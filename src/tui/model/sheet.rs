@@ -128,7 +128,8 @@ impl Sheet {
             .map(|&column| Column::new(&self.headings[column].to_string(), unit(column)))
             .collect();
         let cell = move |row: usize, column: usize| {
-            let (row, column) = (&self.rows[row], kept[column]);
+            let row = &self.rows[row];
+            let column = kept[column];
             let full_name = row
                 .full_name
                 .as_ref()

@@ -245,12 +245,14 @@ impl Builder<'_> {
         let starts_open = templates.len() == 1 || self.table.count <= FEW;
         for rows in templates {
             ticket.check()?;
-            let (name, kernels) = (rows[0].name()?, kernels_in(rows).count());
+            let name = rows[0].name()?;
+            let kernels = kernels_in(rows).count();
             if kernels == 1 {
                 self.add_kernels(rows, 0);
                 continue;
             }
-            let (key, start) = (Key::Template(name.template().into()), self.table.rows.len());
+            let key = Key::Template(name.template().into());
+            let start = self.table.rows.len();
             let is_open = self
                 .question
                 .opened
@@ -299,7 +301,8 @@ impl Builder<'_> {
             let Some(name) = copies[0].name() else {
                 continue;
             };
-            let (key, start) = (Key::Kernel(name.clone()), self.table.rows.len());
+            let key = Key::Kernel(name.clone());
+            let start = self.table.rows.len();
             let mut variants = if group::has_namesakes(copies) {
                 group::variants(copies, self.question.launch)
             } else {

@@ -217,7 +217,9 @@ fn cell(diagnosis: Option<&Diagnosis>, theme: &Theme) -> Line<'static> {
 
 /// Subjects run down and GPUs across, in a block for each vendor.
 fn matrix(title: String, subjects: Vec<Subject>, question: &Question, theme: &Theme) -> Sheet {
-    let (mut rows, mut headings, mut columns) = (Vec::new(), Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut headings = Vec::new();
+    let mut columns = 0;
     let all: Files = subjects
         .iter()
         .flat_map(|subject| subject.files.iter().copied())

@@ -31,14 +31,12 @@ fn headed<const N: usize>(columns: [(&'static str, Width); N]) -> Vec<(Line<'sta
 
 pub(super) fn size(question: &Question, overview: &Overview, theme: &Theme) -> Sheet {
     let inventory = &overview.inventory;
-    let (by, mut sizes) = (
+    let by = question.size_by;
+    let mut sizes = analysis::size(
+        inventory,
+        &question.filter,
+        question.launch,
         question.size_by,
-        analysis::size(
-            inventory,
-            &question.filter,
-            question.launch,
-            question.size_by,
-        ),
     );
     sizes.fold(MOST_SIZE_ROWS);
     let largest = sizes
@@ -238,7 +236,8 @@ pub(super) fn findings(question: &Question, overview: &Overview, theme: &Theme) 
             ..SheetRow::default()
         });
     let found = findings.iter().map(|finding| {
-        let (row, mark) = (&finding.row, cell::severity(finding.severity, theme));
+        let row = &finding.row;
+        let mark = cell::severity(finding.severity, theme);
         let place = format!(
             "{}, object {}",
             row.object.file().base_name(),
@@ -317,7 +316,8 @@ pub(super) fn changes(diff: &Diff, theme: &Theme) -> Sheet {
     let labels: foldhash::HashMap<_, _> =
         names.iter().copied().zip(short::labels(&names)).collect();
     let rows = diff.changes.iter().map(|change| {
-        let (impact, kernel) = (change.impact(), &change.kernel);
+        let impact = change.impact();
+        let kernel = &change.kernel;
         let mark = if impact.is_regression() {
             Line::styled(format!("! {}", impact.name()), theme.warning)
         } else {

@@ -16,7 +16,9 @@ use crate::tui::prompt::{Prompt, Purpose};
 use crate::tui::state::{App, Overlay, Pane};
 
 pub(in crate::tui) fn header(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (overview, theme, width) = (&app.answer.overview, &app.theme, usize::from(area.width));
+    let overview = &app.answer.overview;
+    let theme = &app.theme;
+    let width = usize::from(area.width);
     let more = if overview.is_complete { "" } else { "+" };
     let counted =
         |number: usize, noun: &str| text::count(number, noun).replacen(' ', &format!("{more} "), 1);
@@ -29,10 +31,8 @@ pub(in crate::tui) fn header(canvas: &mut Canvas, area: Rect, app: &App) {
         (number > 0)
             .then(|| Span::styled(counted(number, noun), cell::severity(severity, theme).style))
     };
-    let (files, unreadable) = (
-        overview.inventory.files().count(),
-        overview.inventory.unreadable.len(),
-    );
+    let files = overview.inventory.files().count();
+    let unreadable = overview.inventory.unreadable.len();
     // The least important come first, and are the first to go.
     let counts = [
         Some(
@@ -52,10 +52,8 @@ pub(in crate::tui) fn header(canvas: &mut Canvas, area: Rect, app: &App) {
     let mut counts: Vec<_> = counts.into_iter().flatten().collect();
 
     let views = app.views().iter().map(|&view| {
-        let (key, is_current) = (
-            app.keymap.first_key(&Action::View(view)),
-            view == app.question.view,
-        );
+        let key = app.keymap.first_key(&Action::View(view));
+        let is_current = view == app.question.view;
         let title = if is_current || width >= 100 {
             format!(" {}", view.title())
         } else {
@@ -107,7 +105,8 @@ pub(in crate::tui) fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
     if let Some(Overlay::Prompt(prompt)) = &app.overlay {
         return editing(canvas, area, prompt, app);
     }
-    let (theme, width) = (&app.theme, usize::from(area.width));
+    let theme = &app.theme;
+    let width = usize::from(area.width);
     let query = text::printable(&app.question.query);
     let mut left = Line::default();
     if !query.is_empty() {
@@ -188,10 +187,8 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
         .then_some((Action::Back, "back"));
     let hints = match (app.focus, app.question.view) {
         (Pane::Details, _) if let Some(machine) = app.viewer.machine() => {
-            let (code, index) = (
-                &machine.explanation.code,
-                machine.index_at(app.viewer.cursor()),
-            );
+            let code = &machine.explanation.code;
+            let index = machine.index_at(app.viewer.cursor());
             let leads_on = |index: usize| {
                 machine.callees.contains_key(&index)
                     || code.listing.instructions[index].flow.target().is_some()
@@ -295,7 +292,8 @@ fn editing(canvas: &mut Canvas, area: Rect, prompt: &Prompt, app: &App) {
             "threads per block, then dynamic shared bytes: 256 48k   ↑ ↓ step   empty: the kernel's bound",
         ),
     };
-    let (typed, cursor) = (prompt.text(), prompt.cursor());
+    let typed = prompt.text();
+    let cursor = prompt.cursor();
     let room = usize::from(area.width).saturating_sub(label.len() + 1);
     let start = typed[..cursor]
         .char_indices()

@@ -10,11 +10,9 @@ use crate::tui::keys::Action;
 use crate::tui::state::{App, Pane};
 
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (viewer, document, has_focus) = (
-        &app.viewer,
-        &app.viewer.document,
-        app.focus == Pane::Details,
-    );
+    let viewer = &app.viewer;
+    let document = &app.viewer.document;
+    let has_focus = app.focus == Pane::Details;
     let room = usize::from(area.height.saturating_sub(2));
     let position = (document.len() > room)
         .then(|| format!("line {} of {}", viewer.cursor() + 1, document.len()));
@@ -67,7 +65,9 @@ fn tabs(canvas: &mut Canvas, border: Rect, app: &App) {
         tabs.iter().map(|tab| tab.title().len() + 3).sum::<usize>() <= usize::from(border.width);
     let mut pieces = Vec::new();
     for &tab in tabs.iter().filter(|&&tab| fits || tab == app.tab) {
-        pieces.extend((!pieces.is_empty()).then(|| (Line::styled("│", app.theme.dim), None)));
+        if !pieces.is_empty() {
+            pieces.push((Line::styled("│", app.theme.dim), None));
+        }
         let style = if tab == app.tab {
             app.theme.accent.bold().underlined().not_dim()
         } else {
@@ -87,7 +87,8 @@ fn tabs(canvas: &mut Canvas, border: Rect, app: &App) {
 
 /// The part of a line that is in view, with its syntax and the search's hits.
 pub(super) fn highlighted(code: &Code, line: usize, width: usize, app: &App) -> Vec<Span<'static>> {
-    let (viewer, theme) = (&app.viewer, &app.theme);
+    let viewer = &app.viewer;
+    let theme = &app.theme;
     let (text, mut styles) = code
         .file
         .window(line, viewer.left..viewer.left + width, theme);
@@ -100,7 +101,8 @@ pub(super) fn highlighted(code: &Code, line: usize, width: usize, app: &App) -> 
 }
 
 fn listing(canvas: &mut Canvas, area: Rect, code: &Code, app: &App) {
-    let (viewer, digits) = (&app.viewer, code.file.len().to_string().len());
+    let viewer = &app.viewer;
+    let digits = code.file.len().to_string().len();
     for (row, index) in (viewer.top..code.file.len())
         .take(area.height.into())
         .enumerate()

@@ -14,11 +14,9 @@ pub(super) fn arrow(is_open: Option<bool>) -> &'static str {
 }
 
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (lines, cursor, has_focus) = (
-        &app.answer.entries,
-        &app.entry_cursor,
-        app.focus == Pane::Entries,
-    );
+    let lines = &app.answer.entries;
+    let cursor = &app.entry_cursor;
+    let has_focus = app.focus == Pane::Entries;
     let inside = canvas.frame(
         area,
         "Entries",

@@ -85,7 +85,9 @@ pub(super) fn draw(canvas: &mut Canvas, mut area: Rect, code: &Code, machine: &M
 }
 
 fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app: &App) {
-    let (viewer, theme, analysis) = (&app.viewer, &app.theme, &machine.explanation.code);
+    let viewer = &app.viewer;
+    let theme = &app.theme;
+    let analysis = &machine.explanation.code;
     let instructions = &analysis.listing.instructions;
     let deepest = analysis
         .loops
@@ -168,10 +170,8 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
 
 /// A column for each depth: a loop's first and last line have corners.
 fn loop_marks(machine: &Machine, line: usize, index: usize, deepest: usize) -> String {
-    let (loops, mut marks) = (
-        &machine.explanation.code.loops,
-        vec![' '; deepest + usize::from(deepest > 0)],
-    );
+    let loops = &machine.explanation.code.loops;
+    let mut marks = vec![' '; deepest + usize::from(deepest > 0)];
     for id in loops.around(index) {
         let lines = &machine.loop_lines[id];
         if let Some(mark) = marks[..deepest]
@@ -259,7 +259,8 @@ fn about(machine: &Machine, index: usize, width: usize, app: &App) -> Line<'stat
 }
 
 fn source(canvas: &mut Canvas, area: Rect, machine: &Machine, position: &Position, app: &App) {
-    let (theme, file) = (&app.theme, &machine.sources[&position.file]);
+    let theme = &app.theme;
+    let file = &machine.sources[&position.file];
     let (lines, is_newer) = file
         .text
         .as_ref()
@@ -280,17 +281,13 @@ fn source(canvas: &mut Canvas, area: Rect, machine: &Machine, position: &Positio
             Span::styled(rule + heading, theme.dim),
         ]),
     );
-    let (height, at) = (
-        usize::from(area.height).saturating_sub(1),
-        (position.line as usize).saturating_sub(1),
-    );
+    let height = usize::from(area.height).saturating_sub(1);
+    let at = (position.line as usize).saturating_sub(1);
     let top = at
         .saturating_sub(height / 2)
         .min(lines.len().saturating_sub(height));
-    let (digits, shown) = (
-        lines.len().to_string().len(),
-        &lines[top..lines.len().min(top + height)],
-    );
+    let digits = lines.len().to_string().len();
+    let shown = &lines[top..lines.len().min(top + height)];
     let indents = shown
         .iter()
         .filter(|line| !line.trim().is_empty())

@@ -11,7 +11,9 @@ use crate::tui::model::sheet::{Sheet, Width};
 use crate::tui::state::{App, Pane};
 
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (sheet, cursor, has_focus) = (&app.answer.sheet, app.cursor(), app.focus == Pane::Table);
+    let sheet = &app.answer.sheet;
+    let cursor = app.cursor();
+    let has_focus = app.focus == Pane::Table;
     let room = usize::from(area.width.saturating_sub(5));
     let columns = fit(sheet, app.first_column, room);
     let hidden = sheet
@@ -42,14 +44,12 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
             .collect::<Vec<_>>()
     };
     let third = usize::from(inside.height / 3);
-    let (mut above, mut below) = (
-        wrapped(&sheet.summary),
-        sheet
-            .rows
-            .get(cursor.index)
-            .map(|row| wrapped(&row.about))
-            .unwrap_or_default(),
-    );
+    let mut above = wrapped(&sheet.summary);
+    let mut below = sheet
+        .rows
+        .get(cursor.index)
+        .map(|row| wrapped(&row.about))
+        .unwrap_or_default();
     above.truncate(if sheet.rows.is_empty() {
         inside.height.into()
     } else {

@@ -24,7 +24,9 @@ struct Column {
 }
 
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (answer, cursor, has_focus) = (&*app.answer, app.cursor(), app.focus == Pane::Table);
+    let answer = &*app.answer;
+    let cursor = app.cursor();
+    let has_focus = app.focus == Pane::Table;
     let table = &answer.table;
     let inside = canvas.frame(
         area,
@@ -161,17 +163,17 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
 }
 
 fn title(app: &App) -> String {
-    let (question, overview) = (&app.answer.question, &app.answer.overview);
+    let question = &app.answer.question;
+    let overview = &app.answer.overview;
     let (noun, all) = match question.subject {
         Subject::Kernels => ("Kernels", overview.kernels.len()),
         Subject::Objects => ("Code objects", overview.inventory.objects.len()),
     };
-    let (shown, more) = (
-        app.answer.table.count,
-        if overview.is_complete { "" } else { "+" },
-    );
+    let shown = app.answer.table.count;
+    let more = if overview.is_complete { "" } else { "+" };
     // While loading, the table may have kernels that came after the count.
-    let (all, mut parts) = (all.max(shown), vec![noun.to_owned()]);
+    let all = all.max(shown);
+    let mut parts = vec![noun.to_owned()];
     parts.push(format!(
         "{}{}{more}",
         if shown == all {
@@ -201,7 +203,9 @@ fn title(app: &App) -> String {
             .dynamic_shared
             .map(|bytes| format!("{} dynamic shared", text::bytes(bytes.into()))),
     );
-    parts.extend((!app.marked.is_empty()).then(|| format!("{} marked", app.marked.len())));
+    if !app.marked.is_empty() {
+        parts.push(format!("{} marked", app.marked.len()));
+    }
     parts.join(" · ")
 }
 
