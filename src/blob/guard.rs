@@ -77,6 +77,13 @@ fn install() -> Setting {
 }
 
 extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // The thread may have been interrupted between a failed call and its look at the cause.
+    let interrupted = errno::errno();
+    mend_or_pass_on(signal, info, context);
+    errno::set_errno(interrupted);
+}
+
+fn mend_or_pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // Until `install` has returned, the fault just comes again.
     let Some(Setting { page, previous }) = SETTING.get() else {
         return;
