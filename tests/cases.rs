@@ -1,14 +1,19 @@
-//! Runs every check in `fixtures/cases/`, whose README describes their format.
+//! Runs the checks in `fixtures/cases/`, whose README describes their format. Each input is a test.
 
+// The other test program uses the rest of it.
+#[allow(dead_code)]
 mod common;
 
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use common::{Run, command, fixture, tool};
+use libtest_mimic::{Arguments, Failed, Trial};
 use serde::Deserialize;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 #[derive(Deserialize)]
 struct Case {
@@ -155,68 +160,49 @@ fn place(i: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], seen: &mut
     false
 }
 
-/// Every check of a folder, with its input.
-fn checks(folder: &str) -> Vec<(PathBuf, Check)> {
+/// The inputs of all folders, sorted.
+fn inputs() -> Vec<PathBuf> {
     let mut found = Vec::new();
-    for entry in fs::read_dir(fixture("cases").join(folder)).unwrap() {
-        let path = entry.unwrap().path();
+    for entry in WalkDir::new(fixture("cases"))
+        .max_depth(2)
+        .sort_by_file_name()
+    {
+        let path = entry.unwrap().into_path();
         if let Some(input) = path.to_str().unwrap().strip_suffix(".expect.json") {
-            let case: Case = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-            found.extend(
-                case.checks
-                    .into_iter()
-                    .map(|check| (PathBuf::from(input), check)),
-            );
+            found.push(PathBuf::from(input));
         }
     }
-    found.sort_by(|a, b| a.0.cmp(&b.0));
     found
 }
 
-fn holds(folder: &str) {
-    let mut checks = checks(folder);
-    assert!(!checks.is_empty(), "no checks in {folder}");
-    checks.retain(|(input, check)| {
-        match (
-            check.args[0].as_str(),
-            input.extension().and_then(OsStr::to_str),
-        ) {
-            ("disasm", Some("cubin")) => tool("nvdisasm").is_some(),
-
-            _ => true,
+fn holds(input: &Path) -> Result<(), Failed> {
+    let expected = fs::read(input.with_added_extension("expect.json"))?;
+    let case: Case = serde_json::from_slice(&expected)?;
+    let mut failures = Vec::new();
+    for check in case.checks {
+        let needs_nvdisasm =
+            check.args[0] == "disasm" && input.extension() == Some(OsStr::new("cubin"));
+        if needs_nvdisasm && tool("nvdisasm").is_none() {
+            continue;
         }
-    });
-    let failure = |(input, check): &(PathBuf, Check)| {
-        let why = check.run(input).err()?;
-        Some(format!(
-            "{} {}: {why}",
-            check.args.join(" "),
-            input.file_name()?.display()
-        ))
-    };
-    let failures: Vec<_> = checks.iter().filter_map(failure).collect();
-    assert!(
-        failures.is_empty(),
-        "{} of {} checks fail:\n{}",
-        failures.len(),
-        checks.len(),
-        failures.join("\n")
-    );
+        if let Err(why) = check.run(input) {
+            failures.push(format!("{}: {why}", check.args.join(" ")));
+        }
+    }
+    if failures.is_empty() {
+        Ok(())
+    } else {
+        Err(failures.join("\n").into())
+    }
 }
 
-macro_rules! cases {
-    ($($folder:ident),*) => {
-        $(#[test] fn $folder() { holds(stringify!($folder)) })*
-
-        #[test]
-        fn every_folder_has_a_test() {
-            for entry in fs::read_dir(fixture("cases")).unwrap().map(Result::unwrap).filter(|e| e.path().is_dir()) {
-                assert!([$(stringify!($folder)),*].contains(&entry.file_name().to_str().unwrap()), "{entry:?}");
-            }
-        }
-    };
+fn main() -> ExitCode {
+    let mut trials = Vec::new();
+    for input in inputs() {
+        let relative = input.strip_prefix(fixture("cases")).unwrap();
+        let name = relative.to_str().unwrap().replace('\\', "/");
+        trials.push(Trial::test(name, move || holds(&input)));
+    }
+    assert!(!trials.is_empty(), "no case was found");
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
-
-cases!(
-    amd, nvidia, ptx, reports, faults, packages, inside, triton, intel
-);

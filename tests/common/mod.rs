@@ -1,8 +1,5 @@
 //! Runs the real binary, and the vendors' programs that it is compared with.
 
-// Each test crate uses its own part of this module.
-#![allow(dead_code)]
-
 pub mod build;
 pub mod metal;
 

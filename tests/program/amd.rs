@@ -1,11 +1,9 @@
 //! AMD facts, compared with what LLVM's own programs say.
 
-mod common;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use common::{Run, Scratch, fixture_arg, gpubrowse, tool};
+use crate::common::{Run, Scratch, fixture_arg, gpubrowse, tool};
 use regex::Regex;
 use serde_json::{Value, json};
 

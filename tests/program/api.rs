@@ -1,12 +1,10 @@
 //! The library's API.
 
-mod common;
-
 use std::fmt::Debug;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use common::fixture;
+use crate::common::fixture;
 use gpubrowse::{CodeObject, Error, Filter, Finding, Inventory, Kernel, Options, Value, Verdict};
 
 /// Every public item of release 0.1, with its types. Add to it, and never edit it.

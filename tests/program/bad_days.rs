@@ -1,15 +1,12 @@
 //! Things that go wrong around the program, and what it must do then.
-#![cfg(unix)]
-
-mod common;
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use common::build::{self, Method};
-use common::{Run, Scratch, command, fixture, fixture_arg, fixture_bytes, ptx};
+use crate::common::build::{self, Method};
+use crate::common::{Run, Scratch, command, fixture, fixture_arg, fixture_bytes, ptx};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_gpubrowse");
 const CUBIN: &str = "cases/nvidia/sm90a.cubin";

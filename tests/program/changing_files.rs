@@ -1,14 +1,11 @@
 //! A file that changes while the library reads it. Windows refuses to truncate a mapped file.
-#![cfg(unix)]
-
-mod common;
 
 use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use common::{Scratch, build, fixture_bytes};
+use crate::common::{Scratch, build, fixture_bytes};
 use gpubrowse::{Filter, Inventory};
 
 /// Reads a file over and over while `spoil` is at work on it.

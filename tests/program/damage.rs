@@ -1,12 +1,12 @@
 //! Damaged and oversized inputs, and output that must stay harmless.
 
-mod common;
-
 use std::io::Read;
 use std::process::{Command, Stdio};
 
-use common::build::{self, CCOB_V3_SIZE, FATBIN_FIRST_SIZE, Method, SHT_PROGBITS, hip_id, patch};
-use common::{Run, Scratch, fixture, gfx1030, gfx1100, metal, ptx, sm_120};
+use crate::common::build::{
+    self, CCOB_V3_SIZE, FATBIN_FIRST_SIZE, Method, SHT_PROGBITS, hip_id, patch,
+};
+use crate::common::{Run, Scratch, fixture, gfx1030, gfx1100, metal, ptx, sm_120};
 use fastrand::Rng;
 use sha2::{Digest, Sha256};
 

@@ -1,10 +1,8 @@
 //! `disasm`, with the real disassemblers and with scripts that fail in their place.
 
-mod common;
-
 use std::collections::BTreeMap;
 
-use common::{Scratch, fixture_arg, gpubrowse, tool};
+use crate::common::{Scratch, fixture_arg, gpubrowse, tool};
 
 const FIR_FILTER: &str = "_Z10fir_filterPKfPfS0_ii";
 
@@ -205,7 +203,7 @@ mod mocked {
     use std::os::unix::fs::PermissionsExt;
     use std::path::Path;
 
-    use super::common::{self, Run, Scratch, fixture_arg};
+    use crate::common::{Run, Scratch, fixture_arg};
 
     const LISTING: &str =
         r"printf 'Disassembly of section .text:\n\ts_endpgm // 000000001900: BFB00000\n'";
@@ -230,7 +228,7 @@ mod mocked {
     }
 
     fn amd(scratch: &Scratch, more: &[&str]) -> Run {
-        scratch.write("k.hsaco", common::gfx1100());
+        scratch.write("k.hsaco", crate::common::gfx1100());
         disasm(scratch, &[&["k.hsaco"], more].concat())
     }
 
@@ -282,7 +280,7 @@ mod mocked {
 
     #[test]
     fn nvdisasm_runs_once_for_a_cubin() {
-        let Some(nvdisasm) = common::tool("nvdisasm") else {
+        let Some(nvdisasm) = crate::common::tool("nvdisasm") else {
             return;
         };
         let scratch = Scratch::new();
@@ -347,7 +345,7 @@ mod mocked {
         mock(&scratch, "bin/llvm-objdump-98", "98", LISTING);
         mock(&scratch, "bin/llvm-objdump-100", "100", "exit 1");
         // As gfx803, which only LLVM reads.
-        let mut object = common::gfx1100();
+        let mut object = crate::common::gfx1100();
         object[48] = 0x2a;
         scratch.write("k.hsaco", object);
         let run = disasm(&scratch, &["k.hsaco", "-k", "halve", "--format", "json"]).exits(0);

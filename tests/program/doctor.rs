@@ -1,9 +1,7 @@
 //! `doctor`, and the answers that lead with packages. Drivers are from NVIDIA's compatibility and PTX manuals.
 
-mod common;
-
-use common::build::{Method, fatbin, library, wheel};
-use common::{Run, Scratch, fixture_arg, fixture_bytes, gfx1030, gpubrowse, ptx, sm_120};
+use crate::common::build::{Method, fatbin, library, wheel};
+use crate::common::{Run, Scratch, fixture_arg, fixture_bytes, gfx1030, gpubrowse, ptx, sm_120};
 use serde_json::{Value, json};
 
 /// For each row, the verdict or the cause of `none`.
@@ -208,8 +206,8 @@ fn an_emptied_fatbin_fails() {
 mod detection {
     use std::os::unix::fs::PermissionsExt;
 
-    use super::common::metal;
     use super::*;
+    use crate::common::metal;
 
     fn stand_in(scratch: &Scratch, program: &str, script: &str) {
         let name = format!("bin/{program}");

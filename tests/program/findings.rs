@@ -1,11 +1,9 @@
 //! `check`. The inputs of `fixtures/cases/` cover each code once; these cover the rules' edges and the flags.
 
-mod common;
-
 use std::process::Command;
 
-use common::build::{self, Method};
-use common::{Run, Scratch, gpubrowse, tool};
+use crate::common::build::{self, Method};
+use crate::common::{Run, Scratch, gpubrowse, tool};
 use serde_json::json;
 
 fn ir(processor: &str, features: &str, call: &str, declaration: &str) -> String {
@@ -106,7 +104,7 @@ fn a_function_s_own_wavefront_size_decides() {
 
 #[test]
 fn a_container_s_damage_is_one_finding() {
-    let code = common::gfx1100();
+    let code = crate::common::gfx1100();
     let scratch = Scratch::new();
     let entries = ["gfx1100", "gfx1100"].map(|target| (build::hip_id(target), &code[..]));
     let mut bundle = build::compressed_bundle(&build::bundle(&entries, 8), 3, Method::Zstd);

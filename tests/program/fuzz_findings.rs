@@ -1,9 +1,7 @@
 //! Inputs that once crashed a parser, or cost it far more than their size.
 
-mod common;
-
-use common::build::{self, Fields, Method, SHT_PROGBITS, hip_id, patch, start};
-use common::{fixture_bytes, gfx1100};
+use crate::common::build::{self, Fields, Method, SHT_PROGBITS, hip_id, patch, start};
+use crate::common::{fixture_bytes, gfx1100};
 use gpubrowse::{Filter, Inventory};
 
 const SHT_NOTE: u32 = 7;

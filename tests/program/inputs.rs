@@ -1,9 +1,7 @@
 //! The forms that GPU code arrives in, and `extract`.
 
-mod common;
-
-use common::build::{self, Method, SHT_PROGBITS, hip_id};
-use common::{Run, Scratch, fixture_bytes, gfx1030, gfx1100, gpubrowse, ptx, sm_120};
+use crate::common::build::{self, Method, SHT_PROGBITS, hip_id};
+use crate::common::{Run, Scratch, fixture_bytes, gfx1030, gfx1100, gpubrowse, ptx, sm_120};
 use serde_json::Value;
 
 /// A Python package with AMD and NVIDIA code, and two files of no interest.
@@ -178,7 +176,7 @@ fn a_thin_archive_is_followed_to_its_members() {
 fn stdin_may_be_any_format() {
     let objects = |input: &[u8]| {
         Run::with_input(
-            common::command().args(["objects", "-", "--format", "json"]),
+            crate::common::command().args(["objects", "-", "--format", "json"]),
             input,
         )
     };
@@ -196,7 +194,7 @@ fn stdin_may_be_any_format() {
 #[test]
 fn stdin_named_twice_is_read_once() {
     let run = Run::with_input(
-        common::command().args(["objects", "-", "-", "--format", "json"]),
+        crate::common::command().args(["objects", "-", "-", "--format", "json"]),
         &sm_120(),
     );
     assert_eq!(run.exits(0).column("status"), ["complete"]);
@@ -206,7 +204,7 @@ fn stdin_named_twice_is_read_once() {
 #[test]
 fn a_named_pipe_is_read_like_a_file() {
     let run = Run::with_input(
-        common::command().args(["objects", "/dev/stdin", "--format", "json"]),
+        crate::common::command().args(["objects", "/dev/stdin", "--format", "json"]),
         &gfx1100(),
     );
     assert_eq!(run.exits(0).column("processor"), ["gfx1100"]);

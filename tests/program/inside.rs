@@ -1,10 +1,8 @@
 //! What lies inside kernels: facts from the instructions, `explain`, and Triton's files.
 
-mod common;
-
 use std::fs;
 
-use common::{Run, Scratch, build, fixture, fixture_arg, fixture_bytes, gpubrowse, tool};
+use crate::common::{Run, Scratch, build, fixture, fixture_arg, fixture_bytes, gpubrowse, tool};
 use serde_json::{Value, json};
 
 const NEST: &str = "cases/inside/nest-gfx942.hsaco";

@@ -1,9 +1,7 @@
 //! What `fixtures/cases/intel` leaves out: damage, and the commands that answer for a package.
 
-mod common;
-
-use common::build::{SHT_PROGBITS, library, patch};
-use common::{Run, Scratch, fixture_bytes, gpubrowse};
+use crate::common::build::{SHT_PROGBITS, library, patch};
+use crate::common::{Run, Scratch, fixture_bytes, gpubrowse};
 use memchr::memmem;
 use serde_json::json;
 

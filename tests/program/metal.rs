@@ -1,10 +1,8 @@
 //! Metal libraries, built from their layout. The bitcode's facts are those that `fixtures/src/scale.ll` states.
 
-mod common;
-
-use common::Scratch;
-use common::build::wheel;
-use common::metal::{AIR, CPU_ARM64, CPU_METALLIB, KERNEL, library, mach_o, universal};
+use crate::common::Scratch;
+use crate::common::build::wheel;
+use crate::common::metal::{AIR, CPU_ARM64, CPU_METALLIB, KERNEL, library, mach_o, universal};
 use serde_json::{Value, json};
 
 fn sample() -> Vec<u8> {

@@ -1,12 +1,10 @@
 //! NVIDIA facts, compared with cuobjdump and with each other.
 
-mod common;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use common::build::{Fields, patch};
-use common::{Run, Scratch, fixture_arg, fixture_bytes, gpubrowse, tool};
+use crate::common::build::{Fields, patch};
+use crate::common::{Run, Scratch, fixture_arg, fixture_bytes, gpubrowse, tool};
 use regex::Regex;
 use serde_json::{Value, json};
 

@@ -1,11 +1,9 @@
 //! `runs-on`, `size` and `diff`. What differs between the two sample bundles is written in `fixtures/src/kernels.cu`.
 
-mod common;
-
 use std::fs;
 
-use common::build::{self, Method};
-use common::{Run, Scratch, fixture, fixture_arg, fixture_bytes, gpubrowse};
+use crate::common::build::{self, Method};
+use crate::common::{Run, Scratch, fixture, fixture_arg, fixture_bytes, gpubrowse};
 use serde_json::{Value, json};
 
 const GROUPINGS: [&str; 6] = ["processor", "kind", "file", "section", "template", "kernel"];
@@ -101,8 +99,8 @@ fn fail_on_sets_what_a_gap_is() {
 #[test]
 fn a_processor_can_load_and_still_lack_a_kernel() {
     let scratch = Scratch::new();
-    let gfx1100 = common::gfx1100();
-    let gfx1030 = common::gfx1030();
+    let gfx1100 = crate::common::gfx1100();
+    let gfx1030 = crate::common::gfx1030();
     let entries = [
         (build::hip_id("gfx1100"), &gfx1100[..]),
         (build::hip_id("gfx1030"), &gfx1030[..]),
@@ -167,7 +165,7 @@ fn the_other_vendor_s_file_counts_only_when_it_is_all_there_is() {
 fn containers_for_one_gpu_each_are_told_from_a_forgotten_processor() {
     let scratch = Scratch::new();
     let is_split = |bundles: &[&[&str]]| {
-        let code = common::gfx1100();
+        let code = crate::common::gfx1100();
         let bundle = |targets: &&[&str]| {
             build::bundle(
                 &targets
@@ -251,7 +249,7 @@ fn sizes_add_up_to_the_size_on_disk() {
 #[test]
 fn entries_that_share_bytes_count_them_once() {
     let scratch = Scratch::new();
-    let code = common::gfx1100();
+    let code = crate::common::gfx1100();
     let mut bundle = build::bundle(
         &["gfx1100", "gfx1101"].map(|target| (build::hip_id(target), &code[..])),
         8,
@@ -281,8 +279,8 @@ fn only_a_share_of_a_stream_is_estimated() {
 #[test]
 fn dropping_a_twin_from_a_compressed_bundle_saves_little() {
     let scratch = Scratch::new();
-    let gfx1100 = common::gfx1100();
-    let gfx1030 = common::gfx1030();
+    let gfx1100 = crate::common::gfx1100();
+    let gfx1030 = crate::common::gfx1030();
     let entries = [
         ("gfx1030", &gfx1030),
         ("gfx1100", &gfx1100),
@@ -552,7 +550,7 @@ fn repeats_cancel_before_they_pair_and_namespaces_may_change() {
 #[test]
 fn another_ptx_body_is_a_change() {
     let scratch = Scratch::new();
-    let old = String::from_utf8(common::ptx("k")).unwrap();
+    let old = String::from_utf8(crate::common::ptx("k")).unwrap();
     scratch
         .write("new.ptx", old.replace("ret;", "trap;"))
         .write("old.ptx", old);

@@ -1,9 +1,7 @@
 //! Code that is easy to miss, and answers that must not sound surer than they are.
 
-mod common;
-
-use common::build::{self, Method};
-use common::{Scratch, fixture_arg, fixture_bytes, gpubrowse, ptx, sm_120, tool};
+use crate::common::build::{self, Method};
+use crate::common::{Scratch, fixture_arg, fixture_bytes, gpubrowse, ptx, sm_120, tool};
 
 /// A fatbin as nvcc 13.5 writes it for the host's compiler.
 fn assembly(fatbin: &[u8]) -> String {

@@ -1,5 +1,4 @@
 //! The real program in a real pseudo-terminal.
-#![cfg(unix)]
 
 use std::io::{Read, Write};
 use std::num::NonZeroU16;

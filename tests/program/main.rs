@@ -1,0 +1,27 @@
+//! The tests of the program and of the library, as their users see them.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod amd;
+mod api;
+#[cfg(unix)]
+mod bad_days;
+#[cfg(unix)]
+mod changing_files;
+mod damage;
+mod disasm;
+mod doctor;
+mod findings;
+mod fuzz_findings;
+mod inputs;
+mod inside;
+mod intel;
+mod layers;
+mod manual;
+mod metal;
+mod nvidia;
+mod shipping;
+mod silence;
+#[cfg(unix)]
+mod terminal;
