@@ -1,11 +1,11 @@
-//! The sections of ELF, PE, COFF and Mach-O files for a CPU, and what each may hold.
+//! ELF, PE, COFF and Mach-O files for a CPU: their sections, and what each may hold.
 
 use std::ops::Range;
 
 use object::{Architecture, Object, ObjectKind, ObjectSection, SectionKind};
 
-use super::bundle;
 use super::reader::{Budget, Error, Reader, Result, lossy};
+use super::{bundle, sycl};
 use crate::arch::Cpu;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,20 +48,50 @@ pub(super) fn holds_containers(name: &str, is_linked: bool) -> Option<bool> {
     }
 }
 
-pub(crate) fn cpu(data: &[u8]) -> Option<Cpu> {
-    match object::File::parse(data).ok()?.architecture() {
+#[derive(Debug)]
+pub(crate) struct HostFile {
+    pub cpu: Option<Cpu>,
+    /// A library or a program, and not input to a linker.
+    pub is_linked: bool,
+    /// Those that have bytes, in file order and without overlaps.
+    pub sections: Vec<Section>,
+}
+
+/// Gives the file's SYCL images too, which its table names wherever they lie.
+pub(crate) fn parse(data: &[u8]) -> Result<(HostFile, Vec<Result<sycl::Image>>)> {
+    let file = object::File::parse(data).map_err(Error::about(
+        "the file's headers cannot be read (is it cut short?)",
+    ))?;
+    let mut sections = sections(&file, data);
+    let mut images = Vec::new();
+    if sections.iter().any(|section| section.name == sycl::TABLE) {
+        images = sycl::images(&file, data);
+    }
+    // A scan would find the images again.
+    for image in images.iter().flatten() {
+        let after = sections.partition_point(|section| section.place.start <= image.stored.start);
+        if let Some(section) = sections[..after].last_mut() {
+            section.holds = Holds::Nothing;
+        }
+    }
+    let cpu = match file.architecture() {
         Architecture::X86_64 => Some(Cpu::X86_64),
         Architecture::Aarch64 => Some(Cpu::Aarch64),
         Architecture::PowerPc64 => Some(Cpu::Ppc64le),
         _ => None,
-    }
+    };
+    let is_linked = file.kind() != ObjectKind::Relocatable;
+    Ok((
+        HostFile {
+            cpu,
+            is_linked,
+            sections,
+        },
+        images,
+    ))
 }
 
-/// The sections that have bytes, in file order and without overlaps.
-pub(crate) fn sections(data: &[u8]) -> Result<Vec<Section>> {
-    let file = object::File::parse(data).map_err(Error::about(
-        "the file's headers cannot be read (is it cut short?)",
-    ))?;
+fn sections(file: &object::File, data: &[u8]) -> Vec<Section> {
     let is_linked = file.kind() != ObjectKind::Relocatable;
     let mut sections = Vec::new();
     let budget = Budget::for_input(data.len());
@@ -116,5 +146,5 @@ pub(crate) fn sections(data: &[u8]) -> Result<Vec<Section>> {
         section.place.end = section.place.end.min(next);
         next = section.place.start;
     }
-    Ok(sections)
+    sections
 }

@@ -98,13 +98,10 @@ impl<'a> Memory<'a> {
 }
 
 /// In file order, with the error for each entry of the table that leads nowhere.
-pub(crate) fn images(data: &[u8]) -> Vec<Result<Image>> {
-    let Some(file) = object::File::parse(data)
-        .ok()
-        .filter(|file| file.kind() != ObjectKind::Relocatable)
-    else {
+pub(super) fn images(file: &object::File, data: &[u8]) -> Vec<Result<Image>> {
+    if file.kind() == ObjectKind::Relocatable {
         return Vec::new();
-    };
+    }
     let Some(table) = file.section_by_name(TABLE) else {
         return Vec::new();
     };

@@ -9,7 +9,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use object::macho::{FatArch32, FatArch64};
 use object::read::archive::ArchiveFile;
+use object::read::macho::{FatArch, MachOFatFile};
+use object::{Architecture, FileKind};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::stream::{Coding, Opened, Stream, Unpacker};
@@ -45,7 +48,7 @@ pub(super) fn members(
             "damaged cpio archive",
         ),
         Archive::Universal => (
-            universal(file, &mut tree).map_err(ReadError::from),
+            universal(file, &mut tree).map_err(ReadError::damaged),
             "damaged universal file",
         ),
         Archive::Rpm => (rpm::list(file, unpacker, &mut tree), "damaged RPM package"),
@@ -93,37 +96,35 @@ fn ar(file: &Opened, folder: Option<&Path>, tree: &mut Tree) -> object::Result<(
 }
 
 /// Each slice is named for its CPU.
-fn universal(file: &Opened, tree: &mut Tree) -> crate::format::reader::Result<()> {
-    let mut table = crate::format::reader::Reader::new(&file.bytes);
-    let [_, _, _, magic, _, _, _, count] = table.array("universal header")?;
-    let (width, rest) = if magic == 0xbf { (8, 8) } else { (4, 4) };
-    let mut number = |width| {
-        table.take(width, "slice").map(|bytes| {
-            bytes
-                .iter()
-                .fold(0, |all, &byte| all << 8 | u64::from(byte))
-        })
-    };
-    for index in 0..count {
-        let cpu = number(4)?;
-        let _ = number(4)?;
-        let offset = number(width)?;
-        let size = number(width)?;
-        let _ = number(rest)?;
-        let name = match cpu {
-            0x0100_0007 => "x86_64",
-            0x0100_000c => "arm64",
-            0x0100_0017 => "air64",
+fn universal(file: &Opened, tree: &mut Tree) -> object::Result<()> {
+    if FileKind::parse(&*file.bytes)? == FileKind::MachOFat64 {
+        add_slices::<FatArch64>(file, tree)
+    } else {
+        add_slices::<FatArch32>(file, tree)
+    }
+}
+
+fn add_slices<Slice: FatArch>(file: &Opened, tree: &mut Tree) -> object::Result<()> {
+    const CPU_TYPE_AIR64: u32 = 0x0100_0017;
+    const HEADER_BYTES: u64 = 8;
+
+    let slices = MachOFatFile::<Slice>::parse(&*file.bytes)?;
+    for (index, slice) in slices.arches().iter().enumerate() {
+        let cpu = match slice.architecture() {
+            Architecture::X86_64 => "x86_64",
+            Architecture::Aarch64 => "arm64",
+            _ if slice.cputype().0 == CPU_TYPE_AIR64 => "air64",
             _ => "slice",
         };
-        let name = if tree.members.iter().any(|other| other.name == name) {
-            format!("{name}-{index}")
+        let name = if tree.members.iter().any(|other| other.name == cpu) {
+            format!("{cpu}-{index}")
         } else {
-            name.to_owned()
+            cpu.to_owned()
         };
+        let (offset, size) = slice.file_range();
         // A slice that began at the header would be this file again.
-        tree.members
-            .push(Member::stored(name, file, range(offset.max(8), size)));
+        let place = range(offset.max(HEADER_BYTES), size);
+        tree.members.push(Member::stored(name, file, place));
     }
     Ok(())
 }

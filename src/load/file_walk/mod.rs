@@ -61,39 +61,31 @@ pub(super) fn walk(
     content: Content,
 ) {
     let session = reading.session;
-    let sections = if content == Content::Host {
-        host::sections(bytes)
-    } else {
-        Ok(Vec::new())
-    };
-    let damage = match content {
-        Content::Skipped(why) if !place.is_named => Some(ReadError::Unsupported(why.to_owned())),
-        _ => damage
-            .clone()
-            .or_else(|| sections.as_ref().err().cloned().map(Into::into)),
-    };
-    let mut sections = sections.unwrap_or_default();
-    let images = if sections.iter().any(|section| section.name == sycl::TABLE) {
-        sycl::images(bytes)
-    } else {
-        Vec::new()
-    };
-    for start in images.iter().flatten().map(|image| image.stored.start) {
-        let index = sections.partition_point(|section| section.place.start <= start);
-        if let Some(section) = sections[..index].last_mut() {
-            section.holds = Holds::Nothing;
+    let mut damage = damage.clone();
+    let mut images = Vec::new();
+    let mut sections = Vec::new();
+    let mut cpu = None;
+    match content {
+        Content::Host => match host::parse(bytes) {
+            Ok((host, found)) => {
+                cpu = host.cpu;
+                sections = host.sections;
+                images = found;
+                let _ = host.is_linked;
+            }
+            Err(error) => damage = damage.or(Some(error.into())),
+        },
+        Content::Skipped(why) if !place.is_named => {
+            damage = Some(ReadError::Unsupported(why.to_owned()))
         }
+        _ => {}
     }
     let file = Arc::new(File {
         order: place.order.clone(),
         label: place.label.clone(),
         relative_at: place.relative_at,
         package: place.package.clone(),
-        cpu: if content == Content::Host {
-            host::cpu(bytes)
-        } else {
-            None
-        },
+        cpu,
         launcher: matches!(content, Content::Code(_))
             .then(|| super::launcher::beside(place, reading.unpacker))
             .flatten(),
