@@ -1,7 +1,8 @@
 //! The processors that host code is built for.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Cpu {
     #[cfg_attr(feature = "cli", value(name = "x86_64", aliases = ["amd64", "x86-64"]))]
     X86_64,
@@ -12,11 +13,7 @@ pub(crate) enum Cpu {
 
 impl Cpu {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::X86_64 => "x86_64",
-            Self::Aarch64 => "aarch64",
-            Self::Ppc64le => "ppc64le",
-        }
+        self.into()
     }
 
     pub fn of_this_machine() -> Option<Self> {

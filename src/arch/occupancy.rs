@@ -30,7 +30,18 @@ pub(crate) struct Usage {
     pub required_threads: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Limit {
     Waves,
     Blocks,
@@ -42,14 +53,7 @@ pub(crate) enum Limit {
 
 impl Limit {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Waves => "waves",
-            Self::Blocks => "blocks",
-            Self::Registers => "registers",
-            Self::ScalarRegisters => "scalar-registers",
-            Self::Shared => "shared",
-            Self::Barriers => "barriers",
-        }
+        self.into()
     }
 }
 

@@ -158,30 +158,23 @@ pub(super) fn descriptor(
                 &listing(
                     "descriptors",
                     &[("text", Unit::Text)],
-                    blocks.map(|(row, block)| (row, vec![block.into()])),
+                    blocks.map(|(row, block)| (row, vec![block.to_string().into()])),
                 ),
                 out,
             )?;
         }
         Format::Csv | Format::Markdown => {
-            let cells = blocks.flat_map(|(row, block)| {
-                let directives = block
-                    .lines()
-                    .filter_map(|line| line.strip_prefix("\t.amdhsa_")?.split_once(' '));
-                directives
-                    .map(|(name, value)| {
-                        (
-                            row,
-                            vec![name.to_owned().into(), value.parse::<u64>().ok().into()],
-                        )
-                    })
-                    .collect::<Vec<_>>()
-            });
+            let mut cells = Vec::new();
+            for (row, block) in blocks {
+                for directive in block.directives.iter().filter(|each| !each.is_comment()) {
+                    cells.push((row, vec![directive.name.into(), directive.value.into()]));
+                }
+            }
             invocation.print(
                 &listing(
                     "descriptors",
                     &[("directive", Unit::Text), ("value", Unit::Count)],
-                    cells,
+                    cells.into_iter(),
                 ),
                 out,
             )?;

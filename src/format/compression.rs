@@ -12,7 +12,8 @@ const USUAL_RATIO: usize = 64;
 /// A buffer of this many times the stored size grows only for a stream that is seen to fill it.
 const DOUBTFUL_RATIO: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Method {
     Zlib,
     Zstd,
@@ -21,11 +22,7 @@ pub(crate) enum Method {
 
 impl Method {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Zlib => "zlib",
-            Self::Zstd => "zstd",
-            Self::Lz4 => "lz4",
-        }
+        self.into()
     }
 }
 

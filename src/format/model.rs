@@ -17,7 +17,20 @@ use crate::name::Name;
 /// A damaged table can have a fault in each of a million rows.
 const MOST_PROBLEMS: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Kind {
     Amdgpu,
     Cubin,
@@ -35,22 +48,8 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Amdgpu => "amdgpu",
-            Self::Cubin => "cubin",
-            Self::Ptx => "ptx",
-            Self::LlvmBitcode => "llvm-bitcode",
-            Self::LlvmIr => "llvm-ir",
-            Self::LtoIr => "lto-ir",
-            Self::OptixIr => "optix-ir",
-            Self::TileIr => "tile-ir",
-            Self::Spirv => "spirv",
-            Self::Zebin => "zebin",
-            Self::Metallib => "metallib",
-            Self::Assembly => "assembly",
-            Self::Unknown => "unknown",
-        }
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 
     pub fn extension(self) -> &'static str {
@@ -150,7 +149,19 @@ impl Kind {
 }
 
 /// From best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Status {
     #[default]
     Complete,
@@ -161,12 +172,7 @@ pub(crate) enum Status {
 
 impl Status {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Complete => "complete",
-            Self::Partial => "partial",
-            Self::Unsupported => "unsupported",
-            Self::Malformed => "malformed",
-        }
+        self.into()
     }
 }
 
@@ -342,7 +348,7 @@ impl Kernel {
             .or_else(|| Some(self.source_span()?.len() as u64))
     }
 
-    pub(super) fn new(name: Name, detail: Detail) -> Self {
+    pub fn new(name: Name, detail: Detail) -> Self {
         Self {
             name,
             registers: None,

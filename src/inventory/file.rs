@@ -71,7 +71,18 @@ impl File {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Role {
     Loadable,
     /// Input to a linker.
@@ -82,11 +93,7 @@ pub(crate) enum Role {
 
 impl Role {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Loadable => "loadable",
-            Self::Relocatable => "relocatable",
-            Self::Embedded => "embedded",
-        }
+        self.into()
     }
 }
 

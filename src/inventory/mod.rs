@@ -21,7 +21,7 @@ pub(crate) use extract::{ExtractError, Extractor};
 pub(crate) use file::{Container, File, Package, Role};
 pub(crate) use launcher::{Config, Launcher};
 pub(crate) use limits::{Allowance, Limit, Limits};
-pub(crate) use object::CodeObject;
+pub(crate) use object::{CodeObject, Consistency};
 pub(crate) use owner::owners;
 pub(crate) use row::{Parameter, Row};
 

@@ -47,7 +47,8 @@ pub(crate) struct CodeObject {
     pub contents: Arc<OnceLock<Contents>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Consistency {
     Consistent,
     Conflict,
@@ -57,12 +58,7 @@ pub(crate) enum Consistency {
 
 impl Consistency {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Consistent => "consistent",
-            Self::Conflict => "conflict",
-            Self::SingleSource => "single-source",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::CodeObject;
 use crate::arch::Processor;
 use crate::arch::occupancy::{Launch, NextStep, Occupancy, Usage};
+use crate::format::amdgpu::directives::KernelBlock;
 use crate::format::model::{Detail, Kernel, threads};
 use crate::name::{Name, syntax};
 
@@ -189,7 +190,7 @@ impl Row {
     }
 
     /// The kernel's `.amdhsa_kernel` block, or why it has none.
-    pub fn descriptor(&self) -> Result<String, &'static str> {
+    pub fn descriptor(&self) -> Result<KernelBlock, &'static str> {
         let kernel = self.kernel().ok_or("it is no kernel")?;
         let amd = kernel
             .amd()
@@ -206,7 +207,7 @@ impl Row {
         let name = crate::text::printable(kernel.name.stored());
         self.object
             .built_for()
-            .and_then(|target| descriptor.assembly(&name, target, version))
+            .and_then(|target| descriptor.block(&name, target, version))
             .ok_or("its processor is unknown, so its bits cannot be named")
     }
 }

@@ -1,13 +1,15 @@
 //! Every fact, declared once. Filters, sorting, columns, JSON, CSV, the browser and the manual all read this table.
 
 use sha2::{Digest, Sha256};
-use strum::VariantArray;
+use strum::{VariantArray, VariantNames};
 
 use super::Value;
-use super::field::Level::{Code, Either, Header, Kernel, Object};
-use super::field::Unit::{Bytes, Choice, Count, Flag, Target, Text};
-use super::field::{Getter, Level, Spec, Subject, Unit};
-use crate::format::model::Kind;
+use super::field::Level::{self, Code, Either, Header, Kernel, Object};
+use super::field::Unit::{self, Bytes, Choice, Count, Flag, Target, Text};
+use super::field::{Getter, Spec, Subject};
+use crate::arch::occupancy::Limit;
+use crate::format::model::{Kind, Status};
+use crate::inventory::{Consistency, Role};
 use crate::isa::Depth::{Counts, Flow};
 use crate::text;
 
@@ -46,16 +48,6 @@ fn extents([x, y, z]: [u32; 3]) -> String {
     format!("{x}x{y}x{z}")
 }
 
-const KINDS: [&str; Kind::VARIANTS.len()] = {
-    let mut names = [""; Kind::VARIANTS.len()];
-    let mut index = 0;
-    while index < names.len() {
-        names[index] = Kind::VARIANTS[index].name();
-        index += 1;
-    }
-    names
-};
-
 macro_rules! fields {
     ($($field:ident: $spec:expr,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, VariantArray)]
@@ -93,10 +85,10 @@ fields! {
     Section: spec(&["section", "section"], Text, Header, OBJECTS,
         "The section of the host file that holds it",
         |row, _| some(row.object.container.section.as_ref())),
-    Role: spec(&["role", "role"], Choice(&["loadable", "relocatable", "embedded"]), Header, BOTH,
+    Role: spec(&["role", "role"], Choice(Role::VARIANTS), Header, BOTH,
         "Loadable by the driver, relocatable (input to a linker), or embedded in data",
         |row, _| some(row.object.role().name())),
-    Kind: spec(&["kind", "kind"], Choice(&KINDS), Header, BOTH,
+    Kind: spec(&["kind", "kind"], Choice(Kind::VARIANTS), Header, BOTH,
         "The payload's format",
         |row, _| some(row.object.kind.name())),
     EntryId: spec(&["entry_id", "entry ID"], Text, Header, OBJECTS,
@@ -117,7 +109,7 @@ fields! {
     NoteTarget: spec(&["note_target", "note target"], Text, Object, OBJECTS,
         "AMD's amdhsa.target, exactly as stored",
         |row, _| some(row.object.module()?.note_target.as_ref())),
-    Consistency: spec(&["consistency", "consistency"], Choice(&["consistent", "conflict", "single-source", "unknown"]), Object, OBJECTS,
+    Consistency: spec(&["consistency", "consistency"], Choice(Consistency::VARIANTS), Object, OBJECTS,
         "Whether container, header and note agree on the target",
         |row, _| some(row.object.consistency().name())),
     CodeObjectVersion: spec(&["code_object_version", "version", "version"], Count, Object, OBJECTS,
@@ -277,7 +269,7 @@ fields! {
     OccupancyPercent: spec(&["occupancy_percent", "occupancy %"], Count, Kernel, ON_REQUEST,
         "Occupancy as a share of the processor's maximum, to compare processors",
         |row, launch| some(row.occupancy(launch)?.percent())),
-    LimitedBy: spec(&["limited_by", "limited by", "limit"], Choice(&["registers", "scalar-registers", "shared", "blocks", "barriers", "waves"]), Kernel, ON_REQUEST,
+    LimitedBy: spec(&["limited_by", "limited by", "limit"], Choice(Limit::VARIANTS), Kernel, ON_REQUEST,
         "What keeps occupancy from being higher",
         |row, launch| some(row.occupancy(launch)?.limited_by.name())),
 
@@ -319,7 +311,7 @@ fields! {
         "AMD: the most vector and accumulator registers that are live at once",
         |row, _| some(row.code(Flow)?.peak_live)),
 
-    Status: spec(&["status", "status"], Choice(&["complete", "partial", "unsupported", "malformed"]), Either, BOTH,
+    Status: spec(&["status", "status"], Choice(Status::VARIANTS), Either, BOTH,
         "How much of it could be read",
         |row, _| some(row.kernel().map_or_else(|| row.object.status(), |kernel| kernel.status()).name())),
     Problems: spec(&["problems", "problems"], Text, Object, OBJECTS,

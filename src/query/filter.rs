@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
-use strum::VariantArray;
 
 use super::field::{Level, Subject};
 use super::{Field, Value};
@@ -266,10 +265,7 @@ impl Filter {
     /// Also requires one of these targets or kinds.
     pub fn and_targets_or_kinds(mut self, patterns: &[TargetPattern]) -> Self {
         let test = |pattern: &TargetPattern| {
-            if Kind::VARIANTS
-                .iter()
-                .any(|kind| kind.name() == pattern.text)
-            {
+            if pattern.text.parse::<Kind>().is_ok() {
                 Test::Equals(Field::Kind, pattern.text.clone())
             } else {
                 Test::Target(pattern.clone())

@@ -10,7 +10,8 @@ use crate::report::table::readable;
 use crate::text;
 
 /// The worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Impact {
     /// It spills more, or it is new and spills.
     Spills,
@@ -21,6 +22,7 @@ pub(crate) enum Impact {
     Removed,
     Added,
     /// Other numbers changed, or these for the better.
+    #[strum(serialize = "changed")]
     Numbers,
     /// Other instructions, with equal numbers.
     Code,
@@ -29,17 +31,7 @@ pub(crate) enum Impact {
 
 impl Impact {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Spills => "spills",
-            Self::Occupancy => "occupancy",
-            Self::Stack => "stack",
-            Self::Params => "params",
-            Self::Removed => "removed",
-            Self::Added => "added",
-            Self::Numbers => "changed",
-            Self::Code => "code",
-            Self::Renamed => "renamed",
-        }
+        self.into()
     }
 
     pub fn is_regression(self) -> bool {

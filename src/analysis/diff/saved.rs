@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
-use strum::VariantArray;
 
 use crate::arch::gpu::Gpu;
-use crate::arch::occupancy::{Limit, Occupancy};
+use crate::arch::occupancy::Occupancy;
 use crate::arch::{Target, loader};
 use crate::blob::Blob;
 use crate::format::model::Kind;
-use crate::inventory::Limits;
-use crate::inventory::Parameter;
+use crate::inventory::{Limits, Parameter};
 use crate::load::Input;
 use crate::name::Name;
 use crate::query::filter::Facts;
@@ -164,10 +162,7 @@ fn value(field: Field, json: &Json) -> Option<Value<'static>> {
         (Field::Occupancy, _) => Value::Occupancy(Occupancy {
             waves: number(&json["waves"]).filter(|&waves| waves <= u16::MAX.into())?,
             max_waves: number(&json["max_waves"]).filter(|&waves| waves > 0)?,
-            limited_by: Limit::VARIANTS
-                .iter()
-                .copied()
-                .find(|limit| json["limited_by"] == limit.name())?,
+            limited_by: json["limited_by"].as_str()?.parse().ok()?,
             block: number(&json["block"])?,
         }),
         (Field::Params, _) => {
@@ -236,10 +231,9 @@ impl Facts for SavedKernel {
 
     /// Saved output does not show the loader's choice, so this is all the code that suits the GPU.
     fn is_loaded_by(&self, gpu: &Gpu) -> bool {
-        let kind = Kind::VARIANTS.iter().copied().find(|kind| {
-            self.stored(Field::Kind)
-                .is_some_and(|name| name.text() == kind.name())
-        });
+        let kind: Option<Kind> = self
+            .stored(Field::Kind)
+            .and_then(|name| name.text().parse().ok());
         let code = self.target.as_ref().zip(kind.and_then(Kind::form));
         code.is_some_and(|(target, form)| loader::fit(&gpu.target, target, form).is_some())
     }

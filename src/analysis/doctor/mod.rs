@@ -23,7 +23,8 @@ use crate::name::Name;
 use stock::{Object, Stock, Supply};
 pub(crate) use stock::{Selection, vendor_of};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Cause {
     Driver,
     Processor,
@@ -33,12 +34,7 @@ pub(crate) enum Cause {
 
 impl Cause {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Driver => "driver",
-            Self::Host => "host",
-            Self::Vendor => "vendor",
-            Self::Processor => "processor",
-        }
+        self.into()
     }
 }
 

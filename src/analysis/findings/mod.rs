@@ -18,8 +18,11 @@ use crate::query::Filter;
 use crate::query::field::Subject;
 use crate::text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, VariantArray, strum::IntoStaticStr,
+)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Code {
     Malformed,
     TargetConflict,
@@ -32,15 +35,7 @@ pub(crate) enum Code {
 
 impl Code {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Malformed => "malformed",
-            Self::TargetConflict => "target-conflict",
-            Self::FeatureUnsupported => "feature-unsupported",
-            Self::DescriptorMismatch => "descriptor-mismatch",
-            Self::WaveSizeMismatch => "wave-size-mismatch",
-            Self::IntrinsicUnavailable => "intrinsic-unavailable",
-            Self::Spills => "spills",
-        }
+        self.into()
     }
 
     fn named(name: &str) -> Option<Self> {
@@ -52,7 +47,8 @@ impl Code {
 }
 
 /// The worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Severity {
     Error,
     Warning,
@@ -60,10 +56,7 @@ pub(crate) enum Severity {
 
 impl Severity {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Error => "error",
-            Self::Warning => "warning",
-        }
+        self.into()
     }
 }
 

@@ -21,7 +21,8 @@ use crate::query::{Field, Filter};
 type Object = Arc<CodeObject>;
 
 /// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Verdict {
     Native,
     /// The driver compiles PTX or SPIR-V first.
@@ -33,18 +34,14 @@ pub(crate) enum Verdict {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Native => "native",
-            Self::Jit => "jit",
-            Self::Partial => "partial",
-            Self::None => "none",
-        }
+        self.into()
     }
 }
 
 /// The least that fails a gate.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Gap {
     /// Nothing in a file loads
     None,
@@ -65,12 +62,7 @@ pub(crate) struct Allowed {
 
 impl Gap {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Partial => "partial",
-            Self::Kernels => "kernels",
-            Self::Jit => "jit",
-        }
+        self.into()
     }
 
     /// The best verdict that is a gap.

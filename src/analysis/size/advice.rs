@@ -203,10 +203,9 @@ fn copies(
     let unpacked: u64 = code
         .filter_map(|object| object.size())
         .fold(0, u64::saturating_add);
-    let kinds: Vec<_> = Kind::VARIANTS
+    let kinds: Vec<_> = ["amdgpu", "cubin", "zebin"]
         .iter()
-        .filter(|kind| kind.is_machine_code())
-        .filter_map(|kind| TargetPattern::parse(kind.name()).ok())
+        .filter_map(|kind| TargetPattern::parse(kind).ok())
         .collect();
     let parts = super::parts::of(
         inventory,

@@ -21,8 +21,9 @@ pub(crate) use advice::{Advice, advice, losses};
 use parts::{Key, Part};
 pub(crate) use saving::{Dropping, Saving, dropping};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum By {
     #[default]
     Processor,
@@ -45,14 +46,7 @@ impl By {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Processor => "processor",
-            Self::Kind => "kind",
-            Self::File => "file",
-            Self::Section => "section",
-            Self::Template => "template",
-            Self::Kernel => "kernel",
-        }
+        self.into()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The 64-byte kernel descriptor that the hardware reads.
 
-use super::directives::{self, Setting, Word};
+use super::directives::{self, KernelBlock, Setting, Word};
 use crate::arch::Target;
 use crate::arch::amd::Gfx;
 use crate::format::reader::{Reader, Result};
@@ -94,13 +94,13 @@ impl Descriptor {
             .collect()
     }
 
-    /// The `.amdhsa_kernel` block, as llvm-objdump prints it. `None` when the processor's name gives no generation.
-    pub fn assembly(
+    /// `None` when the processor's name gives no generation.
+    pub fn block(
         &self,
         name: &str,
         target: &Target,
         code_object_version: Option<u32>,
-    ) -> Option<String> {
+    ) -> Option<KernelBlock> {
         let gfx = target.gfx()?;
         let xnack_is_on = target.features.xnack == Some(true) || gfx.is_gfx125();
         let has_xnack = gfx.spec.is_some_and(|spec| spec.xnack);
@@ -110,11 +110,9 @@ impl Descriptor {
             xnack: (has_xnack || xnack_is_on).then_some(xnack_is_on),
             has_dynamic_stack: code_object_version >= Some(5),
         };
-        let lines: String = directives::lines(self, &setting)
-            .map(|line| format!("\t{line}\n"))
-            .collect();
-        Some(format!(
-            ".amdhsa_kernel {name}\n{lines}.end_amdhsa_kernel\n"
-        ))
+        Some(KernelBlock {
+            kernel: name.to_owned(),
+            directives: directives::of(self, &setting),
+        })
     }
 }

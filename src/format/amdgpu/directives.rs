@@ -3,12 +3,17 @@
 use super::descriptor::Descriptor;
 use crate::arch::amd::Gfx;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub(super) enum Word {
+    #[strum(serialize = "COMPUTE_PGM_RSRC3")]
     Rsrc3,
+    #[strum(serialize = "COMPUTE_PGM_RSRC1")]
     Rsrc1,
+    #[strum(serialize = "COMPUTE_PGM_RSRC2")]
     Rsrc2,
+    #[strum(serialize = "the code properties")]
     Properties,
+    #[strum(serialize = "the kernarg preload")]
     Preload,
 }
 
@@ -22,13 +27,7 @@ impl Word {
     ];
 
     pub fn name(self) -> &'static str {
-        [
-            "COMPUTE_PGM_RSRC3",
-            "COMPUTE_PGM_RSRC1",
-            "COMPUTE_PGM_RSRC2",
-            "the code properties",
-            "the kernarg preload",
-        ][self as usize]
+        self.into()
     }
 }
 
@@ -176,23 +175,52 @@ pub(super) fn meaningful_bits(word: Word, gfx: Gfx) -> u32 {
     rows.fold(0, |mask, row| mask | ((1 << row.count) - 1) << row.first)
 }
 
-pub(super) fn lines<'a>(
-    descriptor: &'a Descriptor,
-    setting: &'a Setting,
-) -> impl Iterator<Item = String> + 'a {
-    ROWS.iter()
-        .filter(|row| (row.applies)(setting.gfx))
-        .filter_map(|row| {
-            let value = (row.shown)(
-                descriptor.bits(row.word, row.first, row.count),
-                descriptor,
-                setting,
-            )?;
-            let prefix = if row.name.starts_with(char::is_uppercase) {
+/// One line of an `.amdhsa_kernel` block.
+pub(crate) struct Directive {
+    /// Without `.amdhsa_`.
+    pub name: &'static str,
+    pub value: u32,
+}
+
+impl Directive {
+    /// Whether the assembler has no directive for the field.
+    pub fn is_comment(&self) -> bool {
+        self.name.starts_with(char::is_uppercase)
+    }
+}
+
+pub(super) fn of(descriptor: &Descriptor, setting: &Setting) -> Vec<Directive> {
+    let mut directives = Vec::new();
+    for row in ROWS.iter().filter(|row| (row.applies)(setting.gfx)) {
+        let bits = descriptor.bits(row.word, row.first, row.count);
+        if let Some(value) = (row.shown)(bits, descriptor, setting) {
+            directives.push(Directive {
+                name: row.name,
+                value,
+            });
+        }
+    }
+    directives
+}
+
+/// A kernel's descriptor, which displays as llvm-objdump prints it.
+pub(crate) struct KernelBlock {
+    /// Harmless on a terminal.
+    pub kernel: String,
+    pub directives: Vec<Directive>,
+}
+
+impl std::fmt::Display for KernelBlock {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, ".amdhsa_kernel {}", self.kernel)?;
+        for directive in &self.directives {
+            let prefix = if directive.is_comment() {
                 "; "
             } else {
                 ".amdhsa_"
             };
-            Some(format!("{prefix}{} {value}", row.name))
-        })
+            writeln!(f, "\t{prefix}{} {}", directive.name, directive.value)?;
+        }
+        writeln!(f, ".end_amdhsa_kernel")
+    }
 }

@@ -1,7 +1,7 @@
 //! AMD code objects: HSA versions 2 to 6, and PAL.
 
 pub(crate) mod descriptor;
-mod directives;
+pub(crate) mod directives;
 mod header;
 mod legacy;
 mod metadata;

@@ -157,7 +157,8 @@ fn version(banner: &str) -> Option<(u32, u32)> {
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(super) enum Disassembler {
     LlvmObjdump,
     Nvdisasm,
@@ -165,10 +166,7 @@ pub(super) enum Disassembler {
 
 impl Disassembler {
     fn name(self) -> &'static str {
-        match self {
-            Self::LlvmObjdump => "llvm-objdump",
-            Self::Nvdisasm => "nvdisasm",
-        }
+        self.into()
     }
 
     fn how_to_install(self) -> &'static str {

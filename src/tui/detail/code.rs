@@ -51,7 +51,7 @@ pub(super) fn without_code(mut page: Page, reason: &str) -> Document {
 
 pub(super) fn descriptor(page: Page, lead: &Row, rows: &[Row]) -> Document {
     match lead.descriptor() {
-        Ok(block) => with_code(page, caption(lead, rows), block, Syntax::Amdgpu),
+        Ok(block) => with_code(page, caption(lead, rows), block.to_string(), Syntax::Amdgpu),
         Err(reason) => without_code(page, &format!("No descriptor: {reason}.")),
     }
 }
