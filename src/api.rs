@@ -4,11 +4,10 @@ use std::path::Path;
 
 use crate::analysis::{self, findings};
 use crate::arch::gpu::Gpu;
-use crate::arch::occupancy::Launch;
 use crate::inventory::{self, Row};
 use crate::load::{self, Input, Loader};
 use crate::query::field::Subject;
-use crate::query::{self, Field};
+use crate::query::{self, Context, Field, Query};
 
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
@@ -135,11 +134,12 @@ impl Inventory {
         let mut inventory = Self(loader.snapshot());
         let changed: Vec<_> = inventory.0.changed().collect();
         inventory.0.unreadable.extend(changed);
-        let failure = inventory
-            .unreadable()
-            .next()
-            .filter(|_| inventory.0.objects.is_empty());
-        failure.map_or(Ok(inventory), Err)
+        if !inventory.0.has_objects()
+            && let Some(failure) = inventory.unreadable().next()
+        {
+            return Err(failure);
+        }
+        Ok(inventory)
     }
 
     /// The files that could not be read.
@@ -152,9 +152,8 @@ impl Inventory {
 
     /// The code objects that the filter selects, in file order.
     pub fn objects(&self, filter: &Filter) -> Vec<CodeObject> {
-        filter
-            .0
-            .select(&self.0, Subject::Objects, Launch::default())
+        Query::of(&filter.0)
+            .select(&self.0, Subject::Objects)
             .into_iter()
             .map(CodeObject)
             .collect()
@@ -162,9 +161,8 @@ impl Inventory {
 
     /// The kernels that the filter selects, one for each code object that has them, in file order.
     pub fn kernels(&self, filter: &Filter) -> Vec<Kernel> {
-        filter
-            .0
-            .select(&self.0, Subject::Kernels, Launch::default())
+        Query::of(&filter.0)
+            .select(&self.0, Subject::Kernels)
             .into_iter()
             .map(Kernel)
             .collect()
@@ -179,17 +177,17 @@ impl Inventory {
     /// # Ok::<(), gpubrowse::Error>(())
     /// ```
     pub fn findings(&self, filter: &Filter) -> Vec<Finding> {
-        let finding = |found: findings::Finding| Finding {
-            code: found.code.name(),
-            severity: found.severity.name(),
-            object: CodeObject(Row::of_object(&found.row.object)),
-            kernel: found.kernel,
-            message: found.message,
-        };
-        findings::check(&self.0, &filter.0, Launch::default())
-            .into_iter()
-            .map(finding)
-            .collect()
+        let mut all = Vec::new();
+        for found in findings::check(&self.0, Query::of(&filter.0)) {
+            all.push(Finding {
+                code: found.code.name(),
+                severity: found.severity.name(),
+                object: CodeObject(Row::of_object(&found.row.object)),
+                kernel: found.kernel,
+                message: found.message,
+            });
+        }
+        all
     }
 
     /// Whether each file runs on a GPU, named as a product, a processor or a compute capability.
@@ -205,16 +203,17 @@ impl Inventory {
     /// [`Error::Invalid`], with suggestions, when the GPU is unknown.
     pub fn runs_on(&self, gpu: &str) -> Result<Vec<Verdict>, Error> {
         let gpus = [Gpu::parse(gpu).map_err(|error| Error::Invalid(error.to_string()))?];
-        let files = analysis::runs_on(&self.0, &query::Filter::default(), Launch::default(), &gpus)
-            .into_iter()
-            .flat_map(|gpu| gpu.files);
-        Ok(files
-            .map(|file| Verdict {
-                file: file.file.label.clone(),
-                verdict: file.verdict.name(),
-                reason: file.reason,
-            })
-            .collect())
+        let mut verdicts = Vec::new();
+        for of_gpu in analysis::runs_on(&self.0, Query::everything(), &gpus) {
+            for judged in of_gpu.files {
+                verdicts.push(Verdict {
+                    file: judged.file.label.clone(),
+                    verdict: judged.verdict.name(),
+                    reason: judged.reason(),
+                });
+            }
+        }
+        Ok(verdicts)
     }
 }
 
@@ -236,20 +235,22 @@ impl Filter {
 
 fn value(row: &Row, field: &str) -> Result<Value, Error> {
     let field = Field::parse(field).map_err(|error| Error::UnknownField(error.to_string()))?;
-    Ok(match field.get(row, Launch::default()) {
+    Ok(match field.get(row, Context::plain()) {
         query::Value::Flag(flag) => Value::Flag(flag),
-        query::Value::Text(text) => Value::Text(text.into_owned()),
+        query::Value::Text(text) | query::Value::Judgement(text, _) => {
+            Value::Text(text.into_owned())
+        }
         query::Value::List(items) => Value::List(items.into_iter().map(Into::into).collect()),
         value => value.number().map_or(Value::Null, Value::Number),
     })
 }
 
 fn number(row: &Row, field: &str) -> Option<u64> {
-    Field::find(field)?.get(row, Launch::default()).number()
+    Field::find(field)?.get(row, Context::plain()).number()
 }
 
 fn text(row: &Row, field: &str) -> Option<String> {
-    let value = Field::find(field)?.get(row, Launch::default());
+    let value = Field::find(field)?.get(row, Context::plain());
     if value != query::Value::Null {
         Some(value.text().into_owned())
     } else {

@@ -39,12 +39,7 @@ pub use api::{CodeObject, Error, Filter, Finding, Inventory, Kernel, Options, Va
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub fn explain_all(inventory: &Inventory) {
-    for row in inventory
-        .0
-        .objects
-        .iter()
-        .flat_map(inventory::Row::kernels_of)
-    {
+    for row in inventory.0.objects().flat_map(inventory::Row::kernels_of) {
         let Ok(program) = row.object.program() else {
             continue;
         };

@@ -2,7 +2,7 @@
 
 use regex::{RegexSet, escape};
 
-use crate::inventory::File;
+use crate::inventory::FileInfo;
 use crate::name::Name;
 
 /// Templates, each whole or by its last parts, in which `*` stands for any text. A symbol works too.
@@ -15,13 +15,11 @@ pub(crate) struct AllowError(#[from] regex::Error);
 
 impl Templates {
     pub fn parse<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, AllowError> {
-        let regex = |pattern: T| {
-            format!(
-                "(?:^|::){}$",
-                escape(pattern.as_ref().trim()).replace(r"\*", ".*")
-            )
-        };
-        Ok(Self(RegexSet::new(patterns.into_iter().map(regex))?))
+        let mut regexes = Vec::new();
+        for pattern in patterns {
+            regexes.push(format!("(?:^|::){}$", wildcards(pattern.as_ref().trim())));
+        }
+        Ok(Self(RegexSet::new(regexes)?))
     }
 
     pub fn contain(&self, name: &Name) -> bool {
@@ -35,29 +33,27 @@ pub(crate) struct Places(RegexSet);
 
 impl Places {
     pub fn parse<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, AllowError> {
-        // pip takes `-` and `_` for the same, and ignores case.
-        let glob = |pattern: &str| {
-            escape(pattern)
-                .replace(r"\*", ".*")
-                .replace(r"\-", "_")
-                .replace('_', "[-_]")
-        };
-        let regex = |pattern: T| {
-            format!(
-                "(?i)(?:^|/){}$",
-                glob(pattern.as_ref().trim().trim_end_matches('/'))
-            )
-        };
-        Ok(Self(RegexSet::new(patterns.into_iter().map(regex))?))
+        let mut regexes = Vec::new();
+        for pattern in patterns {
+            let regex = wildcards(pattern.as_ref().trim().trim_end_matches('/'));
+            // pip takes `-` and `_` for the same, and ignores case.
+            let regex = regex.replace(r"\-", "_").replace('_', "[-_]");
+            regexes.push(format!("(?i)(?:^|/){regex}$"));
+        }
+        Ok(Self(RegexSet::new(regexes)?))
     }
 
-    pub fn contain_owner_of(&self, file: &File) -> bool {
+    pub fn contain_owner_of(&self, file: &FileInfo) -> bool {
         self.0.is_match(file.owner())
     }
 
-    pub fn contain(&self, file: &File) -> bool {
+    pub fn contain(&self, file: &FileInfo) -> bool {
         self.contain_owner_of(file) || self.0.is_match(&file.label)
     }
+}
+
+fn wildcards(pattern: &str) -> String {
+    escape(pattern).replace(r"\*", ".*")
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! A kernel's machine code, and the text that it was compiled from.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::arch::Target;
 use crate::format::model::Kind;
 use crate::format::{self, ReadContext, cubin};
-use crate::inventory::{CodeObject, ReadError, Row};
+use crate::inventory::{CodeObject, File, ReadError, Row};
 use crate::isa::{self, Function, Program, external};
 use crate::name::Name;
 use crate::text;
@@ -94,9 +94,9 @@ impl ModuleText {
 }
 
 /// The row whose text stands for this kernel, and how it was found if it is not the kernel's own.
-pub(crate) fn source_of<'a>(
+pub(crate) fn source_of(
     kernel: &Row,
-    objects: impl IntoIterator<Item = &'a Arc<CodeObject>>,
+    file: &File,
 ) -> Result<(Row, Option<&'static str>), CodeError> {
     if kernel.object.kind.is_text() {
         return Ok((kernel.clone(), None));
@@ -107,39 +107,33 @@ pub(crate) fn source_of<'a>(
     let (Some(name), Kind::Cubin) = (kernel.name(), kernel.object.kind) else {
         return Err(CodeError::NoText(kernel.object.kind));
     };
-    let in_file = objects.into_iter().filter(|object| {
-        object.kind == Kind::Ptx && Arc::ptr_eq(object.file(), kernel.object.file())
-    });
-    let namesakes: Vec<_> = in_file
+    let modules = file.objects().filter(|object| object.kind == Kind::Ptx);
+    let mut namesakes: Vec<Row> = modules
         .flat_map(Row::kernels_of)
         .filter(|row| row.name() == Some(name))
         .collect();
     // The PTX for the newest processor that is not newer than the cubin's is the likeliest to be its source.
-    let number = |row: &Row| {
-        row.object
-            .target()
-            .and_then(|target| target.sm())
-            .map_or(0, |sm| sm.number)
-    };
-    let distance = |row: &&Row| {
-        (
-            number(row) > number(kernel),
-            number(row).abs_diff(number(kernel)),
-        )
-    };
-    let shares_fatbin = |a: &Row, b: &Row| Arc::ptr_eq(&a.object.container, &b.object.container);
-    if let Some(row) = namesakes
-        .iter()
-        .filter(|row| shares_fatbin(row, kernel))
-        .min_by_key(distance)
-    {
+    let own = sm_number(kernel);
+    namesakes.sort_by_key(|row| (sm_number(row) > own, sm_number(row).abs_diff(own)));
+    if let Some(row) = namesakes.iter().find(|row| shares_fatbin(row, kernel)) {
         return Ok((row.clone(), Some("the same fatbin has it")));
     }
-    match namesakes.iter().min_by_key(distance) {
+    match namesakes.first() {
         Some(row) if namesakes.iter().all(|other| shares_fatbin(other, row)) => {
             Ok((row.clone(), Some("no other in the file has this name")))
         }
         Some(_) => Err(CodeError::Ambiguous(namesakes.len())),
         None => Err(CodeError::NoPtx),
     }
+}
+
+fn sm_number(row: &Row) -> u32 {
+    row.object
+        .target()
+        .and_then(Target::sm)
+        .map_or(0, |sm| sm.number)
+}
+
+fn shares_fatbin(a: &Row, b: &Row) -> bool {
+    a.object.container.id() == b.object.container.id()
 }

@@ -7,13 +7,12 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::arch::occupancy::Launch;
 use crate::arch::{self, Vendor};
 use crate::format::model::Kind;
-use crate::inventory::{self, CodeObject, File, Inventory, Row};
+use crate::inventory::{self, File, FileId, Inventory, Row};
 use crate::name::Name;
 use crate::query::field::Subject;
-use crate::query::{Field, Filter, Value, group};
+use crate::query::{Field, Filter, Query, Value, group};
 
 #[derive(Clone, Debug)]
 pub(crate) struct FileCoverage {
@@ -44,33 +43,22 @@ impl FileCoverage {
     pub fn most_kernels(&self) -> Option<usize> {
         self.cells.iter().filter_map(|cell| cell.kernels).max()
     }
+
+    fn code(&self) -> Vec<(&Option<String>, &Vec<Kind>)> {
+        self.cells
+            .iter()
+            .map(|cell| (&cell.processor, &cell.kinds))
+            .collect()
+    }
 }
 
-pub(crate) fn by_package<'a>(
-    inventory: &Inventory,
-    files: &'a [FileCoverage],
-) -> Vec<PackageCoverage<'a>> {
-    let covered: HashMap<_, _> = files
-        .iter()
-        .map(|file| (Arc::as_ptr(&file.file), file))
-        .collect();
-    let owners = inventory::owners(
-        inventory
-            .files()
-            .filter(|file| covered.contains_key(&Arc::as_ptr(file[0].file()))),
-    );
-    let packages = owners.into_iter().map(|owner| {
-        let files = owner
-            .files
-            .iter()
-            .map(|file| covered[&Arc::as_ptr(file[0].file())]);
-        let code = |file: &'a FileCoverage| {
-            file.cells
-                .iter()
-                .map(|cell| (&cell.processor, &cell.kinds))
-                .collect::<Vec<_>>()
-        };
-        let mut alike = group::group_by(files, code);
+pub(crate) fn by_package(files: &[FileCoverage]) -> Vec<PackageCoverage<'_>> {
+    let covered: HashMap<FileId, &FileCoverage> =
+        files.iter().map(|each| (each.file.id, each)).collect();
+    let mut packages = Vec::new();
+    for owner in inventory::owners(files.iter().map(|each| &each.file)) {
+        let files = owner.files.iter().map(|file| covered[&file.id]);
+        let mut alike = group::group_by(files, FileCoverage::code);
         for files in &mut alike {
             files.sort_by_key(|file| Reverse(file.most_kernels()));
         }
@@ -82,12 +70,12 @@ pub(crate) fn by_package<'a>(
                     .sum::<usize>(),
             )
         });
-        PackageCoverage {
+        packages.push(PackageCoverage {
             label: owner.label,
             alike,
-        }
-    });
-    packages.collect()
+        });
+    }
+    packages
 }
 
 impl Cell {
@@ -136,44 +124,39 @@ impl Serialize for Cell {
 }
 
 /// A cell for each processor whose code the filter selects.
-pub(crate) fn coverage(
-    inventory: &Inventory,
-    filter: &Filter,
-    launch: Launch,
-) -> Vec<FileCoverage> {
-    inventory
-        .files()
-        .filter_map(|file| of_file(file, filter, launch))
-        .collect()
+pub(crate) fn coverage(inventory: &Inventory, query: Query) -> Vec<FileCoverage> {
+    let mut files = Vec::new();
+    for file in inventory.files_with_code() {
+        let of_file = query.in_file(file);
+        let mut objects = of_file.rows(Subject::Objects);
+        objects.retain(|row| row.object.is_code());
+        if !objects.is_empty() {
+            files.push(FileCoverage {
+                file: file.clone(),
+                cells: cells(&objects, &of_file.rows(Subject::Kernels)),
+            });
+        }
+    }
+    files
 }
 
 /// The processors that the files of a kernel's copies have machine code for, but none of them this kernel.
 pub(crate) fn not_built_for(inventory: &Inventory, copies: &[Row], filter: &Filter) -> Vec<String> {
-    let files: HashSet<_> = copies
+    let files: HashSet<FileId> = copies.iter().map(|row| row.object.file().id).collect();
+    let targets: Vec<_> = filter.targets().cloned().collect();
+    let asked = Filter::default().and_targets(&targets);
+    let mut objects = Vec::new();
+    for file in inventory
+        .files
         .iter()
-        .map(|row| Arc::as_ptr(row.object.file()))
-        .collect();
-    let asked = Filter::default().and_targets(&filter.targets().cloned().collect::<Vec<_>>());
-    let objects = inventory
-        .files()
-        .filter(|file| files.contains(&Arc::as_ptr(file[0].file())));
-    let objects: Vec<_> = objects
-        .flat_map(|file| asked.select_in(file, Subject::Objects, Launch::default()))
-        .collect();
+        .filter(|file| files.contains(&file.id))
+    {
+        objects.extend(Query::of(&asked).in_file(file).rows(Subject::Objects));
+    }
     let lacking = cells(&objects, copies)
         .into_iter()
         .filter(|cell| cell.is_native() && !cell.missing.is_empty());
     lacking.filter_map(|cell| cell.processor).collect()
-}
-
-fn of_file(file: &[Arc<CodeObject>], filter: &Filter, launch: Launch) -> Option<FileCoverage> {
-    let mut objects = filter.select_in(file, Subject::Objects, launch);
-    objects.retain(|row| row.object.is_code());
-    let cells = cells(&objects, &filter.select_in(file, Subject::Kernels, launch));
-    Some(FileCoverage {
-        file: objects.first()?.object.file().clone(),
-        cells,
-    })
 }
 
 fn cells(objects: &[Row], kernels: &[Row]) -> Vec<Cell> {
@@ -189,45 +172,42 @@ fn cells(objects: &[Row], kernels: &[Row]) -> Vec<Cell> {
             .or_default()
             .extend(row.name());
     }
-    let cell = |rows: Vec<&Row>| {
+    let mut cells = Vec::new();
+    for rows in group::group_by(objects, |row| row.object.processor_name()) {
         let first = &rows[0].object;
         let listed = rows
             .iter()
             .filter(|row| row.object.kernel_count().is_some())
             .count();
-        let present: HashSet<_> = rows
+        let present: HashSet<&Name> = rows
             .iter()
-            .flat_map(|row| row.object.kernels())
-            .map(|kernel| &kernel.name)
+            .flat_map(|row| row.object.kernel_names())
             .collect();
-        let wanted = wanted
-            .get(&first.vendor())
-            .filter(|_| listed == rows.len() && !present.is_empty())
-            .into_iter()
-            .flatten();
-        Cell {
+        let kinds: BTreeSet<Kind> = rows.iter().map(|row| row.object.kind).collect();
+        let mut cell = Cell {
             processor: first.processor_name().map(str::to_owned),
-            kinds: rows
-                .iter()
-                .map(|row| row.object.kind)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
-            kernels: (listed > 0).then(|| {
+            kinds: kinds.into_iter().collect(),
+            kernels: None,
+            missing: Vec::new(),
+        };
+        if listed > 0 {
+            cell.kernels = Some(
                 selected
                     .get(&first.processor_name())
-                    .map_or(0, HashSet::len)
-            }),
-            missing: wanted
-                .filter(|name| !present.contains(*name))
-                .map(|&name| name.clone())
-                .collect(),
+                    .map_or(0, HashSet::len),
+            );
         }
-    };
-    let mut cells: Vec<_> = group::group_by(objects, |row| row.object.processor_name())
-        .into_iter()
-        .map(cell)
-        .collect();
+        if listed == rows.len()
+            && !present.is_empty()
+            && let Some(wanted) = wanted.get(&first.vendor())
+        {
+            cell.missing = wanted
+                .difference(&present)
+                .map(|&name| name.clone())
+                .collect();
+        }
+        cells.push(cell);
+    }
     cells.sort_by(|a, b| {
         arch::natural_order(
             a.processor.as_deref().unwrap_or("~"),

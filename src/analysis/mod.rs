@@ -4,6 +4,7 @@
 
 pub(crate) mod allow;
 pub(crate) mod code;
+pub(crate) mod compare;
 pub(crate) mod coverage;
 pub(crate) mod diff;
 pub(crate) mod doctor;
@@ -11,6 +12,7 @@ pub(crate) mod explain;
 pub(crate) mod findings;
 pub(crate) mod runs_on;
 pub(crate) mod size;
+pub(crate) mod variants;
 
 pub(crate) use runs_on::runs_on;
 pub(crate) use size::size;
@@ -20,10 +22,10 @@ mod tests {
     use super::coverage::coverage;
     use super::*;
     use crate::arch::gpu::Gpu;
-    use crate::arch::occupancy::Launch;
     use crate::inventory::Inventory;
     use crate::load::{Input, Loader, Options};
     use crate::query::Filter;
+    use crate::query::Query;
 
     fn samples(options: Options) -> Inventory {
         let samples: [(&str, &[u8]); 2] = [
@@ -55,29 +57,21 @@ mod tests {
             wanted: Some(std::sync::Arc::new(|_| false)),
             ..Options::default()
         });
-        let all = &Filter::default();
-        let launch = Launch::default();
+        let all = Query::everything();
         let side = diff::Side::Inventory(&unread);
-        assert!(sendable(findings::check(&unread, all, launch)).is_empty());
-        assert!(sendable(diff::diff(side, side, all, launch)).is_empty());
+        assert!(sendable(findings::check(&unread, all)).is_empty());
+        assert!(sendable(diff::diff(side, side, all)).is_empty());
         assert_eq!(
-            sendable(size(&unread, all, launch, size::By::Kernel))
-                .total
-                .stored,
+            sendable(size(&unread, all, size::By::Kernel)).total.stored,
             unread.disk_bytes
         );
         assert!(
-            sendable(coverage(&unread, all, launch))[0]
+            sendable(coverage(&unread, all))[0]
                 .cells
                 .iter()
                 .all(|cell| cell.kernels.is_none())
         );
-        let verdicts = sendable(runs_on(
-            &unread,
-            all,
-            launch,
-            &[Gpu::parse("H100").unwrap()],
-        ));
+        let verdicts = sendable(runs_on(&unread, all, &[Gpu::parse("H100").unwrap()]));
         assert_eq!(verdicts[0].files[1].verdict, runs_on::Verdict::Native);
     }
 
@@ -85,8 +79,7 @@ mod tests {
     fn coverage_has_a_cell_for_each_processor_of_a_file() {
         let table = coverage(
             &samples(Options::default()),
-            &Filter::parse("!kind=cubin").unwrap(),
-            Launch::default(),
+            Query::of(&Filter::parse("!kind=cubin").unwrap()),
         );
         let of_sm_80 = |file: usize| {
             table[file]
@@ -105,11 +98,11 @@ mod tests {
     #[test]
     fn the_term_of_a_size_row_selects_that_row_alone() {
         let inventory = samples(Options::default());
-        let launch = Launch::default();
+
         for by in size::By::ALL {
-            for row in size(&inventory, &Filter::default(), launch, by).rows {
+            for row in size(&inventory, Query::everything(), by).rows {
                 let Some(term) = &row.term else { continue };
-                let narrowed = size(&inventory, &Filter::parse(term).unwrap(), launch, by).rows;
+                let narrowed = size(&inventory, Query::of(&Filter::parse(term).unwrap()), by).rows;
                 let with_code: Vec<_> = narrowed.iter().filter(|row| row.term.is_some()).collect();
                 assert!(
                     matches!(with_code[..], [only] if only.key == row.key && only.unpacked == row.unpacked),

@@ -7,13 +7,12 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 
 use crate::analysis::diff::Gate;
 use crate::analysis::findings::Code;
-use crate::analysis::runs_on::Gap;
+use crate::analysis::runs_on::gate::Gap;
 use crate::analysis::size::By;
 use crate::arch::Cpu;
 use crate::arch::gpu::{Gpu, GpuError};
 use crate::machine::Installed;
-use crate::query::Field;
-use crate::query::filter::TargetPattern;
+use crate::query::{CodePattern, Field, TargetPattern};
 use crate::report::Format;
 use crate::report::columns::Grouping;
 use crate::text;
@@ -217,8 +216,8 @@ pub(super) struct Size {
     #[arg(long, default_value = "processor")]
     pub by: By,
     /// Say what dropping these processors, or a kind such as ptx, would save [default: the largest]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = TargetPattern::parse)]
-    pub drop: Vec<TargetPattern>,
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = CodePattern::parse)]
+    pub drop: Vec<CodePattern>,
     /// Print every row, however many
     #[arg(long)]
     pub all: bool,

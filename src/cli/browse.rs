@@ -8,9 +8,10 @@ use super::args::{Browse, Cli};
 use super::invocation::{self, Invocation};
 use super::{Exit, Failure, Outcome, say, targets};
 use crate::analysis::diff::Source;
-use crate::load::{Input, Options};
+use crate::load::{Input, Needs, Options};
+use crate::query;
+use crate::text;
 use crate::tui::{self, Config, Setup};
-use crate::{query, text};
 
 const SAMPLES: [(&str, &[u8]); 2] = [
     (
@@ -41,12 +42,9 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         }
     }
     let mut inputs = invocation::inputs(&browse.paths);
-    inputs.extend(
-        SAMPLES
-            .iter()
-            .filter(|_| browse.demo)
-            .map(|(name, bytes)| Input::memory(name, bytes.to_vec())),
-    );
+    if browse.demo {
+        inputs.extend(SAMPLES.map(|(name, bytes)| Input::memory(name, bytes.to_vec())));
+    }
     if inputs.is_empty() {
         return Err(Failure::Usage(
             "name a file, folder or wheel to browse, or try --demo".to_owned(),
@@ -67,7 +65,7 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
     }
     let config = Config::load(browse.config.as_deref()).map_err(Failure::usage)?;
     let against = browse.against.map(|path| {
-        Source::open(&path, invocation.options().limits)
+        Source::open(&path, invocation.limits())
             .map(|source| (path.to_string_lossy().into_owned(), source))
     });
     let unreadable = tui::run(Setup {
@@ -75,13 +73,16 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         against: against.transpose().map_err(Failure::usage)?,
         is_demo: browse.demo,
         options: Options {
-            demangle: true,
-            ..invocation.options()
+            needs: Needs {
+                demangling: true,
+                ..Needs::ANY_FIELD
+            },
+            ..invocation.options(&[])
         },
         tools: invocation.tools.clone(),
         source_map: invocation.flags.source_map.clone(),
         query: query(invocation),
-        launch: invocation.launch,
+        context: invocation.context.clone(),
         sort: invocation.sort(),
         columns: invocation.flags.columns.clone(),
         colour: invocation.screen.colour,

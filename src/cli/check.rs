@@ -1,7 +1,6 @@
 //! `check`: findings.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use foldhash::HashSet;
 
@@ -11,11 +10,9 @@ use super::page::Page;
 use super::{Exit, Failure, Outcome, say};
 use crate::analysis::findings::{self, Allowed, Code, Finding, Severity};
 use crate::arch::in_natural_order;
-use crate::inventory::Inventory;
-use crate::load::Options;
 use crate::name::short;
 use crate::query::field::{Subject, Unit};
-use crate::query::group;
+use crate::query::{Field, group};
 use crate::report::{Column, Listing};
 use crate::text;
 
@@ -25,29 +22,23 @@ const MOST_TEMPLATES: usize = 10;
 
 pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) -> Outcome {
     let allowed = Allowed::parse(&args.allow).map_err(Failure::usage)?;
-    let options = Options {
-        hash_code: invocation.mentions_hash(),
-        ..invocation.selective_options()
-    };
-    let inventory = invocation.load(inputs(&args.paths.paths), options);
-    let (excused, mut findings): (Vec<_>, Vec<_>) =
-        findings::check(&inventory, &invocation.filter, invocation.launch)
-            .into_iter()
-            .partition(|found| allowed.covers(found));
+    let inventory = invocation.load(
+        inputs(&args.paths.paths),
+        invocation.selective_options(&[Field::Status]),
+    );
+    let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, invocation.query())
+        .into_iter()
+        .partition(|found| allowed.covers(found));
     let fails = findings
         .iter()
         .any(|finding| finding.severity == Severity::Error || args.deny.contains(&finding.code));
-    let selected = invocation
-        .filter
-        .select(&inventory, Subject::Objects, invocation.launch);
+    let selected = invocation.query().select(&inventory, Subject::Objects);
     if selected.is_empty() {
         invocation.explain_emptiness(&inventory, Subject::Objects);
     }
 
     if args.deny.contains(&Code::Spills) {
-        let kernels = invocation
-            .filter
-            .select(&inventory, Subject::Kernels, invocation.launch);
+        let kernels = invocation.query().select(&inventory, Subject::Kernels);
         match kernels
             .iter()
             .filter(|row| row.object.kind.is_machine_code() && row.spills().is_none())
@@ -64,7 +55,7 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
     let tally = tally(&findings, excused.len(), selected.len());
     let flags = &invocation.flags;
     invocation.arrange(&mut findings, |field, finding| {
-        field.get(&finding.row, invocation.launch)
+        field.get(&finding.row, &invocation.context)
     });
     if invocation.format.is_for_programs() || !flags.columns.is_empty() {
         invocation.print(&findings::data::listing(invocation.shape(), &findings), out)?;
@@ -77,38 +68,31 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
     let told: HashSet<_> = findings
         .iter()
         .filter(|finding| finding.code == Code::Malformed)
-        .map(|finding| Arc::as_ptr(&finding.row.object.container))
+        .map(|finding| finding.row.object.container.id())
         .collect();
-    let mut untold = Inventory::clone(&inventory);
-    untold
-        .objects
-        .retain(|object| !told.contains(&Arc::as_ptr(&object.container)));
+    let untold = inventory
+        .malformed()
+        .filter(|object| !told.contains(&object.container.id()));
     Ok(invocation
-        .conclude(&untold, out)?
+        .conclude_with(&inventory, untold, out)?
         .max(if fails { Exit::No } else { Exit::Done }))
 }
 
 fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
-    let count = |severity: Severity| {
-        text::count(
-            findings
-                .iter()
-                .filter(|found| found.severity == severity)
-                .count(),
-            severity.name(),
-        )
-    };
-    let excused = if excused > 0 {
-        format!(", and {} allowed", text::grouped(excused as u64))
-    } else {
-        String::new()
-    };
-    format!(
-        "{}, {} in {}{excused}",
-        count(Severity::Error),
-        count(Severity::Warning),
+    let errors = findings
+        .iter()
+        .filter(|found| found.severity == Severity::Error)
+        .count();
+    let mut tally = format!(
+        "{}, {} in {}",
+        text::count(errors, "error"),
+        text::count(findings.len() - errors, "warning"),
         text::count(objects, "code object")
-    )
+    );
+    if excused > 0 {
+        tally += &format!(", and {} allowed", text::grouped(excused as u64));
+    }
+    tally
 }
 
 /// Spills are many and alike, so the short answer folds them by template.
@@ -128,7 +112,7 @@ fn write_answer(
     };
     for finding in &others[..shown] {
         page.entry(
-            finding.severity.name(),
+            finding.severity,
             &[
                 format!("{}: {}", finding.code.name(), place(finding)),
                 finding.message.clone(),
@@ -139,7 +123,7 @@ fn write_answer(
         let what =
             "Keep fewer values live, or give a kernel more registers with a smaller launch bound";
         page.entry(
-            "warning",
+            Severity::Warning,
             &[
                 format!(
                     "spills: {}, counted once per processor",
@@ -164,32 +148,27 @@ fn write_answer(
 
 fn place(finding: &Finding) -> String {
     let object = &finding.row.object;
+    let mut parts = vec![object.file().label.clone()];
+    parts.extend(object.container.label.clone());
     let is_whole_container =
         finding.code == Code::Malformed && object.container.damage.get().is_some();
-    let target = object
-        .target()
-        .filter(|_| !is_whole_container)
-        .map(ToString::to_string);
-    let kernel = finding
-        .row
-        .name()
-        .map(|name| text::shorten(&short::alone(name), 200).into_owned());
-    let parts = [
-        Some(object.file().label.clone()),
-        object.container.label.clone(),
-        target,
-        kernel,
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    if !is_whole_container && let Some(target) = object.target() {
+        parts.push(target.to_string());
+    }
+    if let Some(name) = finding.row.name() {
+        parts.push(text::shorten(&short::alone(name), 200).into_owned());
+    }
+    parts.join(", ")
+}
+
+fn most(findings: &[&Finding]) -> Option<u32> {
+    findings
+        .iter()
+        .filter_map(|finding| finding.row.spills())
+        .max()
 }
 
 fn write_spills(page: &mut Page, spills: &[&Finding]) -> io::Result<()> {
-    let most = |findings: &[&Finding]| {
-        findings
-            .iter()
-            .filter_map(|finding| finding.row.spills())
-            .max()
-    };
     let mut templates = group::group_by(spills.iter().copied(), template);
     templates.sort_by_cached_key(|findings| std::cmp::Reverse(most(findings)));
     let names = short::templates(
@@ -215,17 +194,13 @@ fn write_spills(page: &mut Page, spills: &[&Finding]) -> io::Result<()> {
                 text::some_of(&processors, 3).into(),
             ]
         });
-    let columns = [
-        ("template", Unit::Text),
-        ("kernels", Unit::Count),
-        ("most_spills", Unit::Count),
-        ("processors", Unit::Text),
+    let columns = vec![
+        Column::new("template", Unit::Text),
+        Column::new("kernels", Unit::Count),
+        Column::warning("most_spills"),
+        Column::new("processors", Unit::Text),
     ];
-    page.table(&Listing::of_values(
-        "spills",
-        Column::several(&columns),
-        rows.collect(),
-    ))?;
+    page.table(&Listing::of_values("spills", columns, rows.collect()))?;
     match templates.len().saturating_sub(MOST_TEMPLATES) {
         0 => Ok(()),
         more => page.line(&format!("and {}", text::count(more, "more template"))),

@@ -55,7 +55,11 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
     }
     let exit = invocation.conclude(&inventory, out)?.max(exit);
     // A script that wants the whole text must not take the mnemonics for it.
-    Ok(lack.map(say).map_or(exit, |()| Exit::Trouble))
+    if let Some(lack) = lack {
+        say(lack);
+        return Ok(Exit::Trouble);
+    }
+    Ok(exit)
 }
 
 fn text_of(row: &Row, code: &Disassembly, format: Format) -> String {
@@ -63,7 +67,7 @@ fn text_of(row: &Row, code: &Disassembly, format: Format) -> String {
     let about = format!(
         "{}, object {}, {}",
         row.object.target_name(),
-        row.object.id,
+        row.object.label,
         code.summary()
     );
     if format == Format::Markdown {
@@ -89,21 +93,17 @@ fn text_of(row: &Row, code: &Disassembly, format: Format) -> String {
 /// JSON has an item per kernel, and CSV a row per line.
 fn listing<'a>(kernels: &'a [(&Row, Disassembly)], format: Format) -> Listing<'a> {
     if format == Format::Csv {
-        let lines = kernels.iter().flat_map(|(row, code)| {
-            let cells = |(line, index): (&str, Option<usize>)| {
+        let mut lines = Vec::new();
+        for (row, code) in kernels {
+            for (line, index) in code.text().lines().zip(code.lines()) {
                 let is_spill = index.is_some_and(|index| code.instructions[index].is_spill);
-                (*row, vec![is_spill.into(), line.trim().to_owned().into()])
-            };
-            code.text()
-                .lines()
-                .zip(code.lines())
-                .map(cells)
-                .collect::<Vec<_>>()
-        });
+                lines.push((*row, vec![is_spill.into(), line.trim().to_owned().into()]));
+            }
+        }
         return texts::listing(
             "kernels",
             &[("spill", Unit::Flag), ("text", Unit::Text)],
-            lines,
+            lines.into_iter(),
         );
     }
     let counts = ["instructions"]

@@ -11,27 +11,28 @@ use super::{Outcome, texts};
 use crate::analysis::explain::{Explanation, Origin, Sources};
 use crate::inventory::Row;
 use crate::isa::Analysis;
-use crate::query::Value;
 use crate::query::field::Unit;
+use crate::query::{Tone, Value};
 use crate::report::{Column, Format, Listing, facts, json};
 use crate::text;
 
 const MOST_LOOPS: usize = 6;
 const MOST_SITES: usize = 6;
 
+const LINE_COLUMNS: [(&str, Unit); 6] = [
+    ("source_file", Unit::Text),
+    ("line", Unit::Count),
+    ("instructions", Unit::Count),
+    ("spills", Unit::Count),
+    ("loop_depth", Unit::Count),
+    ("live", Unit::Count),
+];
+
 pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) -> Outcome {
     let (inventory, rows) = listings::select(invocation, paths);
     let format = invocation.format;
     let sources = invocation.sources();
     let mut printed = 0;
-    const LINE_COLUMNS: [(&str, Unit); 6] = [
-        ("source_file", Unit::Text),
-        ("line", Unit::Count),
-        ("instructions", Unit::Count),
-        ("spills", Unit::Count),
-        ("loop_depth", Unit::Count),
-        ("live", Unit::Count),
-    ];
     match format {
         Format::Json => write!(out, "{{\"schema\":{},\"kernels\":[", json::SCHEMA)?,
         Format::Csv => invocation.print(
@@ -40,45 +41,23 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
         )?,
         _ => {}
     }
-    let write = |row: &Row, explanation: Explanation| {
-        let mut bytes = Vec::new();
-        match format {
-            Format::Json | Format::Jsonl => json::write(&mut bytes, &explanation.data(row))?,
-            Format::Csv => {
-                let lines = explanation.lines().into_iter().map(|each| {
-                    let counts = [
-                        each.instructions.into(),
-                        each.spills.into(),
-                        each.loop_depth.into(),
-                        each.live.map(u32::from).into(),
-                    ];
-                    (
-                        row,
-                        [each.at.file.into(), each.at.line.into()]
-                            .into_iter()
-                            .chain(counts)
-                            .collect(),
-                    )
-                });
-                texts::listing("lines", &LINE_COLUMNS, lines).write_more(&mut bytes, format)?;
-            }
-            _ => Words {
-                invocation,
-                row,
-                explanation: &explanation,
-                sources: &sources,
-            }
-            .write(&mut Page::new(invocation, &mut bytes))?,
-        }
-        io::Result::Ok(bytes)
-    };
+
     let batch = Batch {
         rows: &rows,
         tools: &invocation.tools,
         with_live: true,
     };
     let exit = batch.run(
-        |program, row, listing| write(row, Explanation::of(Analysis::of(program, listing), row)),
+        |program, row, listing| {
+            let explanation = &Explanation::of(Analysis::of(program, listing), row);
+            Words {
+                invocation,
+                row,
+                explanation,
+                sources: &sources,
+            }
+            .to_bytes()
+        },
         |_, bytes| {
             printed += 1;
             let (before, after) = match format {
@@ -120,6 +99,9 @@ fn table(
     mut rows: Vec<Vec<Value<'static>>>,
 ) -> io::Result<()> {
     let mut columns = Column::several(columns);
+    if let Some(spills) = columns.iter_mut().find(|column| column.key == "spills") {
+        spills.tone = Tone::Warning;
+    }
     for index in (0..columns.len()).rev().collect::<Vec<_>>() {
         if rows.iter().all(|row| row[index] == Value::Null) {
             columns.remove(index);
@@ -132,6 +114,35 @@ fn table(
 }
 
 impl Words<'_> {
+    fn to_bytes(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        match self.invocation.format {
+            Format::Json | Format::Jsonl => {
+                json::write(&mut bytes, &self.explanation.data(self.row))?
+            }
+            Format::Csv => {
+                let mut rows = Vec::new();
+                for each in self.explanation.lines() {
+                    let cells = vec![
+                        each.at.file.into(),
+                        each.at.line.into(),
+                        each.instructions.into(),
+                        each.spills.into(),
+                        each.loop_depth.into(),
+                        each.live.map(u32::from).into(),
+                    ];
+                    rows.push((self.row, cells));
+                }
+                texts::listing("lines", &LINE_COLUMNS, rows.into_iter())
+                    .write_more(&mut bytes, Format::Csv)?;
+            }
+            Format::Table | Format::Markdown => {
+                self.write(&mut Page::new(self.invocation, &mut bytes))?
+            }
+        }
+        Ok(bytes)
+    }
+
     fn write(&self, page: &mut Page) -> io::Result<()> {
         let row = self.row;
         let code = &self.explanation.code;
@@ -145,14 +156,14 @@ impl Words<'_> {
         page.hanging(&format!(
             "{}{config}, object {}, {}",
             row.object.target_name(),
-            row.object.id,
+            row.object.label,
             code.listing.summary()
         ))?;
         self.loops(page)?;
         self.spills(page)?;
         page.gap();
         self.pressure(page)?;
-        if let Some(occupancy) = facts::occupancy(row, self.invocation.launch) {
+        if let Some(occupancy) = facts::occupancy(row, &self.invocation.context) {
             page.hanging(&format!("Occupancy: {occupancy}."))?;
         }
         code.caveats
@@ -198,7 +209,11 @@ impl Words<'_> {
             let origin = self
                 .explanation
                 .origin(self.explanation.closing(&code.loops.all[id]));
-            let spills = Some(each.spills).filter(|_| !self.explanation.sites.is_empty());
+            let spills = if self.explanation.sites.is_empty() {
+                None
+            } else {
+                Some(each.spills)
+            };
             let line = origin.map(|origin| origin.line.to_string());
             vec![
                 self.offset(each.head).into(),
@@ -220,7 +235,7 @@ impl Words<'_> {
 
     fn spills(&self, page: &mut Page) -> io::Result<()> {
         page.gap();
-        let Some(spills) = self.explanation.spills() else {
+        let Some(spills) = self.explanation.spills("spill instruction") else {
             return if self.row.spills() == Some(0) {
                 page.line("No spills.")
             } else {

@@ -17,7 +17,10 @@ pub(super) fn run(
     force: bool,
     out: &mut dyn Write,
 ) -> Outcome {
-    let inventory = invocation.load(inputs(paths), invocation.selective_options());
+    let inventory = invocation.load(
+        inputs(paths),
+        invocation.selective_options(&[Field::Status]),
+    );
     let rows = list::select(invocation, &inventory, Subject::Objects);
     let fields = [Field::Id, Field::Target, Field::Kind, Field::Size];
     let mut written = Vec::new();
@@ -29,14 +32,14 @@ pub(super) fn run(
             Ok(path) => written.push(
                 fields
                     .iter()
-                    .map(|field| field.get(row, invocation.launch))
+                    .map(|field| field.get(row, &invocation.context))
                     .chain([path.display().to_string().into()])
                     .collect(),
             ),
             Err(ExtractError::Exists(path)) => existing.push(path.display().to_string()),
             Err(error @ ExtractError::Unreadable(_)) => say(format_args!(
                 "object {} was not written: {error}",
-                row.object.id
+                row.object.label
             )),
             Err(error) => {
                 say(error);

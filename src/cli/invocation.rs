@@ -12,14 +12,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::args::Common;
 use super::{Exit, Failure, Outcome, say};
 use crate::analysis::explain::Sources;
+use crate::arch::Target;
 use crate::arch::occupancy::Launch;
 use crate::format::model::Status;
-use crate::inventory::{CodeObject, Inventory, Limit, Limits, Row};
+use crate::inventory::{CodeObject, Inventory, Limit, Limits, Object, Row, code};
 use crate::isa::external::{Settings, Tools};
 use crate::load::{Input, Loader, Options};
-use crate::query::field::Subject;
+use crate::query::field::{self, Subject};
 use crate::query::sort::Sort;
-use crate::query::{Field, Filter, Value};
+use crate::query::{Context, Field, Filter, Query, Value};
 use crate::report::{Format, Listing, Screen, Shape, empty};
 use crate::text;
 
@@ -30,7 +31,7 @@ pub(super) struct Invocation {
     pub flags: Common,
     /// `--target`, `--kernel` and `--filter` together.
     pub filter: Filter,
-    pub launch: Launch,
+    pub context: Context,
     pub format: Format,
     pub screen: Screen,
     pub tools: Tools,
@@ -72,9 +73,11 @@ impl Invocation {
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         Ok(Self {
             filter: filter.and_targets(&flags.target).and_names(&flags.kernel),
-            launch: Launch {
-                block: flags.block,
-                dynamic_shared: flags.dynamic_shared,
+            context: Context {
+                launch: Launch {
+                    block: flags.block,
+                    dynamic_shared: flags.dynamic_shared,
+                },
             },
             format: flags.format,
             screen: Screen {
@@ -94,11 +97,17 @@ impl Invocation {
         })
     }
 
-    /// How to read when every object is wanted.
-    pub fn options(&self) -> Options {
+    pub fn query(&self) -> Query<'_> {
+        Query {
+            filter: &self.filter,
+            context: &self.context,
+        }
+    }
+
+    pub fn limits(&self) -> Limits {
         let flags = &self.flags;
         let usual = Limits::default();
-        let limits = Limits {
+        Limits {
             buffer: Limit {
                 most: flags.max_unpacked.unwrap_or(usual.buffer.most),
                 setting: "--max-unpacked",
@@ -111,70 +120,47 @@ impl Invocation {
                 most: flags.max_depth.map_or(usual.depth.most, u64::from),
                 setting: "--max-depth",
             },
-        };
-        let decode = Field::all()
-            .filter(|&field| self.mentions(field))
-            .filter_map(Field::depth)
-            .max();
+        }
+    }
+
+    /// The fields that the flags name.
+    fn named_fields(&self) -> impl Iterator<Item = Field> {
+        self.filter
+            .fields()
+            .chain(self.flags.columns.iter().copied())
+            .chain(self.flags.sort)
+    }
+
+    /// How to read every object, for a command that looks at `fields` beside those that the flags name.
+    pub fn options(&self, fields: &[Field]) -> Options {
         Options {
-            scan: !flags.no_scan,
-            limits,
-            decode,
+            scan: !self.flags.no_scan,
+            limits: self.limits(),
+            needs: field::needs(self.named_fields().chain(fields.iter().copied())),
             ..Options::default()
         }
     }
 
-    /// How to read when only what the filter selects is wanted.
-    pub fn selective_options(&self) -> Options {
+    /// Like [`Self::options`], when only what the filter selects is wanted.
+    pub fn selective_options(&self, fields: &[Field]) -> Options {
         let filter = self.filter.clone();
-        let wanted = move |object: &Arc<CodeObject>| filter.may_select(object);
         Options {
-            wanted: Some(Arc::new(wanted)),
-            demangle: self.filter.is_about_kernels(),
-            ..self.options()
+            wanted: Some(Arc::new(move |object| filter.may_select(object))),
+            ..self.options(fields)
         }
-    }
-
-    /// Leaves out the facts that are dear to read, unless a flag names them.
-    pub fn frugal(&self, options: Options) -> Options {
-        let in_bitcode = [Field::SharedBytes, Field::MaxThreads, Field::Params];
-        Options {
-            hash_code: self.mentions_hash(),
-            reads_bitcode: in_bitcode.iter().any(|&field| self.mentions(field)),
-            ..options
-        }
-    }
-
-    /// Whether a flag names a hash of the code, which is otherwise not worth working out.
-    pub fn mentions_hash(&self) -> bool {
-        self.mentions(Field::CodeHash) || self.mentions(Field::TextHash)
-    }
-
-    /// Whether a flag names this field.
-    pub fn mentions(&self, field: Field) -> bool {
-        self.filter.mentions(field)
-            || self
-                .flags
-                .columns
-                .iter()
-                .chain(&self.flags.sort)
-                .any(|&named| named == field)
     }
 
     /// Refuses a field in `--sort` or `--columns` that the command's rows do not have.
     pub fn accept_fields(&self, command: &str, has: impl Fn(Field) -> bool) -> Result<(), Failure> {
-        let foreign = self
-            .flags
-            .columns
-            .iter()
-            .chain(&self.flags.sort)
-            .find(|&&field| !has(field));
-        foreign.map_or(Ok(()), |field| {
-            Err(Failure::Usage(format!(
-                "the rows of `{command}` have no `{}`; try `kernels`",
-                field.name
-            )))
-        })
+        for &field in self.flags.columns.iter().chain(&self.flags.sort) {
+            if !has(field) {
+                return Err(Failure::Usage(format!(
+                    "the rows of `{command}` have no `{}`; try `kernels`",
+                    field.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Reads the inputs, with progress on a terminal's stderr once it takes long enough to notice.
@@ -230,7 +216,7 @@ impl Invocation {
         Shape {
             format: self.format,
             columns: &self.flags.columns,
-            launch: self.launch,
+            context: &self.context,
         }
     }
 
@@ -252,7 +238,7 @@ impl Invocation {
     }
 
     pub fn arrange_rows(&self, rows: &mut Vec<Row>) {
-        self.arrange(rows, |field, row| field.get(row, self.launch));
+        self.arrange(rows, |field, row| field.get(row, &self.context));
     }
 
     /// Whether names should keep only what tells them apart, which is for a terminal alone.
@@ -266,50 +252,57 @@ impl Invocation {
 
     /// Says why nothing was selected.
     pub fn explain_emptiness(&self, inventory: &Inventory, subject: Subject) {
-        if !inventory.objects.is_empty() || inventory.unreadable.is_empty() {
+        if inventory.has_objects() || inventory.unreadable.is_empty() {
             say(empty::reason(inventory, &self.filter, subject));
         }
     }
 
     /// Reports on stderr what could not be read, after the answer, and gives the exit status for that.
     pub fn conclude(&self, inventory: &Inventory, out: &mut dyn Write) -> Outcome {
+        self.conclude_with(inventory, inventory.malformed(), out)
+    }
+
+    /// For a command that has told of some of the damage itself, or to which some is of no concern.
+    pub fn conclude_with<'a>(
+        &self,
+        inventory: &Inventory,
+        malformed: impl Iterator<Item = &'a Object>,
+        out: &mut dyn Write,
+    ) -> Outcome {
         out.flush()?;
+        for object in inventory.objects() {
+            if !object.is_code() && object.status() == Status::Unsupported {
+                let problems: Vec<&str> = object.problems().collect();
+                say(format_args!(
+                    "{}: {}",
+                    object.file().label,
+                    problems.join("; ")
+                ));
+            }
+        }
+        if self.named_fields().any(|field| field.depth().is_some())
+            && let Some(doubts) = code::doubts(inventory)
+        {
+            say(doubts);
+        }
         let mut exit = Exit::Done;
-        let missing = inventory
-            .objects
-            .iter()
-            .filter(|object| !object.is_code() && object.status() == Status::Unsupported);
-        for object in missing {
-            say(format_args!(
-                "{}: {}",
-                object.file().label,
-                object.problems().collect::<Vec<_>>().join("; ")
-            ))
-        }
-
-        if self.options().decode.is_some() {
-            crate::inventory::code::doubts(&inventory.objects).inspect(|doubts| say(doubts));
-        }
-
-        let mut complaints: Vec<_> = inventory
-            .malformed()
-            .map(|object| complaint(object))
-            .collect();
+        let mut complaints: Vec<String> = malformed.map(|object| complaint(object)).collect();
         complaints.dedup();
-        complaints.iter().take(MOST_COMPLAINTS).for_each(say);
-        if let Some(more @ 1..) = complaints.len().checked_sub(MOST_COMPLAINTS) {
+        for complaint in complaints.iter().take(MOST_COMPLAINTS) {
+            say(complaint);
+            exit = Exit::Malformed;
+        }
+        if complaints.len() > MOST_COMPLAINTS {
+            let more = complaints.len() - MOST_COMPLAINTS;
             say(format_args!(
                 "and {more} more; `objects -f status=malformed --columns id,file,problems` lists them"
             ));
         }
-        let changed: Vec<_> = inventory.changed().collect();
-        for file in changed.iter() {
+        for file in inventory.changed() {
             say(format_args!(
                 "{} changed while it was being read",
                 file.path
             ));
-        }
-        if !complaints.is_empty() || !changed.is_empty() {
             exit = Exit::Malformed;
         }
         for unreadable in &inventory.unreadable {
@@ -322,24 +315,17 @@ impl Invocation {
 
 /// A container's damage reads the same for all its entries, so that it is said once.
 fn complaint(object: &CodeObject) -> String {
-    let is_own = object.container.damage.get().is_none();
-    let target = object
-        .target()
-        .filter(|_| is_own)
-        .map(|target| target.as_str());
-    let place = [
-        Some(object.file().label.as_str()),
-        object.container.label.as_deref(),
-        target,
-    ];
+    let mut place = vec![object.file().label.as_str()];
+    place.extend(object.container.label.as_deref());
+    let mut most_problems = 1;
+    if object.container.damage.get().is_none() {
+        place.extend(object.target().map(Target::as_str));
+        most_problems = 3;
+    }
     let problems: Vec<_> = object
         .problems()
-        .take(if is_own { 3 } else { 1 })
+        .take(most_problems)
         .map(|problem| text::shorten(problem, 400))
         .collect();
-    format!(
-        "{}: malformed: {}",
-        place.into_iter().flatten().collect::<Vec<_>>().join(": "),
-        problems.join("; ")
-    )
+    format!("{}: malformed: {}", place.join(": "), problems.join("; "))
 }

@@ -6,23 +6,12 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::invocation::{Invocation, inputs};
 use super::output::Output;
-use crate::inventory::{self, Inventory, Row};
+use crate::inventory::{Inventory, Row};
 use crate::load::Options;
 use crate::query::field::{Level, Subject};
 use crate::query::{Field, group};
 use crate::report::columns::{self, Grouping};
 use crate::report::{Format, facts};
-
-/// `has_every_field` when the output shows the code hash without being asked.
-fn options(invocation: &Invocation, subject: Subject, has_every_field: bool) -> Options {
-    let options = invocation.selective_options();
-    let hash_code = invocation.mentions_hash() || (has_every_field && subject == Subject::Kernels);
-    Options {
-        hash_code,
-        demangle: options.demangle || subject == Subject::Kernels,
-        ..options
-    }
-}
 
 /// A row for each object or kernel. `extra` is added to the default fields.
 fn list(
@@ -32,20 +21,23 @@ fn list(
     extra: Option<Field>,
     out: &mut Output,
 ) -> Outcome {
-    let options = options(invocation, subject, invocation.format.is_for_programs());
-    let fields = |rows: &[Row]| {
-        let mut fields = fields(invocation, subject, rows, |fields| fields);
-        fields.extend(extra.filter(|extra| !fields.contains(extra)));
-        fields
-    };
+    let options = invocation.selective_options(&columns::candidates(subject, invocation.format));
     if invocation.streams() {
-        return stream(invocation, paths, options, subject, &fields(&[]), out);
+        return stream(
+            invocation,
+            paths,
+            options,
+            subject,
+            &fields_with(invocation, subject, &[], extra),
+            out,
+        );
     }
     let inventory = invocation.load(inputs(paths), options);
     let rows = select(invocation, &inventory, subject);
     let shortens = invocation.shortens() && subject == Subject::Kernels;
+    let fields = fields_with(invocation, subject, &rows, extra);
     invocation.print(
-        &columns::of_rows(subject, &rows, fields(&rows), invocation.launch, shortens),
+        &columns::of_rows(subject, &rows, fields, &invocation.context, shortens),
         out,
     )?;
     invocation.conclude(&inventory, out)
@@ -60,24 +52,24 @@ fn stream(
     fields: &[Field],
     out: &mut Output,
 ) -> Outcome {
-    let launch = invocation.launch;
+    let context = &invocation.context;
     let most = invocation.flags.top.unwrap_or(usize::MAX);
     invocation.print(
-        &columns::of_rows(subject, &[], fields.to_vec(), launch, false),
+        &columns::of_rows(subject, &[], fields.to_vec(), context, false),
         out,
     )?;
     let mut selected = 0;
     let mut outcome = Ok(());
     let inventory = invocation.load_by(inputs(paths), options, |loader| {
-        loader.stream(&mut |objects| {
-            let files = inventory::files(objects);
-            let rows: Vec<_> = files
-                .flat_map(|file| invocation.filter.select_in(file, subject, launch))
+        loader.stream(&mut |files| {
+            let rows: Vec<Row> = files
+                .iter()
+                .flat_map(|file| invocation.query().in_file(file).rows(subject))
                 .collect();
             let shown = &rows[..rows.len().min(most.saturating_sub(selected))];
             selected += rows.len();
             if outcome.is_ok() {
-                let listing = columns::of_rows(subject, shown, fields.to_vec(), launch, false);
+                let listing = columns::of_rows(subject, shown, fields.to_vec(), context, false);
                 outcome = listing
                     .write_more(out, invocation.format)
                     .and_then(|()| out.flush());
@@ -95,9 +87,7 @@ fn stream(
 }
 
 pub(super) fn select(invocation: &Invocation, inventory: &Inventory, subject: Subject) -> Vec<Row> {
-    let mut rows = invocation
-        .filter
-        .select(inventory, subject, invocation.launch);
+    let mut rows = invocation.query().select(inventory, subject);
     if rows.is_empty() {
         invocation.explain_emptiness(inventory, subject);
     }
@@ -119,14 +109,28 @@ fn fields(
         subject,
         invocation.format,
         rows,
-        invocation.launch,
+        &invocation.context,
     ));
-    let is_new = |field: &Field| {
-        !invocation.format.is_for_programs()
-            && fields.iter().all(|shown| shown.heading != field.heading)
-    };
-    if let Some(field) = invocation.flags.sort.filter(is_new) {
+    if let Some(field) = invocation.flags.sort
+        && !invocation.format.is_for_programs()
+        && fields.iter().all(|shown| shown.heading != field.heading)
+    {
         fields.insert(fields.len().min(1), field);
+    }
+    fields
+}
+
+fn fields_with(
+    invocation: &Invocation,
+    subject: Subject,
+    rows: &[Row],
+    extra: Option<Field>,
+) -> Vec<Field> {
+    let mut fields = fields(invocation, subject, rows, |fields| fields);
+    if let Some(extra) = extra
+        && !fields.contains(&extra)
+    {
+        fields.push(extra);
     }
     fields
 }
@@ -156,22 +160,10 @@ pub(super) fn kernels(
     let Some(grouping) = grouping else {
         return list(invocation, paths, Subject::Kernels, None, out);
     };
-    let inventory = invocation.load(
-        inputs(paths),
-        options(
-            invocation,
-            Subject::Kernels,
-            invocation.format.is_for_programs(),
-        ),
-    );
-    let rows: Vec<_> = inventory
-        .files()
-        .flat_map(|file| {
-            invocation
-                .filter
-                .select_distinct_in(file, invocation.launch)
-        })
-        .collect();
+    let options =
+        invocation.selective_options(&columns::candidates(Subject::Kernels, invocation.format));
+    let inventory = invocation.load(inputs(paths), options);
+    let rows = invocation.query().distinct_kernels(&inventory);
     if rows.is_empty() {
         invocation.explain_emptiness(&inventory, Subject::Kernels);
     }
@@ -181,7 +173,7 @@ pub(super) fn kernels(
         group::by_template(&rows)
     };
     invocation.arrange(&mut groups, |field, group| {
-        group::sort_key(field, group, invocation.launch)
+        group::sort_key(field, group, &invocation.context)
     });
     let fields = fields(invocation, Subject::Kernels, &rows, |fields| {
         columns::folded(fields, grouping, invocation.format)
@@ -191,7 +183,7 @@ pub(super) fn kernels(
             &groups,
             grouping,
             fields,
-            invocation.launch,
+            &invocation.context,
             invocation.shortens(),
         ),
         out,
@@ -200,7 +192,8 @@ pub(super) fn kernels(
 }
 
 pub(super) fn show(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
-    let inventory = invocation.load(inputs(paths), options(invocation, Subject::Kernels, true));
+    let mut listed: Vec<Field> = Field::listed(Subject::Kernels).collect();
+    let inventory = invocation.load(inputs(paths), invocation.selective_options(&listed));
     let rows = select(invocation, &inventory, Subject::Kernels);
     if invocation.format == Format::Table && invocation.flags.columns.is_empty() {
         for (index, row) in rows.iter().enumerate() {
@@ -208,19 +201,16 @@ pub(super) fn show(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Wri
                 out,
                 "{}{}",
                 if index > 0 { "\n" } else { "" },
-                facts::sheet(row, invocation.launch)
+                facts::sheet(row, &invocation.context)
             )?;
         }
     } else {
-        let is_shown = |field: &Field| {
-            invocation.format.is_for_programs()
-                || columns::is_used(*field, &rows, invocation.launch)
-        };
-        let fields = fields(invocation, Subject::Kernels, &rows, |_| {
-            Field::listed(Subject::Kernels).filter(is_shown).collect()
-        });
+        if !invocation.format.is_for_programs() {
+            listed.retain(|&field| columns::is_used(field, &rows, &invocation.context));
+        }
+        let fields = fields(invocation, Subject::Kernels, &rows, |_| listed.clone());
         invocation.print(
-            &columns::of_rows(Subject::Kernels, &rows, fields, invocation.launch, false),
+            &columns::of_rows(Subject::Kernels, &rows, fields, &invocation.context, false),
             out,
         )?;
     }

@@ -3,7 +3,6 @@
 use std::io;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -29,25 +28,17 @@ pub(super) fn select(
     invocation: &Invocation,
     paths: &[PathBuf],
 ) -> (ManuallyDrop<Inventory>, Vec<Row>) {
-    let options = invocation.frugal(invocation.selective_options());
-    let inventory = invocation.load(inputs(paths), options);
-    let all = inventory.files().flat_map(|file| {
-        invocation
-            .filter
-            .select_distinct_in(file, invocation.launch)
-    });
-    let (mut rows, others): (Vec<_>, Vec<_>) =
-        all.partition(|row| row.object.kind.is_machine_code());
-    match (rows.is_empty(), others.is_empty()) {
-        (true, true) => invocation.explain_emptiness(&inventory, Subject::Kernels),
-        (true, false) => say(others[0]
-            .object
-            .kind
-            .viewer()
-            .map_or(NO_MACHINE_CODE.to_owned(), |how| {
-                format!("no machine code: {how}")
-            })),
-        (false, _) => {}
+    let inventory = invocation.load(inputs(paths), invocation.selective_options(&[]));
+    let all = invocation.query().distinct_kernels(&inventory);
+    let (mut rows, others): (Vec<_>, Vec<_>) = all
+        .into_iter()
+        .partition(|row| row.object.kind.is_machine_code());
+    if rows.is_empty() {
+        match others.first().map(|row| row.object.kind.viewer()) {
+            None => invocation.explain_emptiness(&inventory, Subject::Kernels),
+            Some(None) => say(NO_MACHINE_CODE),
+            Some(Some(how)) => say(format_args!("no machine code: {how}")),
+        }
     }
     invocation.arrange_rows(&mut rows);
     (inventory, rows)
@@ -71,14 +62,16 @@ impl<'a> Batch<'a> {
         let mut ready = HashMap::default();
         let mut next = 0;
         for jobs in self.jobs().chunks(4 * rayon::current_num_threads()) {
-            let work = |job: &Vec<usize>| {
-                self.work(job, &finish).unwrap_or_else(|error| {
-                    job.iter()
+            let outcomes = jobs
+                .par_iter()
+                .flat_map_iter(|job| match self.work(job, &finish) {
+                    Ok(outcomes) => outcomes,
+                    Err(error) => job
+                        .iter()
                         .map(|&index| (index, Err(error.to_string())))
-                        .collect()
-                })
-            };
-            ready.extend(jobs.par_iter().flat_map_iter(work).collect::<Vec<_>>());
+                        .collect(),
+                });
+            ready.extend(outcomes.collect::<Vec<_>>());
             while let Some(outcome) = ready.remove(&next) {
                 let row = &self.rows[next];
                 next += 1;
@@ -142,9 +135,7 @@ impl<'a> Batch<'a> {
         for (index, row) in self.rows.iter().enumerate() {
             let dialect = row.kernel().and_then(|kernel| Dialect::of(kernel).ok());
             let is_whole = dialect.is_some_and(|dialect| self.tools.reads_whole_objects(dialect));
-            let (job, bytes) = open
-                .entry(Arc::as_ptr(&row.object))
-                .or_insert((jobs.len(), 0u32));
+            let (job, bytes) = open.entry(row.object.id()).or_insert((jobs.len(), 0u32));
             if !is_whole && (*bytes > JOB_BYTES || *job + 1 < jobs.len()) {
                 *job = jobs.len();
                 *bytes = 0;

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::invocation::Invocation;
-use crate::query::Value;
-use crate::report::{Format, Listing, Screen, markdown_cell, table};
+use crate::query::{Tone, Value};
+use crate::report::{Format, Listing, Screen, markdown_cell};
 use crate::text;
 
 /// The room for the word that an entry begins with.
@@ -109,14 +109,6 @@ impl<'a> Page<'a> {
             .collect()
     }
 
-    fn styled(&self, style: &str, text: &str) -> String {
-        if self.screen.colour && !style.is_empty() {
-            format!("{style}{text}\x1b[0m")
-        } else {
-            text.to_owned()
-        }
-    }
-
     fn markdown_block(&mut self, block: &str) -> io::Result<()> {
         self.gap();
         self.begin()?;
@@ -130,9 +122,11 @@ impl<'a> Page<'a> {
         }
         self.gap();
         self.begin()?;
-        self.wrapped(text, 0)
-            .iter()
-            .try_for_each(|line| writeln!(self.out, "{}", self.styled("\x1b[1m", line)))
+        let style = self.screen.heading();
+        for line in self.wrapped(text, 0) {
+            writeln!(self.out, "{style}{line}{style:#}")?;
+        }
+        Ok(())
     }
 
     pub fn line(&mut self, text: &str) -> io::Result<()> {
@@ -156,7 +150,14 @@ impl<'a> Page<'a> {
     }
 
     /// A word such as a verdict, with paragraphs hanging beside it.
-    pub fn entry(&mut self, tag: &str, paragraphs: &[String]) -> io::Result<()> {
+    pub fn entry<'t>(
+        &mut self,
+        tag: impl Into<Value<'t>>,
+        paragraphs: &[String],
+    ) -> io::Result<()> {
+        let tag = tag.into();
+        let style = self.screen.style(tag.tone(Tone::Plain));
+        let tag = tag.text();
         self.begin()?;
         if self.is_markdown() {
             let paragraphs: Vec<_> = paragraphs
@@ -166,10 +167,7 @@ impl<'a> Page<'a> {
             return writeln!(self.out, "- **{tag}** {}", paragraphs.join("<br>"));
         }
         let indent = TAG_WIDTH.max(tag.len() + 1);
-        let mut margin = self.styled(
-            table::style("verdict", &Value::from(tag)),
-            &format!("{tag:indent$}"),
-        );
+        let mut margin = format!("{style}{tag:indent$}{style:#}");
         for line in paragraphs
             .iter()
             .flat_map(|paragraph| self.wrapped(paragraph, indent))

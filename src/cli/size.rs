@@ -10,8 +10,8 @@ use crate::analysis::size::data::{for_programs, sort_key, write_json};
 use crate::analysis::size::{
     Advice, By, Bytes, Copies, Dropping, Saving, Sizes, advice, dropping, size,
 };
-use crate::query::Value;
 use crate::query::field::{Subject, Unit};
+use crate::query::{Field, Value};
 use crate::report::{Column, Format, Listing};
 use crate::text;
 
@@ -33,31 +33,28 @@ pub(super) fn run(invocation: &Invocation, args: &Size, out: &mut dyn Write) -> 
             "size sorts by `stored`, `size` (unpacked) or `name`".to_owned(),
         ));
     }
-    let mut options = invocation.options();
-    options.demangle =
-        matches!(by, By::Template | By::Kernel) || invocation.filter.is_about_kernels();
+    let options = match by {
+        By::Template | By::Kernel => {
+            invocation.options(&[Field::CodeHash, Field::Status, Field::Demangled])
+        }
+        _ => invocation.options(&[Field::CodeHash, Field::Status]),
+    };
     let inventory = invocation.load(inputs(&args.paths.paths), options);
     if invocation
-        .filter
-        .select(&inventory, Subject::Objects, invocation.launch)
+        .query()
+        .select(&inventory, Subject::Objects)
         .is_empty()
     {
         invocation.explain_emptiness(&inventory, Subject::Objects);
     }
 
-    let mut sizes = size(&inventory, &invocation.filter, invocation.launch, by);
-    let dropping = dropping(
-        &inventory,
-        &invocation.filter,
-        invocation.launch,
-        &sizes,
-        &args.drop,
-    );
+    let mut sizes = size(&inventory, invocation.query(), by);
+    let dropping = dropping(&inventory, &invocation.filter, &sizes, &args.drop);
     // Advice is about the whole, which a filter or a table for programs is not.
     let wants_advice =
         invocation.filter.is_empty() && !matches!(invocation.format, Format::Jsonl | Format::Csv);
     let advice = if wants_advice {
-        advice(&inventory, &sizes, invocation.launch)
+        advice(&inventory, &sizes)
     } else {
         Vec::new()
     };
@@ -90,6 +87,20 @@ fn share(part: u64, whole: u64) -> String {
     format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64)
 }
 
+fn cells(label: String, bytes: Bytes, estimated: bool, total: Bytes) -> Vec<Value<'static>> {
+    let share = format!(
+        "{}{}",
+        if estimated { "~" } else { "" },
+        share(bytes.stored, total.stored)
+    );
+    vec![
+        bytes.stored.into(),
+        share.into(),
+        bytes.unpacked.into(),
+        label.into(),
+    ]
+}
+
 fn write_answer(
     invocation: &Invocation,
     sizes: &Sizes,
@@ -103,24 +114,11 @@ fn write_answer(
     } else {
         sizes.rows.iter().map(|row| row.key.clone()).collect()
     };
-    let cells = |label: String, bytes: Bytes, estimated: bool| {
-        let share = format!(
-            "{}{}",
-            if estimated { "~" } else { "" },
-            share(bytes.stored, total.stored)
-        );
-        vec![
-            bytes.stored.into(),
-            share.into(),
-            bytes.unpacked.into(),
-            label.into(),
-        ]
-    };
-    let rows = sizes
-        .rows
-        .iter()
-        .zip(labels)
-        .map(|(row, label)| cells(label, row.bytes(), row.estimated));
+    let mut rows = Vec::new();
+    for (row, label) in sizes.rows.iter().zip(labels) {
+        rows.push(cells(label, row.bytes(), row.estimated, total));
+    }
+    rows.push(cells("total".to_owned(), total, false, total));
     let columns = [
         ("stored", Unit::Bytes),
         ("share", Unit::Count),
@@ -128,9 +126,6 @@ fn write_answer(
         (sizes.by.name(), Unit::Text),
     ];
     let page = &mut Page::new(invocation, out);
-    let rows = rows
-        .chain([cells("total".to_owned(), total, false)])
-        .collect();
     page.table(&Listing::of_values("rows", Column::several(&columns), rows))?;
 
     if sizes.rows.iter().any(|row| row.estimated) {

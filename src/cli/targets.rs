@@ -29,13 +29,13 @@ pub(super) fn run(
             Field::File | Field::Processor | Field::Target | Field::Kind | Field::Kernels
         )
     })?;
-    let inventory = invocation.load(inputs, invocation.frugal(invocation.selective_options()));
-    let mut files = coverage(&inventory, &invocation.filter, invocation.launch);
+    let inventory = invocation.load(inputs, invocation.selective_options(&[]));
+    let mut files = coverage(&inventory, invocation.query());
     for file in &mut files {
         invocation.arrange(&mut file.cells, |field, cell| cell.get(field).into());
     }
     if files.is_empty()
-        && (inventory.objects.is_empty() || inventory.objects.iter().any(|object| object.is_code()))
+        && (!inventory.has_objects() || inventory.objects().any(|object| object.is_code()))
     {
         invocation.explain_emptiness(&inventory, Subject::Objects);
     }
@@ -51,7 +51,7 @@ pub(super) fn run(
             .iter()
             .try_for_each(|file| json::write(out, file).and_then(|()| writeln!(out)))?,
         Format::Table | Format::Markdown if !wants_rows => {
-            let packages = by_package(&inventory, &files);
+            let packages = by_package(&files);
             page::write_summary(invocation, MOST_LINES, out, |page, room| {
                 write_packages(page, &packages, room)
             })?;
@@ -64,11 +64,8 @@ pub(super) fn run(
 fn listing<'a>(invocation: &Invocation, files: &'a [FileCoverage]) -> Listing<'a> {
     let usual = [
         (Column::new("file", Unit::Text), Some(Field::File)),
-        (
-            Column::new("processor", Unit::Choice(&[])),
-            Some(Field::Processor),
-        ),
-        (Column::new("kinds", Unit::Choice(&[])), Some(Field::Kind)),
+        (Column::new("processor", Unit::WORD), Some(Field::Processor)),
+        (Column::new("kinds", Unit::WORD), Some(Field::Kind)),
         (Column::new("kernels", Unit::Count), Some(Field::Kernels)),
         (Column::new("gpus", Unit::Text), None),
     ];
@@ -82,23 +79,27 @@ fn listing<'a>(invocation: &Invocation, files: &'a [FileCoverage]) -> Listing<'a
             .map(|&field| (field.into(), Some(field)))
             .unzip(),
     };
-    let value = |file: &'a FileCoverage, cell: &'a Cell, field| -> Value<'a> {
-        match field {
-            Some(Field::File) => (&file.file.label).into(),
-            Some(field) => cell.get(field).into(),
-            None => cell.processor.as_deref().and_then(gpu::describe).into(),
+    let mut rows = Vec::new();
+    for file in files {
+        for cell in &file.cells {
+            rows.push(
+                fields
+                    .iter()
+                    .map(|&field| value(file, cell, field))
+                    .collect(),
+            );
         }
-    };
-    let cells = files
-        .iter()
-        .flat_map(|file| file.cells.iter().map(move |cell| (file, cell)));
-    let rows = cells.map(|(file, cell)| {
-        fields
-            .iter()
-            .map(|&field| value(file, cell, field))
-            .collect()
-    });
-    Listing::of_values("files", columns, rows.collect())
+    }
+    Listing::of_values("files", columns, rows)
+}
+
+/// The column without a field names the processor's GPUs.
+fn value<'a>(file: &'a FileCoverage, cell: &'a Cell, field: Option<Field>) -> Value<'a> {
+    match field {
+        Some(Field::File) => (&file.file.label).into(),
+        Some(field) => cell.get(field).into(),
+        None => cell.processor.as_deref().and_then(gpu::describe).into(),
+    }
 }
 
 /// "sm_80 sm_90+ptx sm_120(ptx)".

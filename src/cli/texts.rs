@@ -9,11 +9,10 @@ use foldhash::HashSet;
 use super::invocation::{Invocation, inputs};
 use super::{Outcome, list, say};
 use crate::analysis::code::ModuleText;
-use crate::format::model::{Kind, Status};
-use crate::inventory::{CodeObject, Row};
-use crate::load::Options;
+use crate::format::model::Kind;
+use crate::inventory::Row;
 use crate::query::field::{Subject, Unit};
-use crate::query::{Field, Value};
+use crate::query::{Context, Field, Value};
 use crate::report::{Column, Format, Listing};
 use crate::text;
 
@@ -32,7 +31,7 @@ pub(super) fn listing<'a>(
     let rows = rows.map(|(row, cells)| {
         fields
             .iter()
-            .map(|field| field.get(row, Default::default()))
+            .map(|field| field.get(row, Context::plain()))
             .chain(cells)
             .collect()
     });
@@ -41,47 +40,36 @@ pub(super) fn listing<'a>(
 
 pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Write) -> Outcome {
     let filter = invocation.filter.clone();
-    let options = invocation.selective_options();
-    let wanted = move |object: &Arc<CodeObject>| {
-        (object.kind.is_text() || object.kind == Kind::Cubin || !object.is_code())
-            && filter.may_select(object)
-    };
-    let mut inventory = invocation.load(
-        inputs(paths),
-        Options {
-            wanted: Some(Arc::new(wanted)),
-            ..options
-        },
-    );
-    // A cubin is only looked into for PTX, so its other damage is not this command's.
-    inventory.objects.retain(|object| {
-        object.kind != Kind::Cubin || object.has_text() || object.status() != Status::Malformed
-    });
+    let mut options = invocation.options(&[]);
+    options.wanted = Some(Arc::new(move |object| {
+        let may_have_text =
+            object.kind.is_text() || object.kind == Kind::Cubin || !object.is_code();
+        may_have_text && filter.may_select(object)
+    }));
+    let inventory = invocation.load(inputs(paths), options);
     let subject = if invocation.filter.is_about_kernels() {
         Subject::Kernels
     } else {
         Subject::Objects
     };
-    let mut rows = invocation
-        .filter
-        .select(&inventory, subject, invocation.launch);
+    let mut rows = invocation.query().select(&inventory, subject);
     // The PTX that a cubin keeps stands in where its fatbin has none.
-    let container = |row: &Row| Arc::as_ptr(&row.object.container);
+
     let with_text: HashSet<_> = rows
         .iter()
         .filter(|row| row.object.kind.is_text())
-        .map(container)
+        .map(|row| row.object.container.id())
         .collect();
     rows.retain(|row| {
-        row.object.kind.is_text() || (row.object.has_text() && !with_text.contains(&container(row)))
+        row.object.kind.is_text()
+            || (row.object.has_text() && !with_text.contains(&row.object.container.id()))
     });
     if rows.is_empty()
-        && !inventory.objects.is_empty()
-        && !inventory.objects.iter().any(|object| object.has_text())
+        && inventory.has_objects()
+        && !inventory.objects().any(|object| object.has_text())
     {
         let kinds: std::collections::BTreeSet<_> = inventory
-            .objects
-            .iter()
+            .objects()
             .map(|object| object.kind.name())
             .collect();
         say(format_args!(
@@ -94,7 +82,7 @@ pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn W
     invocation.arrange_rows(&mut rows);
 
     let mut texts = Vec::new();
-    for module in rows.chunk_by(|a, b| Arc::ptr_eq(&a.object, &b.object)) {
+    for module in rows.chunk_by(|a, b| a.object.id() == b.object.id()) {
         // Unreadable modules are malformed, and are reported below.
         let object = &module[0].object;
         let (Ok(bytes), Ok(ModuleText { text: whole, spans })) =
@@ -119,7 +107,11 @@ pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn W
         &listing("sources", &[("text", Unit::Text)], texts.into_iter()),
         out,
     )?;
-    invocation.conclude(&inventory, out)
+    // A cubin is only looked into for PTX, so its other damage is not this command's.
+    let malformed = inventory
+        .malformed()
+        .filter(|object| object.kind != Kind::Cubin || object.has_text());
+    invocation.conclude_with(&inventory, malformed, out)
 }
 
 pub(super) fn descriptor(
@@ -127,7 +119,7 @@ pub(super) fn descriptor(
     paths: &[PathBuf],
     out: &mut dyn Write,
 ) -> Outcome {
-    let inventory = invocation.load(inputs(paths), invocation.selective_options());
+    let inventory = invocation.load(inputs(paths), invocation.selective_options(&[]));
     let rows = list::select(invocation, &inventory, Subject::Kernels);
     let mut blocks = rows
         .iter()
@@ -142,11 +134,15 @@ pub(super) fn descriptor(
         Format::Table => {
             let has_several_objects = rows
                 .iter()
-                .any(|row| !Arc::ptr_eq(&row.object, &rows[0].object));
+                .any(|row| row.object.id() != rows[0].object.id());
             for (index, (row, block)) in blocks.enumerate() {
                 let target = row.object.target_name();
                 let origin = if has_several_objects {
-                    format!("; {}, object {}\n", text::printable(target), row.object.id)
+                    format!(
+                        "; {}, object {}\n",
+                        text::printable(target),
+                        row.object.label
+                    )
                 } else {
                     String::new()
                 };

@@ -1,20 +1,19 @@
-//! What was dear to unpack or open, kept for when the user comes back to it.
+//! What the files of one reading share: the readers' state, and what was dear to unpack or open.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::object::Contents;
-use super::{Extent, ReadError};
+use super::{Extent, ObjectId, ReadError};
 use crate::blob::Blob;
+use crate::format::ReadContext;
 use crate::isa::Program;
-
-type Key = OnceLock<Contents>;
 
 /// The newest come first.
 #[derive(Default)]
 pub(crate) struct Cache {
     blobs: Mutex<VecDeque<(Extent, Blob)>>,
-    programs: Mutex<VecDeque<(Weak<Key>, Arc<Program>)>>,
+    programs: Mutex<VecDeque<(ObjectId, Arc<Program>)>>,
+    pub(super) readers: ReadContext,
 }
 
 impl std::fmt::Debug for Cache {
@@ -27,6 +26,13 @@ impl Cache {
     const BYTES: usize = 256 << 20;
     const ENTRIES: usize = 64;
     const PROGRAMS: usize = 4;
+
+    pub fn new(readers: ReadContext) -> Self {
+        Self {
+            readers,
+            ..Self::default()
+        }
+    }
 
     pub fn open(&self, extent: &Extent) -> Result<Blob, ReadError> {
         let blob = extent.open()?;
@@ -48,28 +54,25 @@ impl Cache {
     /// For when an input has changed, so that nothing is shown from a mapping that is half rewritten. The blobs are
     /// copies, and stay: they are all that is left of the older build to compare with.
     pub fn release_mappings(&self) {
-        self.programs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clear();
+        self.programs().clear();
+    }
+
+    fn programs(&self) -> MutexGuard<'_, VecDeque<(ObjectId, Arc<Program>)>> {
+        self.programs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn program<E>(
         &self,
-        key: &Arc<Key>,
+        id: ObjectId,
         open: impl FnOnce() -> Result<Program, E>,
     ) -> Result<Arc<Program>, E> {
-        let kept = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, program)) = kept()
-            .iter()
-            .find(|(known, _)| known.as_ptr() == Arc::as_ptr(key))
-        {
+        if let Some((_, program)) = self.programs().iter().find(|(known, _)| *known == id) {
             return Ok(program.clone());
         }
         let program = Arc::new(open()?);
-        let mut kept = kept();
+        let mut kept = self.programs();
         kept.truncate(Self::PROGRAMS - 1);
-        kept.push_front((Arc::downgrade(key), program.clone()));
+        kept.push_front((id, program.clone()));
         Ok(program)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::{CodeObject, ReadError, Row};
+use super::{CodeObject, Inventory, Object, ReadError, Row, for_each_opened};
 use crate::blob::Blob;
 use crate::isa::{self, Depth, Program, Summary};
 use crate::text;
@@ -25,6 +25,10 @@ pub(crate) enum OpenError {
     Foreign(&'static str),
 }
 
+fn reason(error: impl std::error::Error) -> Arc<str> {
+    error.to_string().into()
+}
+
 impl CodeObject {
     /// The last few stay open, since their kernels are mostly asked for one after another.
     pub fn program(&self) -> Result<Arc<Program>, OpenError> {
@@ -34,9 +38,9 @@ impl CodeObject {
         if !self.kind.is_machine_code() {
             return Err(isa::Error::NotCompiled.into());
         }
-        self.file().cache.program(&self.contents, || {
-            Ok(Program::open(self.bytes()?, self.built_for())?)
-        })
+        self.file()
+            .cache
+            .program(self.id(), || self.open_program(self.bytes()))
     }
 
     fn summaries(&self, depth: Depth) -> Option<&Summaries> {
@@ -51,34 +55,39 @@ impl CodeObject {
 
     /// From the payload if the caller has it in hand. Returns early, with nothing kept, once it is `cancelled`.
     pub fn decode(&self, depth: Depth, bytes: Option<Blob>, cancelled: Cancelled) {
-        let Some(kept) = self
-            .kept()
-            .filter(|_| self.needs_decoding(depth) && !cancelled())
-        else {
+        if !self.needs_decoding(depth) || cancelled() {
             return;
+        }
+        let Some(kept) = self.kept() else { return };
+        let bytes = match bytes {
+            Some(bytes) => Ok(bytes),
+            None => self.bytes(),
         };
-        let reason = |error: &dyn std::error::Error| Arc::<str>::from(error.to_string());
-        let bytes = bytes
-            .map_or_else(|| self.bytes(), Ok)
-            .map_err(|error| reason(&error));
-        let open = |bytes| match self.kind.viewer() {
-            Some(how) => Err(Arc::from(how)),
-            None => Program::open(bytes, self.built_for()).map_err(|error| reason(&error)),
-        };
-        let program = bytes.clone().and_then(open);
-        let summarise = |kernel| {
-            let program = program.as_ref().map_err(Arc::clone)?;
-            Summary::of(program, kernel, depth).map_err(|error| reason(&error))
-        };
+        let program = self.open_program(bytes.clone()).map_err(reason);
         // Not inside `get_or_init`: a thread that waits for its share of the work may take up this very object again.
-        let summaries = self
-            .kernels()
-            .par_iter()
-            .map(|kernel| (!cancelled()).then(|| summarise(kernel)));
+        let summaries = self.kernels().par_iter().map(|kernel| {
+            if cancelled() {
+                return None;
+            }
+            Some(match &program {
+                Ok(program) => Summary::of(program, kernel, depth).map_err(reason),
+                Err(why) => Err(why.clone()),
+            })
+        });
         if let Some(summaries) = summaries.collect::<Option<Vec<_>>>() {
             kept[depth as usize].set(summaries.into()).ok();
         }
-        bytes.iter().for_each(Blob::release);
+        if let Ok(bytes) = bytes {
+            bytes.release();
+        }
+    }
+
+    fn open_program(&self, bytes: Result<Blob, ReadError>) -> Result<Program, OpenError> {
+        let bytes = bytes?;
+        if let Some(how) = self.kind.viewer() {
+            return Err(OpenError::Foreign(how));
+        }
+        Ok(Program::open(bytes, self.built_for())?)
     }
 }
 
@@ -125,43 +134,22 @@ impl Row {
 
 /// Decodes in parallel, unpacking what objects share only once. `done` is told of each.
 pub(crate) fn decode_all(
-    objects: &[&Arc<CodeObject>],
+    objects: &[&Object],
     depth: Depth,
     cancelled: Cancelled,
     done: &(dyn Fn() + Sync),
 ) {
-    objects
-        .par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()))
-        .filter(|_| !cancelled())
-        .for_each(|file| {
-            let _held = file[0]
-                .extent
-                .as_ref()
-                .map(|extent| extent.packed().unwrap_or(extent).open());
-            file.par_chunk_by(|a, b| a.shares_source(b))
-                .filter(|_| !cancelled())
-                .for_each(|run| {
-                    let _held = run[0]
-                        .extent
-                        .as_ref()
-                        .filter(|_| run.len() > 1)
-                        .map(super::Extent::open);
-                    run.par_iter().filter(|_| !cancelled()).for_each(|object| {
-                        object.decode(
-                            depth,
-                            object.extent.as_ref().and_then(|extent| extent.open().ok()),
-                            cancelled,
-                        );
-                        done();
-                    });
-                });
-        });
+    for_each_opened(objects, cancelled, &|object| {
+        let bytes = object.extent.as_ref().and_then(|extent| extent.open().ok());
+        object.decode(depth, bytes, cancelled);
+        done();
+    });
 }
 
 /// Says how many kernels a question about instructions could not be answered for in full.
-pub(crate) fn doubts(objects: &[Arc<CodeObject>]) -> Option<String> {
-    let decoded = objects
-        .iter()
+pub(crate) fn doubts(inventory: &Inventory) -> Option<String> {
+    let decoded = inventory
+        .objects()
         .filter(|object| object.summaries(Depth::Counts).is_some());
     let mut notes = decoded
         .flat_map(Row::kernels_of)

@@ -37,7 +37,7 @@ impl CodeObject {
     fn extracted_name(&self) -> String {
         let file = harmless(self.file().base_name());
         let target = harmless(self.target_name());
-        let parts = [file.as_str(), &self.id, &target, self.kind.extension()];
+        let parts = [file.as_str(), &self.label, &target, self.kind.extension()];
         parts
             .into_iter()
             .filter(|part| !part.is_empty())
@@ -57,11 +57,9 @@ pub(crate) struct Extractor<'a> {
 impl<'a> Extractor<'a> {
     pub fn new(folder: &'a Path, overwrite: bool, sources: &'a [DiskFile]) -> Self {
         let mut inputs = HashMap::<_, Vec<_>>::new();
-        for source in sources.iter().filter(|_| overwrite) {
-            inputs
-                .entry(source.path.file_name().unwrap_or_default())
-                .or_default()
-                .push(source.path.as_path());
+        for DiskFile { path, .. } in sources {
+            let name = path.file_name().unwrap_or_default();
+            inputs.entry(name).or_default().push(path.as_path());
         }
         Self {
             folder,
@@ -75,26 +73,32 @@ impl<'a> Extractor<'a> {
         let bytes = object.bytes().map_err(ExtractError::Unreadable)?;
         let name = object.extracted_name();
         let path = self.folder.join(&name);
-        let write = || {
-            if self.folder.is_file() {
-                return Err(io::Error::other(format!(
-                    "{} is a file, not a folder",
-                    self.folder.display()
-                )));
-            }
-            let mut namesakes = self.inputs.get(OsStr::new(&name)).into_iter().flatten();
-            if namesakes.any(|input| same_file::is_same_file(input, &path).unwrap_or(false)) {
-                return Err(io::Error::other("it is one of the inputs"));
-            }
-            fs::create_dir_all(self.folder)?;
-            ScratchFile::write(self.folder, &bytes, false)?.keep_as(&path, self.overwrite)
-        };
-        match write() {
+        match self.write_bytes(&bytes, &name, &path) {
             Ok(()) => Ok(path),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 Err(ExtractError::Exists(path))
             }
             Err(error) => Err(ExtractError::Write(path, error)),
         }
+    }
+
+    fn write_bytes(&self, bytes: &[u8], name: &str, path: &Path) -> io::Result<()> {
+        if self.folder.is_file() {
+            return Err(io::Error::other(format!(
+                "{} is a file, not a folder",
+                self.folder.display()
+            )));
+        }
+        if self.overwrite
+            && let Some(namesakes) = self.inputs.get(OsStr::new(name))
+        {
+            for input in namesakes {
+                if same_file::is_same_file(input, path).unwrap_or(false) {
+                    return Err(io::Error::other("it is one of the inputs"));
+                }
+            }
+        }
+        fs::create_dir_all(self.folder)?;
+        ScratchFile::write(self.folder, bytes, false)?.keep_as(path, self.overwrite)
     }
 }

@@ -1,23 +1,82 @@
-//! Packages, their files, and the containers in those.
+//! Packages and their files.
 
-use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::ops::Deref;
+use std::sync::Arc;
 
-use super::Cache;
+use super::{Cache, Config, Container, FileId, Launcher, Object, PackageId, Role, Row};
 use crate::arch::Cpu;
-use crate::format::container::Format;
+use crate::format::host::{HostFile, Section};
 use crate::text;
 
 /// What a package manager installs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub(crate) struct Package {
+    /// Two wheels of one version are two builds.
+    pub id: PackageId,
     pub name: String,
     pub version: Option<String>,
 }
 
-/// A file on disk, or a member of an archive.
-#[derive(Debug)]
+impl Package {
+    pub fn new(name: String, version: Option<String>) -> Self {
+        Self {
+            id: PackageId::fresh(),
+            name,
+            version,
+        }
+    }
+}
+
+/// A file on disk, or a member of an archive, with its containers.
+#[derive(Clone, Debug)]
 pub(crate) struct File {
+    pub info: Arc<FileInfo>,
+    /// In file order. A library without GPU code has none.
+    pub containers: Vec<Container>,
+}
+
+impl Deref for File {
+    type Target = FileInfo;
+
+    fn deref(&self) -> &FileInfo {
+        &self.info
+    }
+}
+
+impl File {
+    pub fn objects(&self) -> impl Iterator<Item = &Object> + Clone {
+        self.containers
+            .iter()
+            .flat_map(|container| &container.objects)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = Row> {
+        self.objects().flat_map(Row::kernels_of)
+    }
+
+    pub fn has_objects(&self) -> bool {
+        self.objects().next().is_some()
+    }
+
+    /// Whether it has code besides what it keeps for a linker.
+    pub fn is_linked(&self) -> bool {
+        self.objects()
+            .any(|object| object.role() == Role::Loadable && object.is_code())
+    }
+
+    pub fn add(&mut self, container: Container) {
+        let place = (container.place.start, container.index);
+        let at = self
+            .containers
+            .partition_point(|other| (other.place.start, other.index) < place);
+        self.containers.insert(at, container);
+    }
+}
+
+/// What is true of a file whatever it holds. Each of its containers refers to this.
+#[derive(Debug)]
+pub(crate) struct FileInfo {
+    pub id: FileId,
     /// The input's number, then the file's position in each folder or archive around it.
     pub order: Vec<u32>,
     /// The path as shown: `x.whl/pkg/lib.so`.
@@ -25,33 +84,51 @@ pub(crate) struct File {
     /// Where in the label the path below the input begins.
     pub relative_at: usize,
     pub package: Option<Arc<Package>>,
-    /// What a host file's own code is for.
-    pub cpu: Option<Cpu>,
-    pub launcher: Option<super::Launcher>,
+    pub host: Option<HostFile>,
+    pub launcher: Option<Launcher>,
     pub size: u64,
     /// Bytes on disk for each byte of this file: below 1 inside a compressed archive.
     pub disk_share: f64,
-    /// A host file's sections, in file order and without overlaps.
-    pub sections: Vec<(String, Range<usize>)>,
     pub cache: Arc<Cache>,
 }
 
-impl File {
+impl FileInfo {
+    /// A file of which only the path is known.
+    pub fn named(label: String, cache: Arc<Cache>) -> Self {
+        Self {
+            id: FileId::fresh(),
+            order: Vec::new(),
+            relative_at: label.len(),
+            label,
+            package: None,
+            host: None,
+            launcher: None,
+            size: 0,
+            disk_share: 1.0,
+            cache,
+        }
+    }
+
+    /// The number of the input that it was found in.
+    pub fn input(&self) -> Option<u32> {
+        self.order.first().copied()
+    }
+
     /// The path below the folder or archive that was named; empty for a file that was named itself.
     pub fn relative(&self) -> &str {
         &self.label[self.relative_at..]
     }
 
-    /// Its package's name, or else the path that was named, which stands for one.
-    pub fn owner(&self) -> &str {
-        self.package.as_ref().map_or_else(
-            || self.label[..self.relative_at].trim_end_matches('/'),
-            |package| &package.name,
-        )
+    pub fn base_name(&self) -> &str {
+        text::base_name(&self.label)
     }
 
-    pub fn config(&self) -> Option<super::Config> {
-        self.launcher.as_ref()?.config.as_ref().ok().copied()
+    /// Its package's name, or else the path that was named, which stands for one.
+    pub fn owner(&self) -> &str {
+        match &self.package {
+            Some(package) => &package.name,
+            None => self.label[..self.relative_at].trim_end_matches('/'),
+        }
     }
 
     pub fn version(&self) -> Option<&str> {
@@ -60,57 +137,30 @@ impl File {
 
     /// "torch 2.16.0".
     pub fn owner_label(&self) -> String {
-        self.version().map_or_else(
-            || self.owner().to_owned(),
-            |version| format!("{} {version}", self.owner()),
-        )
+        match self.version() {
+            Some(version) => format!("{} {version}", self.owner()),
+            None => self.owner().to_owned(),
+        }
     }
 
-    pub fn base_name(&self) -> &str {
-        text::base_name(&self.label)
+    pub fn config(&self) -> Option<Config> {
+        self.launcher.as_ref()?.config.as_ref().ok().copied()
     }
-}
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Role {
-    Loadable,
-    /// Input to a linker.
-    Relocatable,
-    /// Found by scanning data.
-    Embedded,
-}
-
-impl Role {
-    pub fn name(self) -> &'static str {
-        self.into()
+    /// What a host file's own code is for.
+    pub fn cpu(&self) -> Option<Cpu> {
+        self.host.as_ref()?.cpu
     }
-}
 
-/// A bundle, fatbin or the like. A bare code object has one of its own, without format or label.
-#[derive(Debug)]
-pub(crate) struct Container {
-    pub file: Arc<File>,
-    /// Counts loadable containers before embedded ones, so that IDs do not depend on the scan.
-    pub index: u32,
-    pub format: Option<Format>,
-    pub label: Option<String>,
-    pub role: Role,
-    pub section: Option<String>,
-    /// Its bytes in the file; empty when they are elsewhere.
-    pub place: Range<usize>,
-    /// What spoils all its entries, such as a wrong hash.
-    pub damage: OnceLock<String>,
-    /// A SYCL image that is offered only to the very GPU that it was compiled for.
-    pub is_exclusive: bool,
+    pub fn sections(&self) -> &[Section] {
+        match &self.host {
+            Some(host) => &host.sections,
+            None => &[],
+        }
+    }
+
+    /// What it takes on disk.
+    pub fn stored(&self) -> u64 {
+        (self.size as f64 * self.disk_share).round() as u64
+    }
 }

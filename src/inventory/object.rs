@@ -3,15 +3,18 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::{Container, Extent, File, ReadError, Role};
+use super::{ContainerInfo, Extent, FileInfo, ObjectId, ReadError, Role};
 use crate::arch::loader::{self, Fit, Form};
 use crate::arch::nvidia::driver::{Driver, Version};
 use crate::arch::{Target, Vendor};
 use crate::blob::Blob;
 use crate::format::compression::Method;
 use crate::format::container::Format;
-use crate::format::model::{Claim, Kernel, Kind, Module, Status};
-use crate::format::{self, ReadContext, llvm};
+use crate::format::model::{Claim, Detail, Kernel, Kind, Module, Status};
+use crate::format::{self, llvm};
+use crate::name::Name;
+
+pub(crate) type Object = Arc<CodeObject>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
@@ -22,10 +25,10 @@ pub(crate) struct Contents {
 
 #[derive(Debug)]
 pub(crate) struct CodeObject {
-    pub container: Arc<Container>,
+    pub container: Arc<ContainerInfo>,
     pub index: u32,
     /// `input[.member…].container.entry`.
-    pub id: String,
+    pub label: String,
     pub kind: Kind,
     pub entry_id: Option<String>,
     pub declared: Option<Target>,
@@ -43,6 +46,8 @@ pub(crate) struct CodeObject {
     pub claimed_size: Option<u64>,
     /// `None` for a row that only reports damage.
     pub extent: Option<Extent>,
+    /// The index of the first entry that points at the same bytes, which is mostly its own.
+    pub first_with_its_bytes: u32,
     /// Entries that point at the same bytes share this.
     pub contents: Arc<OnceLock<Contents>>,
 }
@@ -63,7 +68,55 @@ impl Consistency {
 }
 
 impl CodeObject {
-    pub fn file(&self) -> &Arc<File> {
+    /// An object of which only the header and the kernels' names are known.
+    pub fn outline(
+        container: Arc<ContainerInfo>,
+        index: u32,
+        kind: Kind,
+        target: Option<Target>,
+        names: Vec<Name>,
+    ) -> Self {
+        let kernels = names
+            .into_iter()
+            .map(|name| Kernel::new(name, Detail::Ir(None)));
+        let module = Module {
+            kernels: kernels.collect(),
+            ..Module::default()
+        };
+        let contents = Contents {
+            module,
+            ..Contents::default()
+        };
+        Self {
+            container,
+            index,
+            label: String::new(),
+            kind,
+            entry_id: None,
+            declared: target,
+            compression: None,
+            stored: 0..0,
+            stored_elsewhere: 0,
+            shares_stream: false,
+            source_name: None,
+            options: None,
+            fault: None,
+            is_padded: false,
+            claimed_size: None,
+            extent: None,
+            first_with_its_bytes: index,
+            contents: Arc::new(contents.into()),
+        }
+    }
+
+    pub fn id(&self) -> ObjectId {
+        ObjectId {
+            container: self.container.id(),
+            index: self.index,
+        }
+    }
+
+    pub fn file(&self) -> &Arc<FileInfo> {
         &self.container.file
     }
 
@@ -71,7 +124,11 @@ impl CodeObject {
         self.container.role
     }
 
-    /// What the payload says; `None` until it is read, and for good if a filter ruled it out by its header.
+    pub fn is_read(&self) -> bool {
+        self.contents.get().is_some()
+    }
+
+    /// What the payload says; `None` until it is read.
     pub fn module(&self) -> Option<&Module> {
         self.contents.get().map(|contents| &contents.module)
     }
@@ -84,10 +141,17 @@ impl CodeObject {
         self.module().map_or(&[], |module| &module.kernels)
     }
 
+    pub fn kernel_names(&self) -> impl Iterator<Item = &Name> {
+        self.kernels().iter().map(|kernel| &kernel.name)
+    }
+
     /// `None` when the payload cannot be read, so that it may have kernels that we do not see.
     pub fn kernel_count(&self) -> Option<usize> {
-        Some(self.module()?.kernels.len())
-            .filter(|&count| count > 0 || self.status() < Status::Unsupported)
+        let count = self.module()?.kernels.len();
+        if count == 0 && self.status() >= Status::Unsupported {
+            return None;
+        }
+        Some(count)
     }
 
     /// The container's target, unless that leaves something for the payload to tell.
@@ -99,29 +163,35 @@ impl CodeObject {
 
     /// The container's target, else the payload's.
     pub fn target(&self) -> Option<&Target> {
-        self.header_target().or_else(|| {
-            let module = self.module();
-            let stated = module
-                .and_then(|module| module.payload_target.as_ref())
-                .or(self.declared.as_ref());
-            stated.or_else(|| {
-                module?
-                    .claims
-                    .first()
-                    .map(|claim| &claim.target)
-                    .or(module?.implied_target.as_ref())
-            })
-        })
+        if let Some(target) = self.header_target() {
+            return Some(target);
+        }
+        let Some(module) = self.module() else {
+            return self.declared.as_ref();
+        };
+        let claimed = module.claims.first().map(|claim| &claim.target);
+        module
+            .payload_target
+            .as_ref()
+            .or(self.declared.as_ref())
+            .or(claimed)
+            .or(module.implied_target.as_ref())
     }
 
     /// How well it suits a GPU, if its driver would take it.
     pub fn fit(&self, gpu: &Target) -> Option<Fit> {
-        let own = || loader::fit(gpu, self.loads_as()?, self.kind.form()?);
-        let fallback = || loader::fit(gpu, self.module()?.fallback.as_ref()?, Form::Portable);
-        self.declared
-            .as_ref()
-            .is_none_or(|listed| loader::looks_at(gpu, listed))
-            .then(|| own().or_else(fallback))?
+        if let Some(listed) = &self.declared
+            && !loader::looks_at(gpu, listed)
+        {
+            return None;
+        }
+        if let Some(target) = self.loads_as()
+            && let Some(form) = self.kind.form()
+            && let Some(fit) = loader::fit(gpu, target, form)
+        {
+            return Some(fit);
+        }
+        loader::fit(gpu, self.module()?.fallback.as_ref()?, Form::Portable)
     }
 
     /// Whether it is SPIR-V with doubles, for a GPU that has none.
@@ -151,14 +221,14 @@ impl CodeObject {
 
     /// The target that decides where it runs. nvcc puts a tile kernel's sm_120a cubin into an entry for sm_120.
     pub fn loads_as(&self) -> Option<&Target> {
-        let narrows = |own: &&Target| {
-            self.kind == Kind::Cubin
-                && self
-                    .declared
-                    .as_ref()
-                    .is_some_and(|outer| own.narrows(outer))
-        };
-        self.built_for().filter(narrows).or(self.target())
+        if self.kind == Kind::Cubin
+            && let Some(outer) = &self.declared
+            && let Some(own) = self.built_for()
+            && own.narrows(outer)
+        {
+            return Some(own);
+        }
+        self.target()
     }
 
     /// Whether it is PTX or IR, or keeps the PTX that it was compiled from.
@@ -170,27 +240,37 @@ impl CodeObject {
         self.target()?.vendor()
     }
 
+    /// The vendor whose driver could load it. This is known from the header, where a bare object's target is not.
+    pub fn loading_vendor(&self) -> Option<Vendor> {
+        self.kind.form()?;
+        // Unread SPIR-V may yet turn out to be for Vulkan.
+        if self.kind == Kind::Spirv && self.target().is_none() {
+            return Some(Vendor::Intel);
+        }
+        self.vendor().or(self.kind.vendor())
+    }
+
+    pub fn ptx_version(&self) -> Option<&str> {
+        self.module()?.ptx_version.as_deref()
+    }
+
     /// The oldest driver that loads it, as far as it has been read.
     pub fn needs_driver(&self) -> Driver {
         let Some(module) = self.module() else {
             return Driver::Any;
         };
-        let ptx = module
-            .ptx_version
-            .as_deref()
-            .and_then(Version::parse)
-            .filter(|_| self.kind == Kind::Ptx);
-        let own = ptx
-            .map(Driver::for_ptx)
-            .or(module.toolkit.map(Driver::for_cubin))
-            .unwrap_or_default();
-        let is_zstd_entry =
-            self.container.format == Some(Format::Fatbin) && self.compression == Some(Method::Zstd);
-        if is_zstd_entry {
-            own.max(Driver::ZSTD)
-        } else {
-            own
+        let mut needed = Driver::Any;
+        if self.kind == Kind::Ptx
+            && let Some(ptx) = self.ptx_version().and_then(Version::parse)
+        {
+            needed = Driver::for_ptx(ptx);
+        } else if let Some(toolkit) = module.toolkit {
+            needed = Driver::for_cubin(toolkit);
         }
+        if self.container.format == Some(Format::Fatbin) && self.compression == Some(Method::Zstd) {
+            needed = needed.max(Driver::ZSTD);
+        }
+        needed
     }
 
     /// Bytes once decompressed.
@@ -203,7 +283,10 @@ impl CodeObject {
 
     /// Its place in the file, if it has one of its own.
     pub fn place(&self) -> Option<Range<usize>> {
-        Some(self.stored.clone()).filter(|stored| !self.shares_stream && !stored.is_empty())
+        if self.shares_stream || self.stored.is_empty() {
+            return None;
+        }
+        Some(self.stored.clone())
     }
 
     pub fn options(&self) -> Option<&str> {
@@ -266,13 +349,14 @@ impl CodeObject {
         if self.declared.is_some() && self.loads_as() != self.target() {
             claims.remove(0);
         }
-        let mut pairs = claims
-            .iter()
-            .enumerate()
-            .flat_map(|(at, a)| claims[at + 1..].iter().map(move |b| (a, b)));
-        pairs
-            .find(|(a, b)| !a.target.agrees_with(&b.target, a.exact && b.exact))
-            .map(|(a, b)| (a.clone(), b.clone()))
+        for (at, a) in claims.iter().enumerate() {
+            for b in &claims[at + 1..] {
+                if !a.target.agrees_with(&b.target, a.exact && b.exact) {
+                    return Some((a.clone(), b.clone()));
+                }
+            }
+        }
+        None
     }
 
     pub fn consistency(&self) -> Consistency {
@@ -286,13 +370,15 @@ impl CodeObject {
 
     /// The decompressed payload, read again from the input.
     pub fn bytes(&self) -> Result<Blob, ReadError> {
-        let extent = self
-            .extent
-            .as_ref()
-            .filter(|_| !self.is_opaque() || self.compression.is_none() || self.shares_stream);
-        let extent = extent.ok_or_else(|| {
-            ReadError::damaged(self.problems().next().unwrap_or("it has no bytes"))
-        })?;
+        let is_sealed = self.is_opaque() && self.compression.is_some() && !self.shares_stream;
+        let extent = match &self.extent {
+            Some(extent) if !is_sealed => extent,
+            _ => {
+                return Err(ReadError::damaged(
+                    self.problems().next().unwrap_or("it has no bytes"),
+                ));
+            }
+        };
         let bytes = self.unpadded(self.file().cache.open(extent)?);
         match extent.damage() {
             Some(damage) if bytes.is_empty() => Err(damage.clone()),
@@ -334,39 +420,41 @@ impl CodeObject {
     }
 
     /// Gives the payload if it had to unpack it, for whoever has more to do with it.
-    pub fn read(&self, context: &ReadContext) -> Option<Blob> {
+    pub fn read(&self) -> Option<Blob> {
         let mut payload = None;
-        self.contents.get_or_init(|| {
-            let mut contents = Contents::default();
-            let Some(extent) = self.extent.as_ref().filter(|_| self.needs_bytes()) else {
-                return contents;
-            };
-            let (bytes, damage) = match extent.open() {
-                Ok(bytes) => (bytes, extent.damage().map(ToString::to_string)),
-                Err(refusal) => (Vec::new().into(), Some(refusal.to_string())),
-            };
-            let is_short = self.shares_stream
-                && self.fault.is_none()
-                && self.claimed_size > Some(bytes.len() as u64);
-            let damage = damage.or_else(|| {
-                is_short.then(|| "it lies beyond the end of its unpacked group".to_owned())
-            });
-            if !bytes.is_empty() || (damage.is_none() && self.fault.is_none()) {
-                let bytes = self.unpadded(bytes);
-                contents.module = format::read_module(self.kind, &bytes, context);
-                contents.size = Some(bytes.len() as u64);
-                bytes.release();
-                payload = Some(bytes);
-            }
-            if let Some(target) = &self.declared {
-                llvm::assume_processor(&mut contents.module, target);
-            }
-            if let Some(damage) = damage.filter(|_| self.container.damage.get().is_none()) {
-                contents.module.status = Status::Malformed;
-                contents.module.problems.insert(0, damage);
-            }
-            contents
+        self.contents.get_or_init(|| match &self.extent {
+            Some(extent) if !self.is_opaque() => self.read_from(extent, &mut payload),
+            _ => Contents::default(),
         });
         payload
+    }
+
+    fn read_from(&self, extent: &Extent, payload: &mut Option<Blob>) -> Contents {
+        let (bytes, mut damage) = match extent.open() {
+            Ok(bytes) => (bytes, extent.damage().map(ToString::to_string)),
+            Err(refusal) => (Vec::new().into(), Some(refusal.to_string())),
+        };
+        let is_short = self.claimed_size > Some(bytes.len() as u64);
+        if is_short && self.shares_stream && self.fault.is_none() {
+            damage.get_or_insert_with(|| "it lies beyond the end of its unpacked group".to_owned());
+        }
+        let mut contents = Contents::default();
+        if !bytes.is_empty() || (damage.is_none() && self.fault.is_none()) {
+            let bytes = self.unpadded(bytes);
+            contents.module = format::read_module(self.kind, &bytes, &self.file().cache.readers);
+            contents.size = Some(bytes.len() as u64);
+            bytes.release();
+            *payload = Some(bytes);
+        }
+        if let Some(target) = &self.declared {
+            llvm::assume_processor(&mut contents.module, target);
+        }
+        if let Some(damage) = damage
+            && self.container.damage.get().is_none()
+        {
+            contents.module.status = Status::Malformed;
+            contents.module.problems.insert(0, damage);
+        }
+        contents
     }
 }

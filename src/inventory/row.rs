@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::CodeObject;
+use super::{CodeObject, RowId};
 use crate::arch::Processor;
 use crate::arch::occupancy::{Launch, NextStep, Occupancy, Usage};
 use crate::format::amdgpu::directives::KernelBlock;
-use crate::format::model::{Detail, Kernel, threads};
+use crate::format::model::{Detail, Kernel, Status, threads};
 use crate::name::{Name, syntax};
 
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub(crate) struct Row {
 
 impl PartialEq for Row {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.object, &other.object) && self.kernel == other.kernel
+        self.id() == other.id()
     }
 }
 
@@ -42,6 +42,13 @@ pub(crate) struct Parameter<'a> {
 }
 
 impl Row {
+    pub fn id(&self) -> RowId {
+        RowId {
+            object: self.object.id(),
+            kernel: self.kernel,
+        }
+    }
+
     pub fn of_object(object: &Arc<CodeObject>) -> Self {
         Self {
             object: object.clone(),
@@ -68,6 +75,14 @@ impl Row {
         self.kernel().map(|kernel| &kernel.name)
     }
 
+    /// The kernel's, or else the object's.
+    pub fn status(&self) -> Status {
+        match self.kernel() {
+            Some(kernel) => kernel.status(),
+            None => self.object.status(),
+        }
+    }
+
     /// AMD's spilled vector registers, NVIDIA's spill instructions, or Intel's spilled bytes.
     pub fn spills(&self) -> Option<u32> {
         match &self.kernel()?.detail {
@@ -87,8 +102,13 @@ impl Row {
             .parameters
             .map(syntax::items)
             .unwrap_or_default();
-        let counts_match = types.len() == params.iter().filter(|param| !param.hidden).count();
-        let mut types = types.into_iter().filter(|_| counts_match);
+        let visible = params.iter().filter(|param| !param.hidden).count();
+        let mut types = if types.len() == visible {
+            types
+        } else {
+            Vec::new()
+        }
+        .into_iter();
         let parameters = params.iter().enumerate().map(|(index, param)| {
             let source_type = if param.hidden { None } else { types.next() };
             let numbered = param
@@ -135,24 +155,22 @@ impl Row {
 
     /// Why some of its facts are null.
     pub fn notes(&self) -> Option<Vec<Cow<'_, str>>> {
-        let own = self
-            .kernel()?
-            .notes
-            .iter()
-            .map(|note| note.text.as_ref().into());
-        let unread = self
-            .object
-            .file()
-            .launcher
-            .as_ref()
-            .and_then(|launcher| launcher.config.as_ref().err());
-        let unread = unread.map(|why| {
-            format!("the JSON beside it is damaged, so its dynamic shared memory is unknown: {why}")
-        });
-        Some(
-            own.chain(unread.into_iter().chain(self.code_note()).map(Cow::Owned))
-                .collect(),
-        )
+        let own = self.kernel()?.notes.iter();
+        let mut notes: Vec<Cow<str>> = own.map(|note| note.text.as_ref().into()).collect();
+        if let Some(launcher) = &self.object.file().launcher
+            && let Err(why) = &launcher.config
+        {
+            notes.push(
+                format!(
+                    "the JSON beside it is damaged, so its dynamic shared memory is unknown: {why}"
+                )
+                .into(),
+            );
+        }
+        if let Some(note) = self.code_note() {
+            notes.push(note.into());
+        }
+        Some(notes)
     }
 
     fn usage(&self) -> Option<(Processor, Usage)> {

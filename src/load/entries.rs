@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Session;
 use super::file_walk::Reading;
-use crate::format::bundle;
 use crate::format::compression::Method;
 use crate::format::container::Entry;
 use crate::format::model::Kind;
-use crate::format::{sniff, sycl};
-use crate::inventory::{CodeObject, Container, Extent, Role};
+use crate::format::{bundle, sniff, sycl};
+use crate::inventory::{CodeObject, Container, ContainerInfo, Extent, Role};
 
 /// The bytes that a listing's ranges count from.
 #[derive(Clone, Copy)]
@@ -34,26 +34,29 @@ pub(super) enum Location {
 
 /// A container whose payloads are still to be read.
 pub(super) enum Work {
-    Objects(Vec<Arc<CodeObject>>),
+    Listed(Container),
     /// Even the entries are inside the stream.
-    CompressedBundle(Arc<Container>, bundle::Compressed, Extent),
+    CompressedBundle(Arc<ContainerInfo>, bundle::Compressed, Extent),
     /// The extent is that of its stored bytes.
-    SyclImage(Arc<Container>, sycl::Image, Extent),
+    SyclImage(Arc<ContainerInfo>, sycl::Image, Extent),
 }
 
 impl Work {
-    pub fn objects(&self) -> &[Arc<CodeObject>] {
-        if let Self::Objects(objects) = self {
-            objects
-        } else {
-            &[]
+    /// Adds it to the inventory, if its entries are known.
+    pub fn publish(&self, session: &Session) {
+        if let Self::Listed(container) = self
+            && !container.objects.is_empty()
+        {
+            session.found.publish(container);
         }
     }
 
     pub fn run(self, reading: Reading) {
+        if reading.session.is_cancelled() {
+            return;
+        }
         match self {
-            _ if reading.session.is_cancelled() => {}
-            Self::Objects(objects) => reading.session.read_objects(&objects),
+            Self::Listed(container) => reading.session.read_objects(&container.objects),
             Self::SyclImage(container, image, extent) => {
                 read_image(reading, &container, image, extent)
             }
@@ -64,7 +67,12 @@ impl Work {
     }
 }
 
-fn read_image(reading: Reading, container: &Arc<Container>, image: sycl::Image, stored: Extent) {
+fn read_image(
+    reading: Reading,
+    container: &Arc<ContainerInfo>,
+    image: sycl::Image,
+    stored: Extent,
+) {
     let (plain, location) = match image.packing {
         Some(packing) => (
             stored.unpacked(packing, reading.allowance),
@@ -88,25 +96,20 @@ fn read_image(reading: Reading, container: &Arc<Container>, image: sycl::Image, 
     for entry in entries.iter_mut().filter(|entry| entry.target.is_none()) {
         entry.options.clone_from(&image.options);
     }
-    let objects = objects(
-        reading,
-        container,
-        0,
-        entries,
-        Base {
-            extent: &plain,
-            bytes: &bytes,
-            location: &location,
-        },
-    );
-    reading.session.found.publish(&objects);
-    reading.session.read_objects(&objects);
+    let base = Base {
+        extent: &plain,
+        bytes: &bytes,
+        location: &location,
+    };
+    let work = listed(reading, container, entries, base);
+    work.publish(reading.session);
+    work.run(reading);
     bytes.release();
 }
 
 fn read_compressed_bundle(
     reading: Reading,
-    container: &Arc<Container>,
+    container: &Arc<ContainerInfo>,
     header: &bundle::Compressed,
     extent: &Extent,
 ) {
@@ -154,22 +157,34 @@ fn read_compressed_bundle(
         bytes: &bytes,
         location: &Location::InStream(header.packing.method, stream),
     };
-    let objects = objects(reading, container, 0, entries, base);
-    reading.session.found.publish(&objects);
+    let work = listed(reading, container, entries, base);
+    work.publish(reading.session);
     // MD5 is slower than unpacking and parsing together, so it runs beside them.
     let is_intact = container.damage.get().is_none() && !bytes.is_empty();
     let (verdict, ()) = rayon::join(
         || is_intact.then(|| header.verify(&bytes)),
-        || reading.session.read_objects(&objects),
+        || work.run(reading),
     );
     if let Some(Err(mismatch)) = verdict {
         container.damage.set(mismatch.to_string()).ok();
     }
 }
 
+pub(super) fn listed(
+    reading: Reading,
+    info: &Arc<ContainerInfo>,
+    entries: Vec<Entry>,
+    base: Base,
+) -> Work {
+    Work::Listed(Container {
+        info: info.clone(),
+        objects: objects(reading, info, 0, entries, base),
+    })
+}
+
 pub(super) fn objects(
     reading: Reading,
-    container: &Arc<Container>,
+    container: &Arc<ContainerInfo>,
     first_index: usize,
     entries: Vec<Entry>,
     base: Base,
@@ -218,10 +233,16 @@ pub(super) fn objects(
                 kind,
                 entry.fault.is_some(),
             );
+            let own = (index as u32, Arc::default());
+            let (first_with_its_bytes, contents) = if has_bytes {
+                readings.entry(key).or_insert(own).clone()
+            } else {
+                own
+            };
             Arc::new(CodeObject {
                 container: container.clone(),
                 index: index as u32,
-                id: format!("{id_prefix}{index}"),
+                label: format!("{id_prefix}{index}"),
                 kind,
                 entry_id: entry.id,
                 declared: entry.target,
@@ -239,11 +260,8 @@ pub(super) fn objects(
                 is_padded: entry.is_padded,
                 claimed_size,
                 extent: has_bytes.then(|| stream.slice(entry.member.unwrap_or(0..usize::MAX))),
-                contents: if has_bytes {
-                    Arc::clone(readings.entry(key).or_default())
-                } else {
-                    Arc::default()
-                },
+                first_with_its_bytes,
+                contents,
             })
         });
     objects.collect()

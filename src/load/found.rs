@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Progress;
-use super::place::Place;
-use crate::inventory::{CodeObject, Container, DiskFile, Inventory, LargeFile, Unreadable};
+use crate::inventory::{Container, DiskFile, File, FileInfo, Inventory, Unreadable};
 use crate::text;
 
 /// The input's number, then a file's position in each folder or archive around it.
 pub(super) type Order = Vec<u32>;
-pub(super) type Sink<'a> = &'a mut (dyn FnMut(&[Arc<CodeObject>]) + Send);
+pub(super) type Sink<'a> = &'a mut Take<'a>;
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -20,8 +20,8 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[derive(Default)]
 pub(super) struct Found {
-    files: Mutex<BTreeMap<Order, Vec<Arc<CodeObject>>>>,
-    /// All but its objects.
+    files: Mutex<BTreeMap<Order, Arc<File>>>,
+    /// All but its files.
     rest: Mutex<Inventory>,
     activity: Mutex<String>,
     listed: AtomicUsize,
@@ -31,29 +31,12 @@ pub(super) struct Found {
 impl Found {
     pub fn snapshot(&self) -> Inventory {
         let mut inventory = lock(&self.rest).clone();
-        inventory.objects = self.objects((Bound::Unbounded, Bound::Unbounded));
+        inventory.files = lock(&self.files).values().cloned().collect();
         inventory.unreadable.sort();
-        inventory
-            .emptied
-            .sort_by(|a, b| (&a.file.order, a.index).cmp(&(&b.file.order, b.index)));
+
         inventory.sources.sort_by(|a, b| a.path.cmp(&b.path));
         inventory.sources.dedup_by(|a, b| a.path == b.path);
         inventory
-    }
-
-    fn objects(&self, files: (Bound<&Order>, Bound<&Order>)) -> Vec<Arc<CodeObject>> {
-        let mut objects = Vec::new();
-        for (_, file) in lock(&self.files).range_mut::<Order, _>(files) {
-            file.sort_by_key(|object| {
-                (
-                    object.container.place.start,
-                    object.container.index,
-                    object.index,
-                )
-            });
-            objects.extend_from_slice(file);
-        }
-        objects
     }
 
     pub fn progress(&self) -> Progress {
@@ -69,32 +52,33 @@ impl Found {
         *lock(&self.activity) = format!("{verb} {}", text::base_name(label));
     }
 
-    /// `objects` are all of one file.
-    pub fn publish(&self, objects: &[Arc<CodeObject>]) {
-        if let Some(first) = objects.first() {
-            lock(&self.files)
-                .entry(first.file().order.clone())
-                .or_default()
-                .extend_from_slice(objects);
-            self.listed.fetch_add(objects.len(), Relaxed);
-        }
+    /// Takes the place of what was known of the file before it was opened.
+    pub fn publish_file(&self, info: &Arc<FileInfo>) {
+        let file = File {
+            info: info.clone(),
+            containers: Vec::new(),
+        };
+        lock(&self.files).insert(info.order.clone(), Arc::new(file));
     }
 
-    pub fn publish_emptied(&self, container: Arc<Container>) {
-        lock(&self.rest).emptied.push(container);
-    }
-
-    pub fn note_size(&self, place: &Place, size: u64) {
-        let stored = (size as f64 * place.disk_share) as u64;
-        if stored >= 1 << 20 {
-            let order = place.order.clone();
-            let label = place.label.clone();
-            lock(&self.rest).large_files.push(LargeFile {
-                order,
-                label,
-                stored,
-            });
+    pub fn publish(&self, container: &Container) {
+        let info = &container.file;
+        let mut files = lock(&self.files);
+        if files
+            .get(&info.order)
+            .is_none_or(|known| known.id != info.id)
+        {
+            let file = File {
+                info: info.clone(),
+                containers: Vec::new(),
+            };
+            files.insert(info.order.clone(), Arc::new(file));
         }
+        if let Some(file) = files.get_mut(&info.order) {
+            // A snapshot that has the file keeps it as it was.
+            Arc::make_mut(file).add(container.clone());
+        }
+        self.listed.fetch_add(container.objects.len(), Relaxed);
     }
 
     pub fn count_read(&self, objects: usize) {
@@ -177,17 +161,19 @@ impl<'a> Queue<'a> {
         items: I,
     ) -> impl Iterator<Item = (Turn<'q>, I::Item)> + use<'q, 'a, I> {
         let parent = parent.to_vec();
-        let turn = move |index: u32| {
-            let order = [&parent[..], &[index]].concat();
-            if self.sink.is_some() {
-                lock(&self.unfinished).insert(order.clone());
-            }
-            Turn { order, queue: self }
-        };
-        let mut next = turn(0);
-        items
-            .zip(1..)
-            .map(move |(item, index)| (std::mem::replace(&mut next, turn(index)), item))
+        let mut next = self.turn(&parent, 0);
+        items.zip(1..).map(move |(item, index)| {
+            let own = std::mem::replace(&mut next, self.turn(&parent, index));
+            (own, item)
+        })
+    }
+
+    fn turn(&self, parent: &[u32], index: u32) -> Turn<'_> {
+        let order = [parent, &[index]].concat();
+        if self.sink.is_some() {
+            lock(&self.unfinished).insert(order.clone());
+        }
+        Turn { order, queue: self }
     }
 
     /// Hands on the files that wait for no other. Whoever finds the sink busy leaves them to a later call.
@@ -200,9 +186,11 @@ impl<'a> Queue<'a> {
             .first()
             .cloned()
             .unwrap_or(vec![u32::MAX]);
-        let ready = self
-            .found
-            .objects((Bound::Included(from), Bound::Excluded(&until)));
+        let finished = (Bound::Included(&*from), Bound::Excluded(&until));
+        let ready: Vec<Arc<File>> = lock(&self.found.files)
+            .range::<Order, _>(finished)
+            .map(|(_, file)| file.clone())
+            .collect();
         *from = until;
         if !ready.is_empty() {
             sink(&ready);
@@ -210,4 +198,4 @@ impl<'a> Queue<'a> {
     }
 }
 
-type Take<'t> = dyn FnMut(&[Arc<CodeObject>]) + Send + 't;
+type Take<'t> = dyn FnMut(&[Arc<File>]) + Send + 't;

@@ -21,6 +21,9 @@ use crate::inventory::{Allowance, Extent, ReadError};
 /// The position of the row that reports an archive's damage, which must not take the ID of a member.
 const DAMAGE_ROW: u32 = u16::MAX as u32;
 
+/// From this size on, a file is in the inventory whatever it holds.
+const LARGE_FILE: u64 = 1 << 20;
+
 /// One reading of all inputs.
 pub(super) struct Run<'a, 's> {
     session: &'a Session,
@@ -205,7 +208,10 @@ impl<'a> Job<'_, 'a, '_> {
             .map(|(stored, _)| stored)
             .or_else(|| member.plain_size())
         {
-            self.session.found.note_size(&place, size);
+            let info = place.describe(size, &self.session.cache);
+            if info.stored() >= LARGE_FILE {
+                self.session.found.publish_file(&Arc::new(info));
+            }
         }
         if let Some((stored, plain)) = sizes {
             self.session.found.count_unpacked(stored, plain);

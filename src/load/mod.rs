@@ -26,25 +26,44 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::inventory::{CodeObject, Inventory, Limits};
+use crate::isa::Depth;
 use found::{Queue, Sink};
-pub(crate) use input::Input;
 use job::Run;
 use session::Session;
+
+pub(crate) use input::Input;
 
 /// Decides from its header whether an object's payload is needed.
 pub(crate) type Wanted = Arc<dyn Fn(&Arc<CodeObject>) -> bool + Send + Sync>;
 
+/// The work that is dear, and is done only for a question that needs it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Needs {
+    pub hashes: bool,
+    /// Metal kernels state their shared memory, launch bound and parameters there.
+    pub bitcode: bool,
+    /// On the loading threads. Without it, a name is demangled when it is first looked at.
+    pub demangling: bool,
+    /// While the bytes are in hand. Without it, they are unpacked again when an instruction is asked about.
+    pub decoding: Option<Depth>,
+}
+
+impl Needs {
+    /// For a caller that may ask anything later. It has what cannot be made up for after reading.
+    pub const ANY_FIELD: Self = Self {
+        hashes: true,
+        bitcode: true,
+        demangling: false,
+        decoding: None,
+    };
+}
+
 #[derive(Clone)]
 pub(crate) struct Options {
     pub scan: bool,
-    pub hash_code: bool,
-    /// For the facts of Metal kernels: shared memory, the launch bound and parameters.
-    pub reads_bitcode: bool,
-    /// Demangle on the loading threads, for a caller that will look at every name.
-    pub demangle: bool,
-    /// Decode the instructions while their bytes are in hand.
-    pub decode: Option<crate::isa::Depth>,
+    pub needs: Needs,
     pub limits: Limits,
+    /// Other objects are read only when an answer hangs on them.
     pub wanted: Option<Wanted>,
     /// Folders that are not entered.
     pub left_out: Vec<std::path::PathBuf>,
@@ -54,10 +73,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             scan: true,
-            hash_code: true,
-            reads_bitcode: true,
-            demangle: false,
-            decode: None,
+            needs: Needs::ANY_FIELD,
             limits: Limits::default(),
             wanted: None,
             left_out: Vec::new(),
@@ -106,7 +122,7 @@ impl Loader {
         self.read(None);
     }
 
-    /// Like [`Self::run`], and hands over the objects of whole files, in order, as soon as all before them are read.
+    /// Like [`Self::run`], and hands over whole files, in order, as soon as all before them are read.
     pub fn stream(&self, sink: Sink) {
         self.read(Some(sink));
     }
@@ -121,11 +137,6 @@ impl Loader {
             .for_each(|(turn, (input, listed))| run.open_input(turn, input, listed));
         run.finish();
         queue.flush();
-    }
-
-    /// Reads objects that [`Options::wanted`] left unread.
-    pub fn read_later(&self, objects: &[&Arc<CodeObject>]) {
-        self.session.read_later(objects);
     }
 
     /// What has been found so far. Its objects gain their kernels as loading goes on.

@@ -79,7 +79,7 @@ fn whole(tree: &Tree, unpacker: Unpacker) -> Option<Package> {
     let conda = |text: String| {
         serde_json::from_str(&text)
             .ok()
-            .map(|CondaRecord { name, version, .. }| Package { name, version })
+            .map(|CondaRecord { name, version, .. }| Package::new(name, version))
     };
     if at_root().any(|member| member.name == "debian-binary") {
         return of_control(&inner("control.tar", "control")?);
@@ -117,10 +117,10 @@ fn of_dist_info(folder: &str) -> Option<Package> {
         .split(['-', '_', '.'])
         .filter(|word| !word.is_empty())
         .collect();
-    Some(Package {
-        name: words.join("-").to_lowercase(),
-        version: Some(version.to_owned()),
-    })
+    Some(Package::new(
+        words.join("-").to_lowercase(),
+        Some(version.to_owned()),
+    ))
 }
 
 /// From a paragraph of Debian's control file.
@@ -131,10 +131,7 @@ fn of_control(paragraph: &str) -> Option<Package> {
             .find_map(|line| line.strip_prefix(key))
             .map(|value| value.trim().to_owned())
     };
-    Some(Package {
-        name: value("Package:")?,
-        version: value("Version:"),
-    })
+    Some(Package::new(value("Package:")?, value("Version:")))
 }
 
 /// The record that a member is, and whether it is pip's.
@@ -164,7 +161,7 @@ fn record(member: &Member, tree: &Tree, unpacker: Unpacker) -> Option<(bool, Rec
         return Some((
             false,
             (
-                Package { name, version }.into(),
+                Package::new(name, version).into(),
                 files.iter().map(|path| tree::joined(root, path)).collect(),
             ),
         ));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::found::Order;
 use super::tree::Tree;
-use crate::inventory::{DiskFile, Package};
+use crate::inventory::{Cache, DiskFile, FileInfo, Package};
 
 #[derive(Clone)]
 pub(super) struct Place {
@@ -62,8 +62,23 @@ impl Place {
         }
     }
 
+    pub fn describe(&self, size: u64, cache: &Arc<Cache>) -> FileInfo {
+        FileInfo {
+            order: self.order.clone(),
+            relative_at: self.relative_at,
+            package: self.package.clone(),
+            size,
+            disk_share: self.disk_share,
+            ..FileInfo::named(self.label.clone(), cache.clone())
+        }
+    }
+
     /// The file on disk that it is. Paths inside a member of an archive lead nowhere on disk.
     pub fn own_file(&self) -> Option<&DiskFile> {
-        self.disk.as_ref().filter(|_| self.depth == 0)
+        if self.depth == 0 {
+            self.disk.as_ref()
+        } else {
+            None
+        }
     }
 }

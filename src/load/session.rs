@@ -1,18 +1,17 @@
 //! What all the threads of one reading share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use rayon::prelude::*;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Options;
 use super::found::Found;
 use crate::format::ReadContext;
-use crate::inventory::{Cache, CodeObject, Extent};
+use crate::inventory::{Cache, CodeObject, Object, for_each_opened};
 
 pub(super) struct Session {
     pub options: Options,
-    pub context: ReadContext,
+
     pub cache: Arc<Cache>,
     pub found: Found,
     cancelled: AtomicBool,
@@ -20,11 +19,10 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(options: Options) -> Self {
-        let context = ReadContext::new(options.hash_code, options.reads_bitcode);
+        let readers = ReadContext::new(options.needs.hashes, options.needs.bitcode);
         Self {
             options,
-            context,
-            cache: Arc::default(),
+            cache: Arc::new(Cache::new(readers)),
             found: Found::default(),
             cancelled: AtomicBool::new(false),
         }
@@ -39,62 +37,30 @@ impl Session {
     }
 
     /// Reads the payloads that are wanted, each shared stream being unpacked once.
-    pub fn read_objects(&self, objects: &[Arc<CodeObject>]) {
-        let is_wanted = |object| {
-            self.options
-                .wanted
-                .as_ref()
-                .is_none_or(|wanted| wanted(object))
-        };
-        let wanted: Vec<&CodeObject> = objects
+    pub fn read_objects(&self, objects: &[Object]) {
+        let wanted: Vec<&Object> = objects
             .iter()
-            .filter(|&object| is_wanted(object))
-            .map(Arc::as_ref)
+            .filter(|object| self.is_wanted(object))
             .collect();
         self.found.count_read(objects.len() - wanted.len());
-        self.read_each(&wanted);
+        for_each_opened(&wanted, &|| self.is_cancelled(), &|object| {
+            self.read(object)
+        });
     }
 
-    /// For objects that were left unread. Each file is opened once, since that can mean inflating it.
-    pub fn read_later(&self, objects: &[&Arc<CodeObject>]) {
-        let unread: Vec<&CodeObject> = objects
-            .iter()
-            .filter(|object| object.module().is_none())
-            .map(|object| &***object)
-            .collect();
-        unread
-            .par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()))
-            .for_each(|file| {
-                let _held = file[0]
-                    .extent
-                    .as_ref()
-                    .map(|extent| extent.packed().unwrap_or(extent).open());
-                self.read_each(file);
-            });
-    }
-
-    fn read_each(&self, objects: &[&CodeObject]) {
-        objects
-            .par_chunk_by(|a, b| a.shares_source(b))
-            .for_each(|run| {
-                let shared = run
-                    .iter()
-                    .find(|object| run.len() > 1 && object.needs_bytes() && !self.is_cancelled());
-                let _held = shared
-                    .and_then(|object| object.extent.as_ref())
-                    .map(Extent::open);
-                run.par_iter()
-                    .filter(|_| !self.is_cancelled())
-                    .for_each(|object| self.read(object));
-            });
+    fn is_wanted(&self, object: &Object) -> bool {
+        self.options
+            .wanted
+            .as_ref()
+            .is_none_or(|wanted| wanted(object))
     }
 
     fn read(&self, object: &CodeObject) {
-        let payload = object.read(&self.context);
-        if let Some(depth) = self.options.decode {
+        let payload = object.read();
+        if let Some(depth) = self.options.needs.decoding {
             object.decode(depth, payload, &|| self.is_cancelled());
         }
-        if self.options.demangle {
+        if self.options.needs.demangling {
             for kernel in object.kernels() {
                 kernel.name.template();
             }

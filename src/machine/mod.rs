@@ -3,9 +3,9 @@
 mod gpus;
 mod python;
 
-use crate::arch::Cpu;
 use crate::arch::gpu::Gpu;
 use crate::arch::nvidia::driver::{Driver, Version};
+use crate::arch::{Cpu, Target};
 pub(crate) use gpus::detect;
 pub(crate) use python::environment;
 
@@ -16,6 +16,44 @@ pub(crate) struct Machine {
     pub driver: Option<Installed>,
     pub host: Option<Cpu>,
     pub macos: Option<Version>,
+}
+
+/// A GPU, and what it is driven by.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Device<'a> {
+    pub gpu: &'a Target,
+    pub driver: Driver,
+    /// `None` rules no library out.
+    pub host: Option<Cpu>,
+}
+
+impl<'a> Device<'a> {
+    /// With the newest driver, and the CPU that the product comes with.
+    pub fn of(gpu: &'a Gpu) -> Self {
+        Self {
+            gpu: &gpu.target,
+            driver: Driver::Newer,
+            host: gpu.host(),
+        }
+    }
+
+    /// The CPU that a library is for, if that is not this device's.
+    pub fn foreign_cpu(self, library: Option<Cpu>) -> Option<Cpu> {
+        let host = self.host?;
+        library.filter(|&own| own != host)
+    }
+}
+
+impl Machine {
+    /// One of its GPUs, with its driver and CPU.
+    pub fn device<'a>(&self, gpu: &'a Gpu) -> Device<'a> {
+        let mut device = Device::of(gpu);
+        if let Some(installed) = &self.driver {
+            device.driver = installed.driver;
+        }
+        device.host = self.host.or(device.host);
+        device
+    }
 }
 
 pub(crate) fn parse_macos(text: &str) -> Result<Version, &'static str> {

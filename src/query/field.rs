@@ -1,14 +1,18 @@
 //! What a field is. The fields themselves are in `fields.rs`.
 
 use std::ops::Deref;
+use std::sync::LazyLock;
 
 use strum::VariantArray;
 
 use super::fields::SPECS;
-use super::{Field, Value};
+use super::{Field, Tone, Value};
+use crate::arch::Target;
 use crate::arch::occupancy::Launch;
 use crate::inventory::Row;
 use crate::isa::Depth;
+use crate::load::Needs;
+use crate::name::Name;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +28,8 @@ pub(crate) enum Unit {
 }
 
 impl Unit {
+    /// Text that is short, and that a narrow table never cuts.
+    pub const WORD: Self = Self::Choice(&[]);
     pub fn is_numeric(self) -> bool {
         matches!(self, Self::Count | Self::Bytes)
     }
@@ -50,7 +56,65 @@ pub(crate) enum Subject {
     Kernels,
 }
 
-pub(super) type Getter = for<'a> fn(&'a Row, Launch) -> Option<Value<'a>>;
+/// What must be done while a file is read, for a field to be known. Instructions have [`Level::Code`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cost {
+    Nothing,
+    Hashing,
+    /// Reading each Metal kernel's bitcode.
+    Bitcode,
+    Demangling,
+}
+
+/// What a question adds to the files.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Context {
+    pub launch: Launch,
+}
+
+impl Context {
+    /// Nothing is stated.
+    pub fn plain() -> &'static Self {
+        static PLAIN: LazyLock<Context> = LazyLock::new(Context::default);
+        &PLAIN
+    }
+}
+
+/// A kernel or a code object, whether it was read from a binary or from saved output.
+pub(crate) trait Facts {
+    fn target(&self) -> Option<&Target>;
+    fn name(&self) -> Option<&Name>;
+    fn get(&self, field: Field) -> Value<'_>;
+}
+
+/// A row, as a question sees it.
+pub(crate) struct RowFacts<'a> {
+    pub row: &'a Row,
+    pub context: &'a Context,
+}
+
+impl Facts for RowFacts<'_> {
+    fn target(&self) -> Option<&Target> {
+        self.row.object.target()
+    }
+
+    fn name(&self) -> Option<&Name> {
+        self.row.name()
+    }
+
+    fn get(&self, field: Field) -> Value<'_> {
+        field.get(self.row, self.context)
+    }
+}
+
+pub(super) type Getter = for<'a> fn(&'a Row, &Context) -> Option<Value<'a>>;
+pub(super) type Deriver = for<'a> fn(Option<&'a Name>, &dyn Facts) -> Option<Value<'a>>;
+
+#[derive(Debug)]
+pub(super) enum Source {
+    Row(Getter),
+    Fields(&'static [Field], Deriver),
+}
 
 #[derive(Debug)]
 pub(crate) struct Spec {
@@ -61,9 +125,12 @@ pub(crate) struct Spec {
     pub help: &'static str,
     pub unit: Unit,
     pub level: Level,
+    pub(super) cost: Cost,
+    /// Of a number above 0.
+    pub tone: Tone,
     /// The listings whose JSON has it.
     pub(super) listed: &'static [Subject],
-    pub(super) getter: Getter,
+    pub(super) source: Source,
 }
 
 impl Deref for Field {
@@ -121,8 +188,28 @@ impl Field {
         std::iter::once(self.name).chain(self.aliases.iter().copied())
     }
 
-    pub fn get(self, row: &Row, launch: Launch) -> Value<'_> {
-        (self.getter)(row, launch).unwrap_or(Value::Null)
+    pub fn get<'a>(self, row: &'a Row, context: &Context) -> Value<'a> {
+        let value = match self.source {
+            Source::Row(getter) => getter(row, context),
+            Source::Fields(_, derive) => derive(row.name(), &RowFacts { row, context }),
+        };
+        value.unwrap_or(Value::Null)
+    }
+
+    /// `None` for a field that does not follow from others.
+    pub fn derive(self, facts: &dyn Facts) -> Option<Value<'_>> {
+        let Source::Fields(_, derive) = self.source else {
+            return None;
+        };
+        Some(derive(facts.name(), facts).unwrap_or(Value::Null))
+    }
+
+    /// The fields that it follows from.
+    pub fn inputs(self) -> &'static [Field] {
+        match self.source {
+            Source::Row(_) => &[],
+            Source::Fields(inputs, _) => inputs,
+        }
     }
 
     /// How far instructions must be decoded to know it.
@@ -143,4 +230,19 @@ impl Field {
     pub fn less_is_worse(self) -> bool {
         matches!(self, Self::Occupancy | Self::OccupancyPercent)
     }
+}
+
+/// What reading must do for these fields to be known.
+pub(crate) fn needs(fields: impl IntoIterator<Item = Field>) -> Needs {
+    let mut needs = Needs::default();
+    for field in fields {
+        match field.cost {
+            Cost::Nothing => {}
+            Cost::Hashing => needs.hashes = true,
+            Cost::Bitcode => needs.bitcode = true,
+            Cost::Demangling => needs.demangling = true,
+        }
+        needs.decoding = needs.decoding.max(field.depth());
+    }
+    needs
 }

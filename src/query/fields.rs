@@ -3,14 +3,15 @@
 use sha2::{Digest, Sha256};
 use strum::{VariantArray, VariantNames};
 
-use super::Value;
 use super::field::Level::{self, Code, Either, Header, Kernel, Object};
 use super::field::Unit::{self, Bytes, Choice, Count, Flag, Target, Text};
-use super::field::{Getter, Spec, Subject};
-use crate::arch::occupancy::Limit;
+use super::field::{Cost, Deriver, Facts, Getter, Source, Spec, Subject};
+use super::{Tone, Value};
+use crate::arch::occupancy::{Limit, Occupancy};
 use crate::format::model::{Kind, Status};
-use crate::inventory::{Consistency, Role};
+use crate::inventory::{Consistency, Role, Row};
 use crate::isa::Depth::{Counts, Flow};
+use crate::name::Name;
 use crate::text;
 
 const OBJECTS: &[Subject] = &[Subject::Objects];
@@ -20,13 +21,13 @@ const BOTH: &[Subject] = &[Subject::Objects, Subject::Kernels];
 const ON_REQUEST: &[Subject] = &[];
 
 /// `names` are the field's name, its heading and its aliases.
-const fn spec(
+const fn declare(
     names: &'static [&'static str],
     unit: Unit,
     level: Level,
     listed: &'static [Subject],
     help: &'static str,
-    getter: Getter,
+    source: Source,
 ) -> Spec {
     Spec {
         name: names[0],
@@ -35,8 +36,55 @@ const fn spec(
         help,
         unit,
         level,
+        cost: Cost::Nothing,
+        tone: Tone::Plain,
         listed,
-        getter,
+        source,
+    }
+}
+
+const fn spec(
+    names: &'static [&'static str],
+    unit: Unit,
+    level: Level,
+    listed: &'static [Subject],
+    help: &'static str,
+    getter: Getter,
+) -> Spec {
+    declare(names, unit, level, listed, help, Source::Row(getter))
+}
+
+/// A field that follows from a kernel's name or from `inputs`, and so is known of saved output too.
+const fn derived(
+    names: &'static [&'static str],
+    unit: Unit,
+    level: Level,
+    listed: &'static [Subject],
+    help: &'static str,
+    inputs: &'static [Field],
+    derive: Deriver,
+) -> Spec {
+    declare(
+        names,
+        unit,
+        level,
+        listed,
+        help,
+        Source::Fields(inputs, derive),
+    )
+}
+
+impl Spec {
+    const fn costs(self, cost: Cost) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// Anything above 0 is worth a look.
+    const fn warns(self) -> Self {
+        Self {
+            tone: Tone::Warning,
+            ..self
+        }
     }
 }
 
@@ -46,6 +94,30 @@ fn some<'a>(value: impl Into<Value<'a>>) -> Option<Value<'a>> {
 
 fn extents([x, y, z]: [u32; 3]) -> String {
     format!("{x}x{y}x{z}")
+}
+
+fn unless_empty(text: &str) -> Option<Value<'_>> {
+    if text.is_empty() { None } else { some(text) }
+}
+
+fn spills<'a>(_: Option<&'a Name>, facts: &dyn Facts) -> Option<Value<'a>> {
+    let mut measures = Field::Spills.inputs().iter();
+    some(measures.find_map(|&field| facts.get(field).number()))
+}
+
+fn occupancy(facts: &dyn Facts) -> Option<Occupancy> {
+    match facts.get(Field::Occupancy) {
+        Value::Occupancy(occupancy) => Some(occupancy),
+        _ => None,
+    }
+}
+
+fn loop_spills(row: &Row) -> Option<Value<'_>> {
+    let code = row.code(Flow)?;
+    if row.spills().is_none() && code.local_ops > 0 {
+        return None;
+    }
+    some(code.sure(|code| code.loop_spills))
 }
 
 macro_rules! fields {
@@ -63,16 +135,16 @@ macro_rules! fields {
 fields! {
     Id: spec(&["id", "id"], Text, Header, OBJECTS,
         "The code object's place among the inputs: input, archive members, container, entry",
-        |row, _| some(&row.object.id)),
+        |row, _| some(&row.object.label)),
     Object: spec(&["object", "object"], Text, Header, KERNELS,
         "The id of the kernel's code object",
-        |row, _| some(&row.object.id)),
+        |row, _| some(&row.object.label)),
     File: spec(&["file", "file", "path"], Text, Header, BOTH,
         "The path, continued inside wheels and archives",
         |row, _| some(&row.object.file().label)),
     RelativePath: spec(&["relative_path", "relative path"], Text, Header, KERNELS,
         "The path below the folder or archive that was named, by which diff pairs files",
-        |row, _| some(Some(row.object.file().relative()).filter(|path| !path.is_empty()))),
+        |row, _| unless_empty(row.object.file().relative())),
     Package: spec(&["package", "package"], Text, Header, BOTH,
         "The wheel, conda, Debian or RPM package that the file belongs to",
         |row, _| some(&row.object.file().package.as_ref()?.name)),
@@ -111,7 +183,7 @@ fields! {
         |row, _| some(row.object.module()?.note_target.as_ref())),
     Consistency: spec(&["consistency", "consistency"], Choice(Consistency::VARIANTS), Object, OBJECTS,
         "Whether container, header and note agree on the target",
-        |row, _| some(row.object.consistency().name())),
+        |row, _| some(row.object.consistency())),
     CodeObjectVersion: spec(&["code_object_version", "version", "version"], Count, Object, OBJECTS,
         "AMD's code object version, 2 to 6",
         |row, _| some(row.object.module()?.code_object_version)),
@@ -158,15 +230,17 @@ fields! {
         "The kernels in the code object; null when they cannot be listed",
         |row, _| some(row.object.kernel_count())),
 
-    Name: spec(&["name", "name"], Text, Kernel, KERNELS,
+    Name: derived(&["name", "name"], Text, Kernel, KERNELS,
         "The symbol as stored; in a filter, the demangled name matches too",
-        |row, _| some(row.name()?.stored())),
-    Demangled: spec(&["demangled", "name"], Text, Kernel, KERNELS,
+        &[], |name, _| some(name?.stored())),
+    Demangled: derived(&["demangled", "name"], Text, Kernel, KERNELS,
         "The symbol's readable form",
-        |row, _| some(row.name()?.demangled())),
-    Template: spec(&["template", "template"], Text, Kernel, KERNELS,
+        &[], |name, _| some(name?.demangled()))
+        .costs(Cost::Demangling),
+    Template: derived(&["template", "template"], Text, Kernel, KERNELS,
         "The readable name without return type, template arguments and parameters",
-        |row, _| some(row.name()?.template())),
+        &[], |name, _| some(name?.template()))
+        .costs(Cost::Demangling),
     Registers: spec(&["registers", "regs", "regs", "vgpr", "vgprs"], Count, Kernel, KERNELS,
         "Registers per thread (AMD: VGPRs). The more a thread takes, the fewer waves fit",
         |row, _| some(row.kernel()?.registers)),
@@ -179,24 +253,30 @@ fields! {
     DeclaredRegisters: spec(&["declared_registers", "declared regs"], Text, Kernel, KERNELS,
         "PTX's virtual registers by type; ptxas decides how many real ones they take",
         |row, _| some(&*row.kernel()?.ptx()?.declared_registers)),
-    Spills: spec(&["spills", "spills"], Count, Kernel, ON_REQUEST,
+    Spills: derived(&["spills", "spills"], Count, Kernel, ON_REQUEST,
         "Values that did not fit into registers: AMD's spilled VGPRs, NVIDIA's spill instructions, Intel's bytes",
-        |row, _| some(row.spills())),
+        &[Field::VectorSpills, Field::SpillInstructions, Field::SpillBytes], spills)
+        .warns(),
     VectorSpills: spec(&["vector_spills", "vector spills"], Count, Kernel, KERNELS,
         "AMD VGPRs that are saved to slow scratch memory",
-        |row, _| some(row.kernel()?.amd()?.vector_spills)),
+        |row, _| some(row.kernel()?.amd()?.vector_spills))
+        .warns(),
     ScalarSpills: spec(&["scalar_spills", "scalar spills"], Count, Kernel, KERNELS,
         "AMD SGPRs that are saved to VGPR lanes, which is cheap",
-        |row, _| some(row.kernel()?.amd()?.scalar_spills)),
+        |row, _| some(row.kernel()?.amd()?.scalar_spills))
+        .warns(),
     SpillInstructions: spec(&["spill_instructions", "spill instructions"], Count, Kernel, KERNELS,
         "NVIDIA spill and refill instructions, which CUDA records from 12.8 on",
-        |row, _| some(row.kernel()?.cubin()?.spill_instructions)),
+        |row, _| some(row.kernel()?.cubin()?.spill_instructions))
+        .warns(),
     SpillBytes: spec(&["spill_bytes", "spill bytes"], Bytes, Kernel, KERNELS,
         "Intel: bytes that a hardware thread saves to slow memory",
-        |row, _| some(row.kernel()?.zebin()?.spill_bytes)),
+        |row, _| some(row.kernel()?.zebin()?.spill_bytes))
+        .warns(),
     SharedBytes: spec(&["shared_bytes", "shared", "shared", "lds", "smem"], Bytes, Kernel, KERNELS,
         "Static shared memory or LDS per block. The more a block takes, the fewer blocks fit",
-        |row, _| some(row.kernel()?.shared_bytes)),
+        |row, _| some(row.kernel()?.shared_bytes))
+        .costs(Cost::Bitcode),
     ReservedSharedBytes: spec(&["reserved_shared_bytes", "reserved shared"], Bytes, Kernel, KERNELS,
         "The part of shared_bytes that is the system's: 1,024 in linked cubins from sm_90 on",
         |row, _| some(row.kernel()?.cubin()?.reserved_shared)),
@@ -223,7 +303,8 @@ fields! {
         |row, _| some(row.kernel()?.wavefront_size)),
     MaxThreads: spec(&["max_threads", "threads", "threads"], Count, Kernel, KERNELS,
         "The launch bound or required block size. A larger block fails to launch",
-        |row, _| some(row.kernel()?.max_threads)),
+        |row, _| some(row.kernel()?.max_threads))
+        .costs(Cost::Bitcode),
     RequiredBlock: spec(&["required_block", "required block"], Text, Kernel, KERNELS,
         "The only block shape that it can be launched with",
         |row, _| some(extents(row.kernel()?.required_block?))),
@@ -253,26 +334,28 @@ fields! {
         |row, _| some(row.kernel()?.code_bytes)),
     CodeHash: spec(&["code_hash", "code hash", "hash"], Text, Kernel, KERNELS,
         "XXH3-64 of the machine code: equal code has equal hashes",
-        |row, _| some(format!("{:016x}", row.kernel()?.code_hash?))),
+        |row, _| some(format!("{:016x}", row.kernel()?.code_hash?)))
+        .costs(Cost::Hashing),
     TextHash: spec(&["text_hash", "text hash"], Text, Kernel, KERNELS,
         "A hash of a kernel's PTX, SPIR-V module or Metal bitcode, by which diff sees that it changed",
-        |row, _| some(format!("{:016x}", row.kernel()?.text_hash()?))),
+        |row, _| some(format!("{:016x}", row.kernel()?.text_hash()?)))
+        .costs(Cost::Hashing),
     ParamBytes: spec(&["param_bytes", "param bytes", "kernarg"], Bytes, Kernel, KERNELS,
         "The size of the parameter block, AMD's hidden arguments included",
         |row, _| some(row.kernel()?.param_bytes)),
     Params: spec(&["params", "params"], Count, Kernel, KERNELS,
         "The parameters in order; in a filter, how many are not hidden",
-        |row, _| some(row.parameters())),
+        |row, _| some(row.parameters()))
+        .costs(Cost::Bitcode),
     Occupancy: spec(&["occupancy", "occupancy", "waves"], Count, Kernel, KERNELS,
         "Resident waves per SIMD, warps per SM or Intel's threads per vector engine. More hide more latency",
-        |row, launch| some(row.occupancy(launch))),
-    OccupancyPercent: spec(&["occupancy_percent", "occupancy %"], Count, Kernel, ON_REQUEST,
+        |row, context| some(row.occupancy(context.launch))),
+    OccupancyPercent: derived(&["occupancy_percent", "occupancy %"], Count, Kernel, ON_REQUEST,
         "Occupancy as a share of the processor's maximum, to compare processors",
-        |row, launch| some(row.occupancy(launch)?.percent())),
-    LimitedBy: spec(&["limited_by", "limited by", "limit"], Choice(Limit::VARIANTS), Kernel, ON_REQUEST,
+        &[Field::Occupancy], |_, facts| some(occupancy(facts)?.percent())),
+    LimitedBy: derived(&["limited_by", "limited by", "limit"], Choice(Limit::VARIANTS), Kernel, ON_REQUEST,
         "What keeps occupancy from being higher",
-        |row, launch| some(row.occupancy(launch)?.limited_by.name())),
-
+        &[Field::Occupancy], |_, facts| some(occupancy(facts)?.limited_by.name())),
     Instructions: spec(&["instructions", "instructions"], Count, Code(Counts), ON_REQUEST,
         "Machine instructions, padding aside",
         |row, _| some(row.code(Counts)?.instructions)),
@@ -306,20 +389,24 @@ fields! {
         |row, _| some(row.code(Flow)?.sure(|code| code.loops))),
     LoopSpills: spec(&["loop_spills", "loop spills"], Count, Code(Flow), ON_REQUEST,
         "Spill and refill instructions inside a loop, where they cost the most",
-        |row, _| some(row.code(Flow).filter(|code| row.spills().is_some() || code.local_ops == 0)?.sure(|code| code.loop_spills))),
+        |row, _| loop_spills(row))
+        .warns(),
     PeakLive: spec(&["peak_live", "peak live"], Count, Code(Flow), ON_REQUEST,
         "AMD: the most vector and accumulator registers that are live at once",
         |row, _| some(row.code(Flow)?.peak_live)),
 
     Status: spec(&["status", "status"], Choice(Status::VARIANTS), Either, BOTH,
         "How much of it could be read",
-        |row, _| some(row.kernel().map_or_else(|| row.object.status(), |kernel| kernel.status()).name())),
+        |row, _| Some(row.status().into()))
+        .costs(Cost::Bitcode),
     Problems: spec(&["problems", "problems"], Text, Object, OBJECTS,
         "Why the code object's status is not complete",
-        |row, _| some(row.object.problems().collect::<Vec<_>>())),
+        |row, _| some(row.object.problems().collect::<Vec<_>>()))
+        .costs(Cost::Bitcode),
     Notes: spec(&["notes", "notes"], Text, Kernel, KERNELS,
         "Why a fact of the kernel is null",
-        |row, _| row.notes().map(Value::List)),
+        |row, _| row.notes().map(Value::List))
+        .costs(Cost::Bitcode),
     DynamicSharedBytes: spec(&["dynamic_shared_bytes", "dynamic"], Bytes, Kernel, KERNELS,
         "Dynamic shared memory per block, where Triton's JSON beside the code states it",
         |row, _| some(row.kernel().and(row.object.file().config())?.shared)),

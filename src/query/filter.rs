@@ -1,88 +1,16 @@
-//! Filters, and selecting rows with them.
+//! What a filter is, and whether it holds for one row.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 
-use super::field::{Level, Subject};
-use super::{Field, Value};
+use super::field::{Facts, Level, RowFacts};
+use super::{CodePattern, Context, Field, TargetPattern, Value};
+use crate::arch::Target;
 use crate::arch::gpu::Gpu;
-use crate::arch::occupancy::Launch;
-use crate::arch::{Features, Target};
-use crate::format::model::Kind;
-use crate::inventory::{self, CodeObject, Inventory, Role, Row};
+use crate::inventory::{CodeObject, Object, Row};
 use crate::name::pattern::NamePattern;
-use crate::name::{Name, syntax};
-
-/// A processor or glob, and the features that it requires.
-#[derive(Clone, Debug)]
-pub(crate) struct TargetPattern {
-    pub text: String,
-    glob: GlobMatcher,
-    features: Features,
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum PatternError {
-    #[error("in `{0}`, a feature is xnack+, xnack-, sramecc+ or sramecc-")]
-    Feature(String),
-    #[error("in `{0}`: {1}")]
-    Glob(String, globset::ErrorKind),
-    #[error("the target is too long")]
-    TooLong,
-}
-
-impl TargetPattern {
-    pub fn parse(text: &str) -> Result<Self, PatternError> {
-        let target = Target::parse(&text.trim().to_lowercase());
-        let is_feature = |part: &str| {
-            [
-                "xnack+",
-                "xnack-",
-                "sramecc+",
-                "sramecc-",
-                "sram-ecc+",
-                "sram-ecc-",
-            ]
-            .contains(&part)
-        };
-        if !text
-            .trim()
-            .to_lowercase()
-            .split(':')
-            .skip(1)
-            .all(is_feature)
-        {
-            return Err(PatternError::Feature(text.to_owned()));
-        }
-        let glob = GlobBuilder::new(target.processor_name())
-            .case_insensitive(true)
-            .build();
-        let glob =
-            glob.map_err(|error| PatternError::Glob(text.to_owned(), error.kind().clone()))?;
-        // `compile_matcher` panics on a pattern that is too large, and no processor has a long name.
-        if text.len() > 200 {
-            return Err(PatternError::TooLong);
-        }
-        Ok(Self {
-            text: target.to_string(),
-            glob: glob.compile_matcher(),
-            features: target.features,
-        })
-    }
-
-    pub fn matches(&self, target: &Target) -> bool {
-        let mut features = self
-            .features
-            .named()
-            .into_iter()
-            .zip(target.features.named());
-        self.glob.is_match(target.processor_name())
-            && features.all(|((_, wanted), (_, has))| wanted.is_none() || wanted == has)
-    }
-}
+use crate::name::syntax::Signature;
 
 #[derive(Clone, Debug)]
 pub(super) enum Test {
@@ -113,40 +41,8 @@ pub(crate) struct Filter {
     pub(super) terms: Vec<Term>,
 }
 
-/// What a test is tried on: a row, or a kernel of saved output.
-pub(crate) trait Facts {
-    fn target(&self) -> Option<&Target>;
-    fn name(&self) -> Option<&Name>;
-    fn get(&self, field: Field) -> Value<'_>;
-    fn is_loaded_by(&self, gpu: &Gpu) -> bool;
-}
-
-struct Case<'a> {
-    row: &'a Row,
-    launch: Launch,
-    /// For each GPU that the filter names, the objects of this file that it would load.
-    loaded: &'a [(&'a Gpu, foldhash::HashSet<*const CodeObject>)],
-}
-
-impl Facts for Case<'_> {
-    fn target(&self) -> Option<&Target> {
-        self.row.object.target()
-    }
-
-    fn name(&self) -> Option<&Name> {
-        self.row.name()
-    }
-
-    fn get(&self, field: Field) -> Value<'_> {
-        field.get(self.row, self.launch)
-    }
-
-    fn is_loaded_by(&self, gpu: &Gpu) -> bool {
-        self.loaded.iter().any(|(other, objects)| {
-            *other == gpu && objects.contains(&Arc::as_ptr(&self.row.object))
-        })
-    }
-}
+/// Whether a GPU loads the object that a test is tried on.
+pub(crate) type IsLoadedBy<'a> = &'a dyn Fn(&Gpu) -> bool;
 
 impl Test {
     fn field(&self) -> Option<Field> {
@@ -155,74 +51,82 @@ impl Test {
             | Self::Equals(field, _)
             | Self::Contains(field, _)
             | Self::Glob(field, _) => Some(*field),
+            Self::Name(_) | Self::Regex(_) => Some(Field::Demangled),
             Self::Uses(_) => Some(Field::Uses),
-            _ => None,
+            Self::Target(_) | Self::Gpu(_) => None,
         }
     }
 
     fn level(&self, object: &CodeObject) -> Level {
-        match self {
-            Self::Target(_) if object.header_target().is_some() => Level::Header,
-            Self::Target(_) | Self::Gpu(_) => Level::Object,
-            _ => self.field().map_or(Level::Kernel, |field| field.level),
+        match (self, self.field()) {
+            (_, Some(field)) => field.level,
+            (Self::Target(_), _) if object.header_target().is_some() => Level::Header,
+            _ => Level::Object,
         }
     }
 
-    fn holds(&self, facts: &impl Facts) -> bool {
-        let any_text = |field: Field, test: &dyn Fn(&str) -> bool| match facts.get(field) {
-            Value::Null => false,
-            Value::List(items) => items.iter().any(|item| test(&item.to_lowercase())),
-            value => test(&value.text().to_lowercase()),
-        };
-        match *self {
-            Self::Target(ref pattern) => {
-                facts.target().is_some_and(|target| pattern.matches(target))
+    fn holds(&self, facts: &impl Facts, is_loaded_by: IsLoadedBy) -> bool {
+        match self {
+            Self::Target(pattern) => facts.target().is_some_and(|target| pattern.matches(target)),
+            Self::Name(pattern) => facts.name().is_some_and(|name| pattern.matches(name)),
+            Self::Regex(regex) => any_form(facts, |form| regex.is_match(form)),
+            Self::Gpu(gpu) => is_loaded_by(gpu),
+            Self::Number(field, orders, wanted) => {
+                let number = facts.get(*field).number();
+                number.is_some_and(|number| orders.contains(&number.cmp(wanted)))
             }
-            Self::Name(ref pattern) => facts.name().is_some_and(|name| pattern.matches(name)),
-            Self::Regex(ref regex) => facts.name().is_some_and(|name| {
-                [name.signature().name, name.demangled(), name.stored()]
-                    .into_iter()
-                    .any(|form| regex.is_match(form))
-            }),
-            Self::Gpu(ref gpu) => facts.is_loaded_by(gpu),
-            Self::Number(field, orders, number) => facts
-                .get(field)
-                .number()
-                .is_some_and(|value| orders.contains(&value.cmp(&number))),
-            Self::Equals(field, ref wanted) if wanted == "null" => facts.get(field) == Value::Null,
-            Self::Equals(Field::Name | Field::Demangled, ref wanted) => {
-                facts.name().is_some_and(|name| {
-                    [name.stored(), name.demangled(), name.signature().name]
-                        .iter()
-                        .any(|form| form.eq_ignore_ascii_case(wanted))
+            Self::Equals(field, wanted) if wanted == "null" => facts.get(*field) == Value::Null,
+            Self::Equals(Field::Name | Field::Demangled, wanted) => {
+                any_form(facts, |form| form.eq_ignore_ascii_case(wanted))
+            }
+            Self::Equals(Field::Calls, wanted) if !wanted.contains('(') => {
+                any_text(facts.get(Field::Calls), |callee| {
+                    ends_with_parts(Signature::of(callee).name, wanted)
                 })
             }
-            // A path or a template also goes by its last parts.
-            Self::Equals(field, ref wanted) => any_text(field, &|text| {
-                let text = if field == Field::Calls && !wanted.contains('(') {
-                    syntax::Signature::of(text).name
-                } else {
-                    text
-                };
-                text.strip_suffix(wanted.as_str()).is_some_and(|before| {
-                    before.is_empty() || before.ends_with('/') || before.ends_with("::")
-                })
+            Self::Equals(field, wanted) => {
+                any_text(facts.get(*field), |text| ends_with_parts(text, wanted))
+            }
+            Self::Uses(pattern) => match facts.get(Field::Uses) {
+                Value::List(items) => items.iter().any(|item| pattern.is_match(item)),
+                _ => false,
+            },
+            Self::Contains(field, part) => {
+                any_text(facts.get(*field), |text| text.contains(part.as_str()))
+            }
+            Self::Glob(field, pattern) => any_text(facts.get(*field), |text| {
+                pattern.matches(&Target::parse(text))
             }),
-            Self::Uses(ref pattern) => {
-                matches!(facts.get(Field::Uses), Value::List(items) if items.iter().any(|item| pattern.is_match(item)))
-            }
-            Self::Contains(field, ref part) => {
-                any_text(field, &|text| text.contains(part.as_str()))
-            }
-            Self::Glob(field, ref pattern) => {
-                any_text(field, &|text| pattern.matches(&Target::parse(text)))
-            }
         }
     }
 }
 
+fn any_form(facts: &impl Facts, test: impl Fn(&str) -> bool) -> bool {
+    let Some(name) = facts.name() else {
+        return false;
+    };
+    test(name.signature().name) || test(name.demangled()) || test(name.stored())
+}
+
+/// The test is given lower case.
+fn any_text(value: Value, test: impl Fn(&str) -> bool) -> bool {
+    match value {
+        Value::Null => false,
+        Value::List(items) => items.iter().any(|item| test(&item.to_lowercase())),
+        value => test(&value.text().to_lowercase()),
+    }
+}
+
+/// A path or a template also goes by its last parts.
+fn ends_with_parts(text: &str, last_parts: &str) -> bool {
+    match text.strip_suffix(last_parts) {
+        Some(before) => before.is_empty() || before.ends_with('/') || before.ends_with("::"),
+        None => false,
+    }
+}
+
 impl Term {
-    fn level(&self, object: &CodeObject) -> Level {
+    pub fn level(&self, object: &CodeObject) -> Level {
         self.tests
             .iter()
             .map(|test| test.level(object))
@@ -230,66 +134,57 @@ impl Term {
             .unwrap_or(Level::Header)
     }
 
-    fn is_about_kernels(&self) -> bool {
-        self.tests.iter().any(|test| {
-            matches!(test, Test::Name(_) | Test::Regex(_))
-                || test
-                    .field()
-                    .is_some_and(|field| field.level >= Level::Kernel)
-        })
+    pub fn is_about_kernels(&self) -> bool {
+        self.tests
+            .iter()
+            .filter_map(Test::field)
+            .any(|field| field.level >= Level::Kernel)
     }
 
-    fn holds(&self, facts: &impl Facts) -> bool {
-        self.tests.iter().any(|test| test.holds(facts)) != self.negated
+    pub fn holds(&self, facts: &impl Facts, is_loaded_by: IsLoadedBy) -> bool {
+        self.tests
+            .iter()
+            .any(|test| test.holds(facts, is_loaded_by))
+            != self.negated
     }
 }
 
 impl Filter {
+    /// The filter that selects everything.
+    pub fn none() -> &'static Self {
+        static NONE: Filter = Filter { terms: Vec::new() };
+        &NONE
+    }
+
     /// Also requires one of these targets, if there are any.
-    pub fn and_targets(mut self, targets: &[TargetPattern]) -> Self {
-        self.require_any(targets.iter().cloned().map(Test::Target).collect());
-        self
+    pub fn and_targets(self, targets: &[TargetPattern]) -> Self {
+        self.and_any(targets.iter().cloned().map(Test::Target).collect(), false)
     }
 
     /// Also requires one of these parts in the name, if there are any.
-    pub fn and_names(mut self, parts: &[String]) -> Self {
-        self.require_any(
+    pub fn and_names(self, parts: &[String]) -> Self {
+        self.and_any(
             parts
                 .iter()
                 .map(|part| Test::Name(NamePattern::new(part)))
                 .collect(),
-        );
-        self
+            false,
+        )
     }
 
-    /// Also requires one of these targets or kinds.
-    pub fn and_targets_or_kinds(mut self, patterns: &[TargetPattern]) -> Self {
-        let test = |pattern: &TargetPattern| {
-            if pattern.text.parse::<Kind>().is_ok() {
-                Test::Equals(Field::Kind, pattern.text.clone())
-            } else {
-                Test::Target(pattern.clone())
-            }
-        };
-        self.require_any(patterns.iter().map(test).collect());
-        self
+    pub fn and_code(self, patterns: &[CodePattern]) -> Self {
+        self.and_any(patterns.iter().map(code_test).collect(), false)
     }
 
-    /// Turns each of its terms around.
-    pub fn negated(mut self) -> Self {
-        for term in self.terms.iter_mut() {
-            term.negated ^= true;
-        }
-        self
+    pub fn and_not_code(self, patterns: &[CodePattern]) -> Self {
+        self.and_any(patterns.iter().map(code_test).collect(), true)
     }
 
-    fn require_any(&mut self, tests: Vec<Test>) {
+    fn and_any(mut self, tests: Vec<Test>, negated: bool) -> Self {
         if !tests.is_empty() {
-            self.terms.push(Term {
-                negated: false,
-                tests,
-            });
+            self.terms.push(Term { negated, tests });
         }
+        self
     }
 
     fn tests(&self) -> impl Iterator<Item = &Test> {
@@ -320,189 +215,102 @@ impl Filter {
         self.terms.iter().any(Term::is_about_kernels)
     }
 
-    pub fn only_kernel_terms(&self) -> Self {
-        Self {
-            terms: self
-                .terms
-                .iter()
-                .filter(|term| term.is_about_kernels())
-                .cloned()
-                .collect(),
-        }
+    /// Whether it says where to look. What it leaves out is then not asked about, where otherwise it is not shipped.
+    pub fn names_places(&self) -> bool {
+        const PLACES: [Field; 9] = [
+            Field::Package,
+            Field::PackageVersion,
+            Field::File,
+            Field::RelativePath,
+            Field::Section,
+            Field::Container,
+            Field::Role,
+            Field::Id,
+            Field::Object,
+        ];
+        self.fields().any(|field| PLACES.contains(&field))
     }
 
     pub fn without_kernel_terms(&self) -> Self {
+        let terms = self.terms.iter().filter(|term| !term.is_about_kernels());
         Self {
-            terms: self
-                .terms
-                .iter()
-                .filter(|term| !term.is_about_kernels())
-                .cloned()
-                .collect(),
+            terms: terms.cloned().collect(),
         }
     }
 
-    pub fn holds_for(&self, facts: &impl Facts) -> bool {
-        self.terms.iter().all(|term| term.holds(facts))
-    }
-
-    /// Whether the terms about kernels hold for a row, whose object is known to be selected.
-    pub fn keeps_kernel(&self, row: &Row, launch: Launch) -> bool {
+    pub fn holds_for(&self, facts: &impl Facts, is_loaded_by: IsLoadedBy) -> bool {
         self.terms
             .iter()
-            .filter(|term| term.is_about_kernels())
-            .all(|term| {
-                term.holds(&Case {
-                    row,
-                    launch,
-                    loaded: &[],
-                })
-            })
+            .all(|term| term.holds(facts, is_loaded_by))
     }
 
     /// The targets that it asks for.
     pub fn targets(&self) -> impl Iterator<Item = &TargetPattern> {
-        self.positive_tests().filter_map(|test| {
-            if let Test::Target(pattern) = test {
-                Some(pattern)
-            } else {
-                None
-            }
+        self.positive_tests().filter_map(|test| match test {
+            Test::Target(pattern) => Some(pattern),
+            _ => None,
         })
+    }
+
+    /// Every GPU that it names, whether it asks for its code or against it.
+    pub fn gpus(&self) -> impl Iterator<Item = &Gpu> {
+        self.tests().filter_map(gpu_of)
     }
 
     /// A GPU that it asks for.
     pub fn gpu(&self) -> Option<&Gpu> {
-        self.positive_tests().find_map(|test| {
-            if let Test::Gpu(gpu) = test {
-                Some(gpu)
-            } else {
-                None
-            }
-        })
+        self.positive_tests().find_map(gpu_of)
     }
 
     /// How many terms each ask for a target.
     pub fn target_terms(&self) -> usize {
-        self.terms
-            .iter()
+        let positive = self.terms.iter().filter(|term| !term.negated);
+        positive
             .filter(|term| {
-                !term.negated
-                    && term
-                        .tests
-                        .iter()
-                        .all(|test| matches!(test, Test::Target(_)))
+                term.tests
+                    .iter()
+                    .all(|test| matches!(test, Test::Target(_)))
             })
             .count()
     }
 
     /// What to mark in a name that it selects.
     pub fn highlights(&self) -> Vec<Regex> {
-        let highlight = |test: &Test| match test {
-            Test::Name(pattern) => pattern.as_regex(),
-            Test::Regex(regex) => Some(regex.clone()),
-            _ => None,
-        };
-        self.positive_tests().filter_map(highlight).collect()
+        let mut patterns = Vec::new();
+        for test in self.positive_tests() {
+            match test {
+                Test::Name(pattern) => patterns.extend(pattern.as_regex()),
+                Test::Regex(regex) => patterns.push(regex.clone()),
+                _ => {}
+            }
+        }
+        patterns
     }
 
     /// False when the container's header alone rules the object out, so that it need not be unpacked.
-    pub fn may_select(&self, object: &Arc<CodeObject>) -> bool {
-        let case = Case {
+    pub fn may_select(&self, object: &Object) -> bool {
+        let facts = RowFacts {
             row: &Row::of_object(object),
-            launch: Launch::default(),
-            loaded: &[],
+            context: Context::plain(),
         };
-        self.terms
+        let mut of_headers = self
+            .terms
             .iter()
-            .all(|term| term.level(object) > Level::Header || term.holds(&case))
+            .filter(|term| term.level(object) == Level::Header);
+        of_headers.all(|term| term.holds(&facts, &|_| false))
     }
+}
 
-    /// The matching rows in file order. An object matches a term about kernels when one of its kernels does.
-    pub fn select(&self, inventory: &Inventory, subject: Subject, launch: Launch) -> Vec<Row> {
-        inventory
-            .files()
-            .flat_map(|file| self.select_in(file, subject, launch))
-            .collect()
+fn gpu_of(test: &Test) -> Option<&Gpu> {
+    match test {
+        Test::Gpu(gpu) => Some(gpu),
+        _ => None,
     }
+}
 
-    /// Like [`Self::select`] for kernels, but without a linked file's relocatable copies unless the filter asks for them.
-    pub fn select_distinct_in(&self, file: &[Arc<CodeObject>], launch: Launch) -> Vec<Row> {
-        let mut rows = self.select_in(file, Subject::Kernels, launch);
-        let asks = self.fields().any(|field| {
-            matches!(
-                field,
-                Field::Role
-                    | Field::Id
-                    | Field::Object
-                    | Field::Container
-                    | Field::Section
-                    | Field::Kind
-            )
-        }) || self.tests().any(|test| matches!(test, Test::Gpu(_)));
-        if !asks && inventory::is_linked(file) {
-            rows.retain(|row| row.object.role() != Role::Relocatable);
-        }
-        rows
-    }
-
-    /// The matching rows of one file.
-    pub fn select_in(
-        &self,
-        file: &[Arc<CodeObject>],
-        subject: Subject,
-        launch: Launch,
-    ) -> Vec<Row> {
-        let gpus = self.tests().filter_map(|test| {
-            if let Test::Gpu(gpu) = test {
-                Some(gpu)
-            } else {
-                None
-            }
-        });
-        let loaded: Vec<_> = gpus
-            .map(|gpu| {
-                (
-                    gpu,
-                    inventory::loaded_by(&gpu.target, file)
-                        .into_iter()
-                        .map(Arc::as_ptr)
-                        .collect(),
-                )
-            })
-            .collect();
-        let all_hold = |terms: &[&Term], row: &Row| {
-            terms.iter().all(|term| {
-                term.holds(&Case {
-                    row,
-                    launch,
-                    loaded: &loaded,
-                })
-            })
-        };
-        let first_kernel_level = if subject == Subject::Kernels {
-            Level::Either
-        } else {
-            Level::Kernel
-        };
-        let mut rows = Vec::new();
-        for object in file {
-            let (of_kernels, of_object): (Vec<_>, Vec<_>) = self
-                .terms
-                .iter()
-                .partition(|term| term.level(object) >= first_kernel_level);
-            let row = Row::of_object(object);
-            if !all_hold(&of_object, &row) {
-                continue;
-            }
-            let mut kernels = Row::kernels_of(object).filter(|row| all_hold(&of_kernels, row));
-            match subject {
-                Subject::Kernels => rows.extend(kernels),
-                Subject::Objects => {
-                    rows.extend((of_kernels.is_empty() || kernels.next().is_some()).then_some(row))
-                }
-            }
-        }
-        rows
+fn code_test(pattern: &CodePattern) -> Test {
+    match pattern {
+        CodePattern::Kind(kind) => Test::Equals(Field::Kind, kind.name().to_owned()),
+        CodePattern::Target(pattern) => Test::Target(pattern.clone()),
     }
 }

@@ -7,9 +7,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::field::Unit;
 use super::sort::Sort;
-use super::{Field, Value};
+use super::{Context, Field, Tone, Value};
 use crate::arch::natural_order;
-use crate::arch::occupancy::{Launch, Occupancy};
+use crate::arch::occupancy::Occupancy;
 use crate::inventory::Row;
 
 /// The facts that make two copies of a kernel differ for a reader.
@@ -58,7 +58,7 @@ pub(crate) fn by_template(rows: &[Row]) -> Vec<Vec<Row>> {
 }
 
 /// The copies of one kernel with equal ones merged, in the natural order of their targets.
-pub(crate) fn variants(copies: &[Row], launch: Launch) -> Vec<Vec<Row>> {
+pub(crate) fn variants(copies: &[Row], context: &Context) -> Vec<Vec<Row>> {
     let mut sorted: Vec<_> = copies.iter().collect();
 
     sorted.sort_by(|a, b| {
@@ -67,38 +67,39 @@ pub(crate) fn variants(copies: &[Row], launch: Launch) -> Vec<Vec<Row>> {
             .cmp(&b.object.kind)
             .then_with(|| natural_order(a.object.target_name(), b.object.target_name()))
     });
-    let facts = |row: &Row| {
-        (
-            TELLING.map(|field| field.get(row, launch).number()),
-            row.occupancy(launch)
-                .map(|found| (found.max_waves, found.limited_by)),
-        )
-    };
     owned(group_by(sorted, |row| {
-        (row.object.kind, row.object.file().config(), facts(row))
+        let numbers = TELLING.map(|field| field.get(row, context).number());
+        let limit = row
+            .occupancy(context.launch)
+            .map(|found| (found.max_waves, found.limited_by));
+        (row.object.kind, row.object.file().config(), numbers, limit)
     }))
 }
 
 /// Whether one name stands for different kernels on the same target.
 pub(crate) fn has_namesakes(copies: &[Row]) -> bool {
+    if copies.len() < 2 {
+        return false;
+    }
     let mut seen = HashMap::default();
-    copies.len() > 1
-        && copies.iter().any(|row| {
-            let facts = row.kernel().map(|kernel| {
-                (
-                    kernel.registers,
-                    kernel.shared_bytes,
-                    kernel.stack_bytes,
-                    kernel.max_threads,
-                    kernel.param_bytes,
-                    row.object.file().config(),
-                )
-            });
-            *seen
-                .entry((row.object.target(), row.object.kind))
-                .or_insert(facts)
-                != facts
-        })
+    for row in copies {
+        let Some(kernel) = row.kernel() else { continue };
+        let numbers = [
+            kernel.registers,
+            kernel.shared_bytes,
+            kernel.stack_bytes,
+            kernel.max_threads,
+            kernel.param_bytes,
+        ];
+        let facts = (numbers, row.object.file().config());
+        let first = seen
+            .entry((row.object.target(), row.object.kind))
+            .or_insert(facts);
+        if *first != facts {
+            return true;
+        }
+    }
+    false
 }
 
 pub(crate) fn distinct_names<'a>(rows: impl IntoIterator<Item = &'a Row>) -> usize {
@@ -112,67 +113,78 @@ pub(crate) fn distinct_names<'a>(rows: impl IntoIterator<Item = &'a Row>) -> usi
 pub(crate) fn summary<'a>(
     field: Field,
     rows: impl IntoIterator<Item = &'a Row>,
-    launch: Launch,
+    context: &Context,
 ) -> Value<'a> {
-    let mut range = None::<(u64, u64)>;
-    let mut worst = None::<Occupancy>;
-    let mut texts = HashSet::<Cow<str>>::default();
+    let mut range: Option<(u64, u64)> = None;
+    let mut worst: Option<Occupancy> = None;
+    let mut texts: HashSet<Cow<str>> = HashSet::default();
     for row in rows {
-        match field.get(row, launch) {
+        match field.get(row, context) {
             Value::Occupancy(found) => {
-                worst = worst
-                    .into_iter()
-                    .chain([found])
-                    .min_by_key(|found| found.percent())
+                if worst.is_none_or(|worst| found.percent() < worst.percent()) {
+                    worst = Some(found);
+                }
             }
-            Value::Text(text) => drop(texts.insert(text)),
+            Value::Text(text) | Value::Judgement(text, _) => {
+                texts.insert(text);
+            }
             Value::List(items) => texts.extend(items),
-            flag @ Value::Flag(_) => drop(texts.insert(flag.text().into_owned().into())),
+            flag @ Value::Flag(_) => {
+                texts.insert(flag.text().into_owned().into());
+            }
             value => {
-                let widened = value.number().map(|number| {
-                    range.map_or((number, number), |(least, most)| {
-                        (least.min(number), most.max(number))
-                    })
-                });
-                range = widened.or(range);
+                if let Some(number) = value.number() {
+                    let (least, most) = range.unwrap_or((number, number));
+                    range = Some((least.min(number), most.max(number)));
+                }
             }
         }
+    }
+    if let Some(worst) = worst {
+        return Value::Occupancy(worst);
+    }
+    if let Some((least, most)) = range {
+        return Value::Range(least, most);
+    }
+    if texts.is_empty() {
+        return Value::Null;
     }
     let mut texts: Vec<_> = texts.into_iter().collect();
-    texts.sort_by(|a, b| {
-        if field.unit == Unit::Target {
-            natural_order(a, b)
-        } else {
-            a.cmp(b)
-        }
-    });
-    match (worst, range) {
-        (Some(worst), _) => Value::Occupancy(worst),
-        (_, Some((least, most))) => Value::Range(least, most),
-        _ if texts.is_empty() => Value::Null,
-        _ => Value::List(texts),
+    if field.unit == Unit::Target {
+        texts.sort_by(|a, b| natural_order(a, b));
+    } else {
+        texts.sort();
     }
+    Value::List(texts)
+}
+
+/// The worst tone of a field that judges, such as `status`.
+pub(crate) fn worst_tone(field: Field, rows: &[Row], context: &Context) -> Tone {
+    let tones = rows
+        .iter()
+        .map(|row| field.get(row, context).tone(Tone::Plain));
+    tones.max().unwrap_or_default()
 }
 
 /// What several rows are sorted by: the worst of them.
 pub(crate) fn sort_key<'a>(
     field: Field,
     rows: impl IntoIterator<Item = &'a Row>,
-    launch: Launch,
+    context: &Context,
 ) -> Value<'a> {
     let mut rows = rows.into_iter();
     if !field.unit.is_numeric() {
         return rows
             .next()
-            .map_or(Value::Null, |row| field.get(row, launch));
+            .map_or(Value::Null, |row| field.get(row, context));
     }
-    match summary(field, rows, launch) {
+    match summary(field, rows, context) {
         Value::Occupancy(worst) => worst.percent().into(),
         Value::Range(least, _) if field.less_is_worse() => least.into(),
         value => value,
     }
 }
 
-pub(crate) fn sort(groups: &mut Vec<Vec<Row>>, sort: Sort, launch: Launch) {
-    sort.apply(groups, |group| sort_key(sort.field, group, launch));
+pub(crate) fn sort(groups: &mut Vec<Vec<Row>>, sort: Sort, context: &Context) {
+    sort.apply(groups, |group| sort_key(sort.field, group, context));
 }

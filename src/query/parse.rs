@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexBuilder};
 
 use super::field::{Unit, UnknownField};
-use super::filter::{PatternError, TargetPattern, Term, Test};
-use super::{Field, Filter};
+use super::filter::{Term, Test};
+use super::pattern::PatternError;
+use super::{Field, Filter, TargetPattern};
 use crate::arch::gpu::{Gpu, GpuError};
 use crate::name::pattern::NamePattern;
 use crate::text;

@@ -3,9 +3,8 @@
 use std::cmp::Ordering;
 
 use super::field::Unit;
-use super::{Field, Value};
+use super::{Context, Field, Value};
 use crate::arch::natural_order;
-use crate::arch::occupancy::Launch;
 use crate::inventory::Row;
 
 /// Numbers largest first, text from A to Z, unless reversed. Null is always last, and ties keep their order.
@@ -53,8 +52,8 @@ impl Sort {
         items.extend(order.into_iter().filter_map(|index| unsorted[index].take()));
     }
 
-    pub fn rows(self, rows: &mut Vec<Row>, launch: Launch) {
-        self.apply(rows, |row| self.field.get(row, launch));
+    pub fn rows(self, rows: &mut Vec<Row>, context: &Context) {
+        self.apply(rows, |row| self.field.get(row, context));
     }
 }
 

@@ -5,7 +5,32 @@ use std::borrow::Cow;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::arch::occupancy::Occupancy;
-use crate::inventory::Parameter;
+use crate::format::model::Status;
+use crate::inventory::{Consistency, Parameter};
+
+/// How good or bad something is. Each front has its own colours for these.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Tone {
+    #[default]
+    Plain,
+    /// Zero or unknown.
+    Faint,
+    Good,
+    /// It works, at a price.
+    Notice,
+    Warning,
+    Error,
+}
+
+impl From<Status> for Tone {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Complete => Self::Plain,
+            Status::Partial | Status::Unsupported => Self::Warning,
+            Status::Malformed => Self::Error,
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Value<'a> {
@@ -14,6 +39,8 @@ pub(crate) enum Value<'a> {
     Number(u64),
     Flag(bool),
     Text(Cow<'a, str>),
+    /// Our own word for how something fares.
+    Judgement(Cow<'static, str>, Tone),
     List(Vec<Cow<'a, str>>),
     Occupancy(Occupancy),
     Parameters(Vec<Parameter<'a>>),
@@ -34,17 +61,26 @@ impl Value<'_> {
                     .filter(|parameter| !parameter.hidden)
                     .count() as u64,
             ),
-            Self::Null | Self::Text(_) | Self::List(_) => None,
+            Self::Null | Self::Text(_) | Self::Judgement(..) | Self::List(_) => None,
+        }
+    }
+
+    /// `above_zero` is the tone of its column's numbers.
+    pub fn tone(&self, above_zero: Tone) -> Tone {
+        match self {
+            Self::Null | Self::Number(0) | Self::Range(_, 0) => Tone::Faint,
+            Self::Number(_) | Self::Range(..) => above_zero,
+            Self::Judgement(_, tone) => *tone,
+            _ => Tone::Plain,
         }
     }
 
     /// Exact and on one line; empty for null.
     pub fn text(&self) -> Cow<'_, str> {
-        let known =
-            |number: Option<u32>| number.map_or("?".to_owned(), |number| number.to_string());
         match self {
             Self::Null => "".into(),
             Self::Text(text) => text.as_ref().into(),
+            Self::Judgement(word, _) => word.as_ref().into(),
             Self::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
             Self::List(items) => items
                 .join(if items.iter().any(|item| item.contains(' ')) {
@@ -72,6 +108,7 @@ impl Value<'_> {
             Self::Null => Value::Null,
             Self::Number(number) => Value::Number(number),
             Self::Flag(flag) => Value::Flag(flag),
+            Self::Judgement(word, tone) => Value::Judgement(word, tone),
             Self::Range(least, most) => Value::Range(least, most),
             Self::Occupancy(occupancy) => Value::Occupancy(occupancy),
             Self::List(items) => Value::List(
@@ -92,6 +129,7 @@ impl Serialize for Value<'_> {
             Self::Number(number) => number.serialize(serializer),
             Self::Flag(flag) => flag.serialize(serializer),
             Self::Text(text) => text.serialize(serializer),
+            Self::Judgement(word, _) => word.serialize(serializer),
             Self::List(items) => items.serialize(serializer),
             Self::Parameters(parameters) => parameters.serialize(serializer),
             Self::Range(least, most) => serializer.collect_map([("min", least), ("max", most)]),
@@ -127,11 +165,31 @@ value_from! {
     String => |text| Self::Text(Cow::Owned(text)),
     Vec<&'a str> => |items: Vec<&'a str>| Self::List(items.into_iter().map(Cow::Borrowed).collect()),
     Occupancy => Self::Occupancy,
+    Status => |status: Status| Self::Judgement(status.name().into(), status.into()),
     Vec<Parameter<'a>> => Self::Parameters,
 }
 
 impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl From<Consistency> for Value<'_> {
+    fn from(consistency: Consistency) -> Self {
+        let tone = if consistency == Consistency::Conflict {
+            Tone::Error
+        } else {
+            Tone::Plain
+        };
+        Self::Judgement(consistency.name().into(), tone)
+    }
+}
+
+/// A number, or a question mark.
+pub(crate) fn known(number: Option<u32>) -> String {
+    match number {
+        Some(number) => number.to_string(),
+        None => "?".to_owned(),
     }
 }

@@ -1,14 +1,14 @@
 //! Listings of objects, kernels and folded kernels, and the columns that each has by default.
 
+use Worth::{Always, IfItVaries, IfNamesRepeat, IfUsed};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Column, Format, Listing};
-use crate::arch::occupancy::Launch;
 use crate::inventory::Row;
 use crate::name::{Name, short};
 use crate::query::field::{Subject, Unit};
-use crate::query::{Field, Value, group};
+use crate::query::{Context, Field, Value, group};
 
 /// When a default column is worth its room.
 #[derive(Clone, Copy)]
@@ -20,8 +20,6 @@ enum Worth {
     /// When nothing else tells two rows apart.
     IfNamesRepeat,
 }
-
-use Worth::{Always, IfItVaries, IfNamesRepeat, IfUsed};
 
 const OBJECT_COLUMNS: &[(Field, Worth)] = &[
     (Field::Id, Always),
@@ -59,9 +57,24 @@ const KERNEL_COLUMNS: &[(Field, Worth)] = &[
     (Field::Demangled, Always),
 ];
 
-pub(crate) fn is_used(field: Field, rows: &[Row], launch: Launch) -> bool {
+/// The fields that [`defaults`] chooses among.
+pub(crate) fn candidates(subject: Subject, format: Format) -> Vec<Field> {
+    if format.is_for_programs() {
+        return Field::listed(subject).collect();
+    }
+    usual(subject).iter().map(|&(field, _)| field).collect()
+}
+
+fn usual(subject: Subject) -> &'static [(Field, Worth)] {
+    match subject {
+        Subject::Objects => OBJECT_COLUMNS,
+        Subject::Kernels => KERNEL_COLUMNS,
+    }
+}
+
+pub(crate) fn is_used(field: Field, rows: &[Row], context: &Context) -> bool {
     rows.iter()
-        .any(|row| !matches!(field.get(row, launch), Value::Null | Value::Number(0)))
+        .any(|row| !matches!(field.get(row, context), Value::Null | Value::Number(0)))
 }
 
 /// Every field for programs; for people, those that say something about these rows.
@@ -69,22 +82,17 @@ pub(crate) fn defaults(
     subject: Subject,
     format: Format,
     rows: &[Row],
-    launch: Launch,
+    context: &Context,
 ) -> Vec<Field> {
     if format.is_for_programs() {
         return Field::listed(subject).collect();
     }
-    let columns = if subject == Subject::Objects {
-        OBJECT_COLUMNS
-    } else {
-        KERNEL_COLUMNS
-    };
-    let worthwhile = columns
+    let worthwhile = usual(subject)
         .par_iter()
         .copied()
         .filter(|&(field, worth)| match worth {
             Always => true,
-            IfUsed => is_used(field, rows, launch),
+            IfUsed => is_used(field, rows, context),
             IfNamesRepeat => {
                 let mut seen = HashSet::default();
                 !rows.iter().all(|row @ Row { object, .. }| {
@@ -93,12 +101,12 @@ pub(crate) fn defaults(
                         object.target(),
                         object.kind,
                         object.role(),
-                        &object.file().order,
+                        object.file().id,
                     ))
                 })
             }
             IfItVaries => {
-                let mut values = rows.iter().map(|row| field.get(row, launch));
+                let mut values = rows.iter().map(|row| field.get(row, context));
                 values
                     .next()
                     .is_some_and(|first| values.any(|value| value != first))
@@ -122,7 +130,7 @@ pub(crate) fn of_rows<'a>(
     subject: Subject,
     rows: &'a [Row],
     fields: Vec<Field>,
-    launch: Launch,
+    context: &'a Context,
     shorten: bool,
 ) -> Listing<'a> {
     let labels = labels(rows.iter().take(if shorten { rows.len() } else { 0 }));
@@ -140,7 +148,7 @@ pub(crate) fn of_rows<'a>(
                 .and_then(|name| labels.get(name))
                 .cloned()
                 .into(),
-            field => field.get(&rows[row], launch),
+            field => field.get(&rows[row], context),
         }),
     }
 }
@@ -172,63 +180,61 @@ pub(crate) fn of_groups<'a>(
     groups: &'a [Vec<Row>],
     grouping: Grouping,
     fields: Vec<Field>,
-    launch: Launch,
+    context: &'a Context,
     shorten: bool,
 ) -> Listing<'a> {
-    let firsts = || groups.iter().filter_map(|group| group.first());
-    let labels: Vec<String> = match (shorten, grouping) {
-        (false, _) => Vec::new(),
-        (true, Grouping::Kernel) => {
-            short::labels(&firsts().filter_map(Row::name).collect::<Vec<_>>())
-        }
-        (true, Grouping::Template) => short::templates(
-            &firsts()
-                .filter_map(Row::name)
-                .map(Name::template)
-                .collect::<Vec<_>>(),
-        )
-        .into_iter()
-        .map(str::to_owned)
-        .collect(),
-    };
-    let counts: &[&str] = if grouping == Grouping::Template {
-        &["kernels", "copies"]
+    let labels = if shorten {
+        group_labels(groups, grouping)
     } else {
-        &["copies"]
+        Vec::new()
     };
-    let columns = counts
-        .iter()
-        .map(|key| Column::new(key, Unit::Count))
-        .chain(fields.iter().map(|&field| field.into()))
-        .collect();
-    let cell = move |row: usize, column: usize| {
-        let rows = &groups[row];
-        let Some(field) = column
-            .checked_sub(counts.len())
-            .map(|column| fields[column])
-        else {
-            return if counts[column] == "copies" {
-                rows.len().into()
-            } else {
-                group::distinct_names(rows).into()
-            };
-        };
-        match (field, grouping) {
-            (Field::Demangled, Grouping::Kernel) | (Field::Template, Grouping::Template)
-                if shorten =>
-            {
-                labels.get(row).cloned().into()
-            }
-            (Field::Name | Field::Demangled, Grouping::Kernel) | (Field::Template, _) => {
-                field.get(&rows[0], launch)
-            }
-            _ => group::summary(field, rows, launch),
-        }
-    };
+    let mut columns = vec![Column::new("copies", Unit::Count)];
+    if grouping == Grouping::Template {
+        columns.insert(0, Column::new("kernels", Unit::Count));
+    }
+    let counts = columns.len();
+    columns.extend(fields.iter().copied().map(Column::from));
     Listing {
         key: "kernels",
         columns,
         len: groups.len(),
-        cell: Box::new(cell),
+        cell: Box::new(move |row, column| {
+            let rows = &groups[row];
+            if column + 1 == counts {
+                return rows.len().into();
+            }
+            if column < counts {
+                return group::distinct_names(rows).into();
+            }
+            let field = fields[column - counts];
+            match (field, grouping) {
+                (Field::Demangled, Grouping::Kernel) | (Field::Template, Grouping::Template)
+                    if shorten =>
+                {
+                    labels.get(row).cloned().into()
+                }
+                (Field::Name | Field::Demangled, Grouping::Kernel) | (Field::Template, _) => {
+                    field.get(&rows[0], context)
+                }
+                _ => group::summary(field, rows, context),
+            }
+        }),
+    }
+}
+
+fn group_labels(groups: &[Vec<Row>], grouping: Grouping) -> Vec<String> {
+    let names: Vec<&Name> = groups
+        .iter()
+        .filter_map(|group| group.first()?.name())
+        .collect();
+    match grouping {
+        Grouping::Kernel => short::labels(&names),
+        Grouping::Template => {
+            let templates: Vec<&str> = names.into_iter().map(Name::template).collect();
+            short::templates(&templates)
+                .into_iter()
+                .map(str::to_owned)
+                .collect()
+        }
     }
 }

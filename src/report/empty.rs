@@ -2,132 +2,154 @@
 
 use crate::arch;
 use crate::arch::gpu::Gpu;
-use crate::arch::occupancy::Launch;
 use crate::format::model::Status;
-use crate::inventory::{Inventory, Row};
-use crate::query::field::Subject;
-use crate::query::{Field, Filter, Value};
+use crate::inventory::{Container, Inventory, Row};
+use crate::machine::Device;
+use crate::query::field::{Level, Subject};
+use crate::query::{Context, Field, Filter, Query, TargetPattern, Value};
 use crate::text;
 
 /// As in "no kernel matches gfx1031; this file has gfx1030, gfx1100".
 pub(crate) fn reason(inventory: &Inventory, filter: &Filter, subject: Subject) -> String {
-    let noun = if subject == Subject::Kernels {
-        "kernel"
-    } else {
-        "code object"
+    let noun = match subject {
+        Subject::Kernels => "kernel",
+        Subject::Objects => "code object",
     };
-    let first_problem = |status| {
-        inventory
-            .objects
-            .iter()
-            .find(|object| object.status() == status)?
-            .problems()
-            .next()
-    };
+    if !inventory.has_objects() {
+        return if inventory.containers().any(Container::is_emptied) {
+            "no GPU code was found: every fatbin is empty, as after nvprune".to_owned()
+        } else {
+            "no GPU code was found".to_owned()
+        };
+    }
     let processors = inventory.processors();
-    let whole = if inventory.files().count() > 1 {
+    let present = present(inventory, &processors);
+    let shipped = Query::of(filter).shipped(inventory);
+    if !processors.is_empty() {
+        if let Some(pattern) = filter
+            .targets()
+            .find(|pattern| is_absent(inventory, pattern))
+        {
+            let wanted = &pattern.text;
+            return format!(
+                "no {noun} matches {wanted}{}{present}",
+                hint(wanted, &processors)
+            );
+        }
+        if shipped.is_empty()
+            && let Some(gpu) = filter.gpu()
+        {
+            return format!(
+                "nothing that is selected loads on {}{}{present}",
+                gpu.label(),
+                other_cpu(inventory, gpu)
+            );
+        }
+    }
+    let may_have_kernels = inventory
+        .objects()
+        .any(|object| !object.is_read() || !object.kernels().is_empty());
+    let needs_kernels = subject == Subject::Kernels || filter.is_about_kernels();
+    if may_have_kernels && needs_kernels && !shipped.is_empty() {
+        let kernels: Vec<Row> = shipped.iter().copied().flat_map(Row::kernels_of).collect();
+        let Some(first) = kernels.first() else {
+            return match shipped.iter().find_map(|object| object.problems().next()) {
+                Some(problem) => format!("no kernel of the selected code can be listed: {problem}"),
+                None => format!("the selected code has no kernels{present}"),
+            };
+        };
+        if let Some(field) = unstated_field(filter, &kernels) {
+            return format!(
+                "no {noun} matches: this {} code states no `{}`",
+                first.object.kind.name(),
+                field.name
+            );
+        }
+    }
+    let problem = first_problem(inventory, Status::Unsupported)
+        .or(first_problem(inventory, Status::Malformed));
+    if let Some(problem) = problem
+        && !inventory.objects().any(|object| object.is_code())
+    {
+        return format!("nothing can be listed: {problem}");
+    }
+    if !may_have_kernels && subject == Subject::Kernels {
+        return match problem {
+            Some(problem) => format!("no kernel can be listed: {problem}{present}"),
+            None => format!("the GPU code has no kernels{present}"),
+        };
+    }
+    if filter.target_terms() > 1 {
+        return format!(
+            "no {noun} is for several targets at once: put commas between them{present}"
+        );
+    }
+    format!("no {noun} matches the filter{present}")
+}
+
+/// "; this file has gfx1030, gfx1100".
+fn present(inventory: &Inventory, processors: &[&str]) -> String {
+    if processors.is_empty() {
+        return String::new();
+    }
+    let whole = if inventory.has_several_files() {
         "these files have"
     } else {
         "this file has"
     };
-    let present = if processors.is_empty() {
-        String::new()
-    } else {
-        format!("; {whole} {}", text::some_of(&processors, 40))
-    };
+    format!("; {whole} {}", text::some_of(processors, 40))
+}
 
-    let absent = filter.targets().find(|pattern| {
-        !inventory
-            .objects
-            .iter()
-            .filter_map(|object| object.target())
-            .any(|target| pattern.matches(target))
-    });
-    if let Some(pattern) = absent.filter(|_| !processors.is_empty()) {
-        let wanted = pattern.text.as_str();
-        let is_known = wanted.contains(['*', '?', '[', ':'])
-            || arch::known_processors()
-                .any(|known| known == wanted.trim_end_matches(['a', 'f']) || known == wanted);
-        let product = Gpu::parse(wanted)
-            .ok()
-            .filter(|gpu| gpu.target.as_str() != wanted && !is_known);
-        let hint = match text::closest(wanted, &processors) {
-            _ if product.is_some() => {
-                format!(" (for a GPU, filter by gpu={})", wanted.replace(' ', ""))
-            }
-            _ if processors
-                .iter()
-                .any(|processor| processor.starts_with(wanted)) =>
-            {
-                format!(" (a processor matches exactly: try {wanted}*)")
-            }
-            Some(near) if !is_known => format!(" (did you mean {near}?)"),
-            _ => String::new(),
-        };
-        return format!("no {noun} matches {wanted}{hint}{present}");
+fn is_absent(inventory: &Inventory, pattern: &TargetPattern) -> bool {
+    let mut targets = inventory.objects().filter_map(|object| object.target());
+    !targets.any(|target| pattern.matches(target))
+}
+
+/// What may have been meant by a target that matches nothing.
+fn hint(wanted: &str, processors: &[&str]) -> String {
+    let without_suffix = wanted.trim_end_matches(['a', 'f']);
+    let is_known = wanted.contains(['*', '?', '[', ':'])
+        || arch::known_processors().any(|known| known == without_suffix || known == wanted);
+    if !is_known && Gpu::parse(wanted).is_ok_and(|gpu| gpu.target.as_str() != wanted) {
+        return format!(" (for a GPU, filter by gpu={})", wanted.replace(' ', ""));
     }
-    let has_kernels = inventory.objects.iter().any(|object| {
-        object
-            .module()
-            .is_none_or(|module| !module.kernels.is_empty())
-    });
-    let asked =
-        filter
-            .without_kernel_terms()
-            .select(inventory, Subject::Objects, Launch::default());
-    if let Some(gpu) = filter
-        .gpu()
-        .filter(|_| asked.is_empty() && !processors.is_empty())
+    if processors
+        .iter()
+        .any(|processor| processor.starts_with(wanted))
     {
-        return format!("nothing that is selected loads on {}{present}", gpu.label());
+        return format!(" (a processor matches exactly: try {wanted}*)");
     }
-    let needs_kernels = subject == Subject::Kernels || filter.is_about_kernels();
-    if has_kernels && needs_kernels && !asked.is_empty() {
-        let kernels: Vec<_> = asked
+    if !is_known && let Some(near) = text::closest(wanted, processors) {
+        return format!(" (did you mean {near}?)");
+    }
+    String::new()
+}
+
+fn other_cpu(inventory: &Inventory, gpu: &Gpu) -> String {
+    let device = Device::of(gpu);
+    let foreign = inventory
+        .files_with_code()
+        .find_map(|file| device.foreign_cpu(file.cpu()));
+    match (foreign, device.host) {
+        (Some(own), Some(host)) => format!(", whose CPU is {}, not {}", host.name(), own.name()),
+        _ => String::new(),
+    }
+}
+
+/// A kernel's field that the filter tests, and that none of these has.
+fn unstated_field(filter: &Filter, kernels: &[Row]) -> Option<Field> {
+    let mut tested = filter.fields().filter(|field| field.level >= Level::Kernel);
+    tested.find(|field| {
+        kernels
             .iter()
-            .flat_map(|row| Row::kernels_of(&row.object))
-            .collect();
-        let is_unknown = |field: &Field| {
-            kernels
-                .iter()
-                .all(|row| field.get(row, Launch::default()) == Value::Null)
-        };
-        match (
-            kernels.first(),
-            asked.iter().find_map(|row| row.object.problems().next()),
-        ) {
-            (None, Some(problem)) => {
-                return format!("no kernel of the selected code can be listed: {problem}");
-            }
-            (None, None) => return format!("the selected code has no kernels{present}"),
-            (Some(row), _) => {
-                if let Some(field) = filter.only_kernel_terms().fields().find(is_unknown) {
-                    return format!(
-                        "no {noun} matches: this {} code states no `{}`",
-                        row.object.kind.name(),
-                        field.name
-                    );
-                }
-            }
-        }
-    }
-    match first_problem(Status::Unsupported).or(first_problem(Status::Malformed)) {
-        _ if inventory.objects.is_empty() && !inventory.emptied.is_empty() => {
-            "no GPU code was found: every fatbin is empty, as after nvprune".to_owned()
-        }
-        _ if inventory.objects.is_empty() => "no GPU code was found".to_owned(),
-        Some(problem) if !inventory.objects.iter().any(|object| object.is_code()) => {
-            format!("nothing can be listed: {problem}")
-        }
-        Some(problem) if !has_kernels && subject == Subject::Kernels => {
-            format!("no kernel can be listed: {problem}{present}")
-        }
-        _ if !has_kernels && subject == Subject::Kernels => {
-            format!("the GPU code has no kernels{present}")
-        }
-        _ if filter.target_terms() > 1 => {
-            format!("no {noun} is for several targets at once: put commas between them{present}")
-        }
-        _ => format!("no {noun} matches the filter{present}"),
-    }
+            .all(|row| field.get(row, Context::plain()) == Value::Null)
+    })
+}
+
+fn first_problem(inventory: &Inventory, status: Status) -> Option<&str> {
+    inventory
+        .objects()
+        .find(|object| object.status() == status)?
+        .problems()
+        .next()
 }

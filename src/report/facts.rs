@@ -4,16 +4,18 @@ use std::fmt::Write;
 
 use super::{Column, Format, Listing};
 use crate::arch::gpu;
-use crate::arch::occupancy::{Launch, Limit};
+use crate::arch::occupancy::Limit;
+use crate::format::model::Status;
 use crate::inventory::{Parameter, Row};
 use crate::query::field::{Level, Subject, Unit};
-use crate::query::{Field, Value};
+use crate::query::{Context, Field, Tone, Value};
 use crate::text;
 
 pub(crate) struct Fact {
     pub field: Field,
     /// Harmless on a terminal.
     pub text: String,
+    pub tone: Tone,
 }
 
 impl Fact {
@@ -23,7 +25,7 @@ impl Fact {
 }
 
 /// The facts of a kernel that are known and not shown elsewhere, as its names and parameters are.
-pub(crate) fn of_kernel(row: &Row, launch: Launch) -> Vec<Fact> {
+pub(crate) fn of_kernel(row: &Row, context: &Context) -> Vec<Fact> {
     const ELSEWHERE: [Field; 6] = [
         Field::Name,
         Field::Demangled,
@@ -34,9 +36,9 @@ pub(crate) fn of_kernel(row: &Row, launch: Launch) -> Vec<Fact> {
     ];
     let fields = Field::listed(Subject::Kernels)
         .filter(|field| field.level >= Level::Either && !ELSEWHERE.contains(field));
+    let fields = fields.filter(|&field| field != Field::Status || row.status() != Status::Complete);
     fields
-        .filter_map(|field| fact(field, row, launch))
-        .filter(|fact| fact.text != "complete")
+        .filter_map(|field| fact(field, row, context))
         .collect()
 }
 
@@ -70,6 +72,7 @@ pub(crate) fn of_code(row: &Row) -> Option<Fact> {
     let line = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
     Some(Fact {
         field: Field::Instructions,
+        tone: Tone::Plain,
         text: text::printable(&line).into_owned(),
     })
 }
@@ -78,18 +81,24 @@ pub(crate) fn of_object(row: &Row) -> Vec<Fact> {
     let row = Row::of_object(&row.object);
     Field::listed(Subject::Objects)
         .filter(|&field| field != Field::Target)
-        .filter_map(|field| fact(field, &row, Launch::default()))
+        .filter_map(|field| fact(field, &row, Context::plain()))
         .collect()
 }
 
-fn fact(field: Field, row: &Row, launch: Launch) -> Option<Fact> {
+fn fact(field: Field, row: &Row, context: &Context) -> Option<Fact> {
     let reserved = row
         .kernel()
         .and_then(|kernel| kernel.cubin())
         .map_or(0, |cubin| u64::from(cubin.reserved_shared));
-    let text = match (field, field.get(row, launch)) {
+    let value = field.get(row, context);
+    let tone = if let Value::Judgement(_, tone) = value {
+        tone
+    } else {
+        Tone::Plain
+    };
+    let text = match (field, value) {
         (_, Value::Null) => return None,
-        (Field::Occupancy, _) => occupancy(row, launch)?,
+        (Field::Occupancy, _) => occupancy(row, context)?,
         (Field::SharedBytes, Value::Number(bytes)) if reserved > 0 => {
             format!(
                 "{} ({} declared + {} reserved)",
@@ -110,13 +119,14 @@ fn fact(field: Field, row: &Row, launch: Launch) -> Option<Fact> {
     }
     Some(Fact {
         field,
+        tone,
         text: text::printable(&text).into_owned(),
     })
 }
 
 /// "4 of 8 waves per SIMD at 256 threads, limited by registers; 2 fewer registers would give 5".
-pub(crate) fn occupancy(row: &Row, launch: Launch) -> Option<String> {
-    let found = row.occupancy(launch)?;
+pub(crate) fn occupancy(row: &Row, context: &Context) -> Option<String> {
+    let found = row.occupancy(context.launch)?;
     let waves = found.waves;
     let block = found.block;
     let bound = row.kernel()?.max_threads.unwrap_or(1024);
@@ -139,12 +149,12 @@ pub(crate) fn occupancy(row: &Row, launch: Launch) -> Option<String> {
             row.object.kind.vendor()?.words().occupancy
         ),
     };
-    Some(next_step(row, launch).map_or(state.clone(), |step| format!("{state}; {step}")))
+    Some(next_step(row, context).map_or(state.clone(), |step| format!("{state}; {step}")))
 }
 
 /// "2 fewer registers would give 5".
-pub(crate) fn next_step(row: &Row, launch: Launch) -> Option<String> {
-    let step = row.next_step(launch)?;
+pub(crate) fn next_step(row: &Row, context: &Context) -> Option<String> {
+    let step = row.next_step(context.launch)?;
     let savings = [
         (step.fewer_registers, "fewer register", ""),
         (step.fewer_shared_bytes, "fewer byte", " of shared memory"),
@@ -230,7 +240,7 @@ pub(crate) fn aligned(lines: &[(String, String)]) -> String {
 }
 
 /// One copy of a kernel in full. Nothing in it is shortened.
-pub(crate) fn sheet(row: &Row, launch: Launch) -> String {
+pub(crate) fn sheet(row: &Row, context: &Context) -> String {
     let Some(name) = row.name() else {
         return aligned(
             &of_object(row)
@@ -261,7 +271,7 @@ pub(crate) fn sheet(row: &Row, launch: Launch) -> String {
             "object",
             Some(format!(
                 "{} in {place} ({})",
-                object.id,
+                object.label,
                 object.role().name()
             )),
         ),
@@ -282,7 +292,7 @@ pub(crate) fn sheet(row: &Row, launch: Launch) -> String {
     });
     let lines: Vec<_> = identity
         .chain(
-            of_kernel(row, launch)
+            of_kernel(row, context)
                 .into_iter()
                 .chain(of_code(row))
                 .map(|fact| (fact.label(), fact.text)),

@@ -42,39 +42,30 @@ fn csv_cell(value: &Value) -> String {
 }
 
 pub(super) fn write_markdown(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
-    let line = |out: &mut dyn Write, cells: Vec<String>| writeln!(out, "| {} |", cells.join(" | "));
-    line(
-        out,
-        listing
-            .columns
-            .iter()
-            .map(|column| markdown_cell(&column.heading))
-            .collect(),
-    )?;
-    line(
-        out,
-        listing
-            .columns
-            .iter()
-            .map(|column| {
-                if column.unit.is_numeric() {
-                    "--:"
-                } else {
-                    "---"
-                }
-                .to_owned()
-            })
-            .collect(),
-    )?;
+    let headings = listing
+        .columns
+        .iter()
+        .map(|column| markdown_cell(&column.heading));
+    write_markdown_row(out, headings)?;
+    let alignments = listing.columns.iter().map(|column| {
+        if column.unit.is_numeric() {
+            "--:"
+        } else {
+            "---"
+        }
+    });
+    write_markdown_row(out, alignments.map(str::to_owned))?;
     listing.write_rows(out, |row, bytes| {
-        line(
+        write_markdown_row(
             bytes,
-            listing
-                .cells(row)
-                .map(|value| markdown_cell(&value.text()))
-                .collect(),
+            listing.cells(row).map(|value| markdown_cell(&value.text())),
         )
     })
+}
+
+fn write_markdown_row(out: &mut dyn Write, cells: impl Iterator<Item = String>) -> io::Result<()> {
+    let cells: Vec<String> = cells.collect();
+    writeln!(out, "| {} |", cells.join(" | "))
 }
 
 /// Text that stays one cell and is rendered as it is written.
@@ -83,9 +74,10 @@ pub(crate) fn markdown_cell(raw: &str) -> String {
     let mut cell = String::with_capacity(raw.len());
     for (at, c) in raw.char_indices() {
         // An underscore between letters is never emphasis, and names are full of them.
-        let is_word = |c: char| c.is_alphanumeric();
-        let is_inside_word =
-            c == '_' && raw[..at].ends_with(is_word) && raw[at + 1..].starts_with(is_word);
+
+        let is_inside_word = c == '_'
+            && raw[..at].ends_with(char::is_alphanumeric)
+            && raw[at + 1..].starts_with(char::is_alphanumeric);
         if "\\|`*_[]<>&~$@".contains(c) && !is_inside_word {
             cell.push('\\');
         }

@@ -41,14 +41,14 @@ pub(crate) fn write(out: &mut (impl Write + ?Sized), value: &impl Serialize) -> 
 /// Writes a command's whole answer: the fields of `body`, after the schema number.
 pub(crate) fn write_answer(out: &mut dyn Write, body: &impl Serialize) -> io::Result<()> {
     #[derive(Serialize)]
-    struct Answer<T> {
+    struct Document<T> {
         schema: u32,
         #[serde(flatten)]
         body: T,
     }
     write(
         out,
-        &Answer {
+        &Document {
             schema: SCHEMA,
             body,
         },

@@ -9,12 +9,14 @@ pub(crate) mod json;
 pub(crate) mod table;
 
 use std::io::{self, Write};
+use std::ops::Range;
 
+use anstyle::{AnsiColor, Style};
 use rayon::prelude::*;
 
-use crate::arch::occupancy::Launch;
 use crate::query::field::Unit;
-use crate::query::{Field, Value};
+use crate::query::{Context, Field, Tone, Value};
+
 pub(crate) use flat::markdown_cell;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,10 +43,18 @@ pub(crate) struct Shape<'a> {
     pub format: Format,
     /// Empty for the answer's own.
     pub columns: &'a [Field],
-    pub launch: Launch,
+    pub context: &'a Context,
 }
 
 impl<'a> Shape<'a> {
+    /// With the answer's own columns.
+    pub fn of(format: Format, context: &'a Context) -> Self {
+        Self {
+            format,
+            columns: &[],
+            context,
+        }
+    }
     pub fn columns_or(self, usual: &'a [Field]) -> &'a [Field] {
         if self.columns.is_empty() {
             usual
@@ -63,12 +73,36 @@ pub(crate) struct Screen {
     pub ascii: bool,
 }
 
+impl Screen {
+    /// Plain where there is no colour.
+    pub fn style(self, tone: Tone) -> Style {
+        match tone {
+            _ if !self.colour => Style::new(),
+            Tone::Plain => Style::new(),
+            Tone::Faint => Style::new().dimmed(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Notice | Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Error => AnsiColor::Red.on_default(),
+        }
+    }
+
+    pub fn heading(self) -> Style {
+        if self.colour {
+            Style::new().bold()
+        } else {
+            Style::new()
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
     /// The key in JSON and CSV.
     pub key: String,
     pub heading: String,
     pub unit: Unit,
+    /// Of a number above 0.
+    pub tone: Tone,
 }
 
 impl Column {
@@ -77,6 +111,15 @@ impl Column {
             key: key.to_owned(),
             heading: key.replace('_', " "),
             unit,
+            tone: Tone::Plain,
+        }
+    }
+
+    /// A count of which anything above 0 is worth a look.
+    pub fn warning(key: &str) -> Self {
+        Self {
+            tone: Tone::Warning,
+            ..Self::new(key, Unit::Count)
         }
     }
 
@@ -93,6 +136,7 @@ impl From<Field> for Column {
             key: field.name.to_owned(),
             heading: field.heading.to_owned(),
             unit: field.unit,
+            tone: field.tone,
         }
     }
 }
@@ -152,25 +196,31 @@ impl<'a> Listing<'a> {
         out: &mut dyn Write,
         format_row: impl Fn(usize, &mut Vec<u8>) -> io::Result<()> + Sync,
     ) -> io::Result<()> {
-        let format_chunk = |start: usize| {
-            let mut bytes = Vec::new();
-            (start..(start + CHUNK).min(self.len))
-                .try_for_each(|row| format_row(row, &mut bytes))
-                .map(|()| bytes)
-        };
         if self.len <= CHUNK {
-            return out.write_all(&format_chunk(0)?);
+            return out.write_all(&format_chunk(0..self.len, &format_row)?);
         }
-        let starts: Vec<_> = (0..self.len).step_by(CHUNK).collect();
-        starts
-            .chunks(4 * rayon::current_num_threads())
-            .try_for_each(|batch| {
-                let chunks: Vec<_> = batch.par_iter().map(|&start| format_chunk(start)).collect();
-                chunks
-                    .into_iter()
-                    .try_for_each(|chunk| out.write_all(&chunk?))
-            })
+        let starts: Vec<usize> = (0..self.len).step_by(CHUNK).collect();
+        for batch in starts.chunks(4 * rayon::current_num_threads()) {
+            let chunks = batch
+                .par_iter()
+                .map(|&start| format_chunk(start..self.len.min(start + CHUNK), &format_row));
+            for chunk in chunks.collect::<Vec<_>>() {
+                out.write_all(&chunk?)?;
+            }
+        }
+        Ok(())
     }
 }
 
 const CHUNK: usize = 256;
+
+fn format_chunk(
+    rows: Range<usize>,
+    format_row: impl Fn(usize, &mut Vec<u8>) -> io::Result<()>,
+) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for row in rows {
+        format_row(row, &mut bytes)?;
+    }
+    Ok(bytes)
+}

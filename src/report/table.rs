@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use anstyle::Style;
 use rayon::prelude::*;
 
 use super::{CHUNK, Listing, Screen};
@@ -58,162 +59,167 @@ pub(super) fn write(listing: &Listing, out: &mut dyn Write, screen: Screen) -> i
     if listing.len == 0 || listing.columns.is_empty() {
         return Ok(());
     }
-    fn shown<'v>(value: &'v Value, unit: Unit, screen: Screen) -> Cow<'v, str> {
-        if screen.width.is_some() {
-            readable(value, unit)
-        } else {
-            exact(value)
-        }
-    }
-    let columns = &listing.columns;
-    let natural_width = |column: usize| {
-        let width = |row| match (listing.cell)(row, column) {
-            Value::Number(number) if screen.width.is_none() => {
-                number.checked_ilog10().unwrap_or(0) as usize + 1
-            }
-            value => text::width(&shown(&value, columns[column].unit, screen)),
-        };
-        let widest = match listing.len {
-            // Nothing follows the last column, so its long names need not be measured.
-            _ if screen.width.is_none()
-                && column + 1 == columns.len()
-                && !columns[column].unit.is_numeric() =>
-            {
-                None
-            }
-            ..=CHUNK => (0..listing.len).map(width).max(),
-            _ => (0..listing.len)
-                .into_par_iter()
-                .with_min_len(CHUNK)
-                .map(width)
-                .max(),
-        };
-        widest
-            .unwrap_or(0)
-            .max(text::width(&columns[column].heading))
-    };
-    let mut widths: Vec<_> = (0..columns.len()).map(natural_width).collect();
-    match screen.width {
-        Some(available) => fit(
-            &mut widths,
-            &columns.iter().map(|column| column.unit).collect::<Vec<_>>(),
-            available,
-        ),
-        None => widths
-            .iter_mut()
-            .for_each(|width| *width = WIDEST_PADDING.min(*width)),
-    }
-
-    let add_cell = |line: &mut Vec<u8>, column: usize, cell: &str, style: &str| {
-        if widths[column] == 0 {
-            return;
-        }
-        let cell = if screen.width.is_some() {
-            text::shorten(cell, widths[column])
-        } else {
-            cell.into()
-        };
-        let cell = if screen.ascii {
-            text::to_ascii(&cell).into()
-        } else {
-            cell
-        };
-        let padding = widths[column].saturating_sub(text::width(&cell));
-        let (before, after) = if columns[column].unit.is_numeric() {
-            (padding, GAP)
-        } else {
-            (0, padding + GAP)
-        };
-        let (on, off) = if screen.colour && !style.is_empty() {
-            (style, "\x1b[0m")
-        } else {
-            ("", "")
-        };
-        line.resize(line.len() + before, b' ');
-        for piece in [on, &cell, off].iter() {
-            line.extend_from_slice(piece.as_bytes());
-        }
-        line.resize(line.len() + after, b' ');
-    };
-    let end_line = |line: &mut Vec<u8>| {
-        while line.pop_if(|byte| *byte == b' ').is_some() {}
-        line.push(b'\n');
-    };
+    let layout = Layout::of(listing, screen);
     let mut headings = Vec::new();
-    for (index, column) in columns.iter().enumerate() {
-        add_cell(
+    for (index, column) in listing.columns.iter().enumerate() {
+        layout.add_cell(
             &mut headings,
             index,
             &text::printable(&column.heading),
-            "\x1b[1m",
-        );
+            screen.heading(),
+        )?;
     }
     end_line(&mut headings);
     out.write_all(&headings)?;
     listing.write_rows(out, |row, line| {
-        for ((index, column), value) in columns.iter().enumerate().zip(listing.cells(row)) {
-            add_cell(
+        for (index, value) in listing.cells(row).enumerate() {
+            let column = &listing.columns[index];
+            layout.add_cell(
                 line,
                 index,
                 &shown(&value, column.unit, screen),
-                style(&column.key, &value),
-            );
+                screen.style(value.tone(column.tone)),
+            )?;
         }
         end_line(line);
         Ok(())
     })
 }
 
-pub(crate) fn style(key: &str, value: &Value) -> &'static str {
-    match value {
-        Value::Null | Value::Number(0) | Value::Range(_, 0) => "\x1b[2m",
-        Value::Number(_) | Value::Range(..) if key.contains("spill") => "\x1b[33m",
-        Value::Text(words) if matches!(key, "status" | "severity" | "verdict" | "consistency") => {
-            match words.split([' ', ':', ',']).next().unwrap_or_default() {
-                "malformed" | "error" | "none" | "conflict" => "\x1b[31m",
-                "partial" | "warning" | "unsupported" | "jit" => "\x1b[33m",
-                "native" => "\x1b[32m",
-                _ => "",
-            }
-        }
-        _ => "",
+fn shown<'v>(value: &'v Value, unit: Unit, screen: Screen) -> Cow<'v, str> {
+    if screen.width.is_some() {
+        readable(value, unit)
+    } else {
+        exact(value)
     }
 }
 
-/// Narrows text columns, the widest first, then leaves out others from the right (their width becomes 0).
-fn fit(widths: &mut [usize], units: &[Unit], available: usize) {
-    let total = |widths: &[usize]| {
-        widths
-            .iter()
-            .filter(|&&width| width > 0)
-            .map(|width| width + GAP)
-            .sum::<usize>()
-            .saturating_sub(GAP)
-    };
-    let is_text = |column: usize| matches!(units[column], Unit::Text | Unit::Target);
-    let capped = |widths: &[usize], cap: usize| -> Vec<usize> {
-        widths
-            .iter()
-            .enumerate()
-            .map(|(column, &width)| {
-                if is_text(column) {
-                    width.min(cap)
-                } else {
-                    width
-                }
-            })
-            .collect()
-    };
-    for column in (1..widths.len()).rev().filter(|&column| !is_text(column)) {
-        if total(&capped(widths, NARROWEST_TEXT)) > available {
-            widths[column] = 0;
+fn end_line(line: &mut Vec<u8>) {
+    while line.pop_if(|byte| *byte == b' ').is_some() {}
+    line.push(b'\n');
+}
+
+struct Layout {
+    screen: Screen,
+    units: Vec<Unit>,
+    /// 0 for a column that is left out.
+    widths: Vec<usize>,
+}
+
+impl Layout {
+    fn of(listing: &Listing, screen: Screen) -> Self {
+        let mut layout = Self {
+            screen,
+            units: Vec::new(),
+            widths: Vec::new(),
+        };
+        for (index, column) in listing.columns.iter().enumerate() {
+            layout.units.push(column.unit);
+            layout
+                .widths
+                .push(widest_cell(listing, index, screen).max(text::width(&column.heading)));
+        }
+        match screen.width {
+            Some(available) => layout.fit(available),
+            None => {
+                layout.widths = layout
+                    .widths
+                    .iter()
+                    .map(|&width| width.min(WIDEST_PADDING))
+                    .collect()
+            }
+        }
+        layout
+    }
+
+    fn add_cell(
+        &self,
+        line: &mut Vec<u8>,
+        column: usize,
+        cell: &str,
+        style: Style,
+    ) -> io::Result<()> {
+        let width = self.widths[column];
+        if width == 0 {
+            return Ok(());
+        }
+        let mut cell = if self.screen.width.is_some() {
+            text::shorten(cell, width)
+        } else {
+            cell.into()
+        };
+        if self.screen.ascii {
+            cell = text::to_ascii(&cell).into();
+        }
+        let padding = width.saturating_sub(text::width(&cell));
+        let before = if self.units[column].is_numeric() {
+            padding
+        } else {
+            0
+        };
+        line.resize(line.len() + before, b' ');
+        if style.is_plain() {
+            line.extend_from_slice(cell.as_bytes());
+        } else {
+            write!(line, "{style}{cell}{style:#}")?;
+        }
+        line.resize(line.len() + padding - before + GAP, b' ');
+        Ok(())
+    }
+
+    fn is_text(&self, column: usize) -> bool {
+        matches!(self.units[column], Unit::Text | Unit::Target)
+    }
+
+    fn capped(&self, column: usize, cap: usize) -> usize {
+        if self.is_text(column) {
+            self.widths[column].min(cap)
+        } else {
+            self.widths[column]
         }
     }
-    let cap = (1..=available)
-        .rev()
-        .find(|&cap| total(&capped(widths, cap)) <= available)
-        .unwrap_or(1);
-    widths.copy_from_slice(&capped(widths, cap));
+
+    /// Of a line in which no text is wider than `cap`.
+    fn total(&self, cap: usize) -> usize {
+        let widths = (0..self.widths.len()).map(|column| self.capped(column, cap));
+        let with_gaps: usize = widths
+            .filter(|&width| width > 0)
+            .map(|width| width + GAP)
+            .sum();
+        with_gaps.saturating_sub(GAP)
+    }
+
+    /// Narrows text columns, the widest first, then leaves out others from the right.
+    fn fit(&mut self, available: usize) {
+        for column in (1..self.widths.len()).rev() {
+            if !self.is_text(column) && self.total(NARROWEST_TEXT) > available {
+                self.widths[column] = 0;
+            }
+        }
+        let cap = (1..=available)
+            .rev()
+            .find(|&cap| self.total(cap) <= available)
+            .unwrap_or(1);
+        self.widths = (0..self.widths.len())
+            .map(|column| self.capped(column, cap))
+            .collect();
+    }
+}
+
+fn widest_cell(listing: &Listing, column: usize, screen: Screen) -> usize {
+    let unit = listing.columns[column].unit;
+    // Nothing follows the last column, so its long names need not be measured.
+    if screen.width.is_none() && column + 1 == listing.columns.len() && !unit.is_numeric() {
+        return 0;
+    }
+    let rows = (0..listing.len).into_par_iter().with_min_len(CHUNK);
+    let widths = rows.map(|row| match (listing.cell)(row, column) {
+        Value::Number(number) if screen.width.is_none() => {
+            number.checked_ilog10().unwrap_or(0) as usize + 1
+        }
+        value => text::width(&shown(&value, unit, screen)),
+    });
+    widths.max().unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -100,7 +100,9 @@ impl App {
                 Purpose::Filter,
                 format!("{} ", self.question.query).trim_start().to_owned(),
             ),
-            Action::EditLaunch => self.prompt(Purpose::Launch, launch_text(self.question.launch)),
+            Action::EditLaunch => {
+                self.prompt(Purpose::Launch, launch_text(self.question.context.launch))
+            }
             Action::NextMatch(by) if self.viewer.find(by) => {}
             Action::NextMatch(_) => {
                 self.message = Some(Err(
@@ -365,7 +367,7 @@ impl App {
                 self.question.subject = subject;
                 self.question.scope = Scope::default();
                 self.anchor = Some(row.name().map_or_else(
-                    || Key::Object(row.object.id.as_str().into()),
+                    || Key::Object(row.object.label.as_str().into()),
                     |name| Key::Kernel(name.clone()),
                 ));
                 self.keep_anchor_in_view();

@@ -15,49 +15,39 @@ const WIDEST_TEXT: usize = 28;
 
 pub(super) fn of(field: Field, value: &Value, theme: &Theme) -> Line<'static> {
     let shown = text::clip(&readable(value, field.unit), WIDEST_TEXT).into_owned();
-    let style = match value {
-        Value::Occupancy(occupancy) => {
-            let filled = (occupancy.percent() * 4).div_ceil(100).min(
-                if occupancy.waves < occupancy.max_waves {
-                    3
-                } else {
-                    4
-                },
-            ) as usize;
-            let style = [
-                theme.error,
-                theme.warning,
-                theme.accent,
-                theme.accent,
-                theme.good,
-            ][filled];
-            return Line::from(vec![
-                Span::styled("▰".repeat(filled), style),
-                Span::styled("▱".repeat(4 - filled), theme.dim),
-                format!(" {shown:>5}").into(),
-            ]);
-        }
-        Value::Null | Value::Number(0) | Value::Range(_, 0) => theme.dim,
-        Value::Number(_) | Value::Range(..) if field.name.contains("spill") => theme.warning,
-        _ => word(&shown, theme),
+    let Value::Occupancy(occupancy) = value else {
+        return Line::styled(shown, theme.tone(value.tone(field.tone)));
     };
-    Line::styled(shown, style)
+    let most = if occupancy.waves < occupancy.max_waves {
+        3
+    } else {
+        4
+    };
+    let filled = (occupancy.percent() * 4).div_ceil(100).min(most) as usize;
+    let style = [
+        theme.error,
+        theme.warning,
+        theme.accent,
+        theme.accent,
+        theme.good,
+    ][filled];
+    Line::from(vec![
+        Span::styled("▰".repeat(filled), style),
+        Span::styled("▱".repeat(4 - filled), theme.dim),
+        format!(" {shown:>5}").into(),
+    ])
 }
 
-/// The style of a status or verdict.
-pub(super) fn word(word: &str, theme: &Theme) -> Style {
-    match word {
-        "malformed" | "conflict" => theme.error,
-        "partial" | "unsupported" => theme.warning,
-        _ => Style::new(),
+/// So that colour is not the only signal.
+pub(super) fn mark(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "✗",
+        Severity::Warning => "!",
     }
 }
 
 pub(super) fn severity(severity: Severity, theme: &Theme) -> Span<'static> {
-    match severity {
-        Severity::Error => Span::styled("✗", theme.error),
-        _ => Span::styled("!", theme.warning),
-    }
+    Span::styled(mark(severity), theme.tone(severity.tone()))
 }
 
 /// A horizontal bar, in halves of a column. It is thin, so that those of neighbouring rows stay apart.

@@ -1,13 +1,16 @@
 //! The text of what is copied. Nothing in it is shortened.
 
 use super::Event;
-use super::model::{Answer, Question, View};
+use super::model::{Answer, Basis, Question, View};
 use super::state::App;
+use crate::analysis::allow::Places;
+use crate::analysis::{diff, doctor, findings, size};
 use crate::inventory::Row;
+use crate::machine::Machine;
 use crate::query::field::Subject;
 use crate::query::{Field, group};
 use crate::report::columns::{self, Grouping};
-use crate::report::{Format, facts};
+use crate::report::{Format, Listing, Shape, facts};
 use crate::text;
 
 /// Up to this many rows are copied at once, so that a `q` right after cannot lose them. More go to a thread.
@@ -173,7 +176,7 @@ fn write(what: Copyable, selection: &Selection, answer: &Answer) -> (String, Str
                 question.subject,
                 &rows,
                 Field::listed(question.subject).collect(),
-                question.launch,
+                &question.context,
                 false,
             )
             .to_text(Format::Json),
@@ -208,15 +211,15 @@ fn write(what: Copyable, selection: &Selection, answer: &Answer) -> (String, Str
 
 /// One copy in full, and a line for each if there are more.
 fn all_facts(copies: &[Row], question: &Question) -> String {
-    let sheet = facts::sheet(&copies[0], question.launch);
+    let sheet = facts::sheet(&copies[0], &question.context);
     if copies.len() == 1 {
         return sheet;
     }
-    let mut fields = columns::defaults(Subject::Kernels, Format::Table, copies, question.launch);
+    let mut fields = columns::defaults(Subject::Kernels, Format::Table, copies, &question.context);
     fields.retain(|field| !field.is_name());
     let mut copies = copies.to_vec();
-    crate::query::sort::Sort::worst_first(Field::Target).rows(&mut copies, question.launch);
-    let table = columns::of_rows(Subject::Kernels, &copies, fields, question.launch, false)
+    crate::query::sort::Sort::worst_first(Field::Target).rows(&mut copies, &question.context);
+    let table = columns::of_rows(Subject::Kernels, &copies, fields, &question.context, false)
         .to_text(Format::Table);
     table
         .lines()
@@ -234,75 +237,98 @@ fn table(rows: &[Row], answer: &Answer, format: Format) -> String {
                 &group::by_kernel(rows),
                 Grouping::Kernel,
                 fields,
-                question.launch,
+                &question.context,
                 false,
             )
             .to_text(format)
         }
         (View::Kernels, Subject::Objects) => {
             let fields = [Field::Id, Field::File].into_iter().chain(shown).collect();
-            columns::of_rows(Subject::Objects, rows, fields, question.launch, false).to_text(format)
+            columns::of_rows(Subject::Objects, rows, fields, &question.context, false)
+                .to_text(format)
         }
+        _ if format == Format::Csv => rows_of_command(answer).to_text(format),
         _ => answer.sheet.listing().to_text(format),
+    }
+}
+
+/// What the view's command prints as CSV.
+fn rows_of_command(answer: &Answer) -> Listing<'_> {
+    let shape = Shape::of(Format::Csv, &answer.question.context);
+    match &answer.basis {
+        Basis::Examination(examination) => {
+            doctor::data::listing(&examination.reports, &Places::default(), Format::Csv)
+        }
+        Basis::Sizes(sizes) => size::data::for_programs(sizes),
+        Basis::Findings(found) => findings::data::listing(shape, found),
+        Basis::Nothing => diff::data::facts(shape, &answer.diff),
     }
 }
 
 fn command_line(app: &App) -> String {
     let question = &app.answer.question;
-    let setup = &app.setup;
-    let command = match (question.view, question.subject) {
-        (View::Kernels, Subject::Kernels) => "kernels --group kernel".to_owned(),
-        (View::Kernels, Subject::Objects) => "objects".to_owned(),
-        (View::Targets, _) => "targets".to_owned(),
-        (View::Size, _) => format!("size --by {}", question.size_by.name()),
-        (View::Findings, _) => "check".to_owned(),
-        (View::Diff, _) => "diff".to_owned(),
-    };
-    let older = setup
-        .against
-        .iter()
-        .filter(|_| question.view == View::Diff)
-        .map(|(path, _)| path.clone());
-    let mut words: Vec<_> = older
-        .chain(setup.inputs.iter().map(|input| input.label()))
-        .collect();
-    let mut flag = |name: &str, value: Option<String>| {
-        words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]))
-    };
-    let is_table = question.view == View::Kernels;
-    let scope = app
-        .answer
-        .entries
-        .iter()
-        .find(|line| is_table && line.scope == question.scope)
-        .map_or("", |line| &line.terms);
-    flag(
-        "-f",
-        Some(format!("{} {scope}", question.query).trim().to_owned())
-            .filter(|query| !query.is_empty()),
-    );
-    flag(
-        "--block",
-        question.launch.block.map(|block| block.to_string()),
-    );
-    flag(
-        "--dynamic-shared",
-        question
-            .launch
-            .dynamic_shared
-            .map(|bytes| bytes.to_string()),
-    );
-    let sort = question.sort().filter(|_| is_table);
-    flag("--sort", sort.map(|sort| sort.field.name.to_owned()));
-    words.extend(
-        sort.filter(|sort| sort.reversed)
-            .map(|_| "--reverse".to_owned()),
-    );
-    if !setup.options.scan {
+    let mut words: Vec<String> = match (question.view, question.subject) {
+        (View::Kernels, Subject::Kernels) => vec!["kernels", "--group", "kernel"],
+        (View::Kernels, Subject::Objects) => vec!["objects"],
+        (View::Targets, _) => vec!["doctor"],
+        (View::Size, _) => vec!["size", "--by", question.size_by.name()],
+        (View::Findings, _) => vec!["check"],
+        (View::Diff, _) => vec!["diff"],
+    }
+    .into_iter()
+    .map(str::to_owned)
+    .collect();
+    if question.view == View::Diff
+        && let Some((path, _)) = &app.setup.against
+    {
+        words.push(path.clone());
+    }
+    words.extend(app.setup.inputs.iter().map(|input| input.label()));
+    if let Basis::Examination(examination) = &app.answer.basis {
+        words.extend(machine_flags(&examination.machine));
+    }
+    let query = format!("{} {}", question.query, scope_terms(&app.answer));
+    if !query.trim().is_empty() {
+        words.extend(["-f".to_owned(), query.trim().to_owned()]);
+    }
+    if let Some(block) = question.context.launch.block {
+        words.extend(["--block".to_owned(), block.to_string()]);
+    }
+    if let Some(bytes) = question.context.launch.dynamic_shared {
+        words.extend(["--dynamic-shared".to_owned(), bytes.to_string()]);
+    }
+    if question.view == View::Kernels
+        && let Some(sort) = question.sort()
+    {
+        words.extend(["--sort".to_owned(), sort.field.name.to_owned()]);
+        if sort.reversed {
+            words.push("--reverse".to_owned());
+        }
+    }
+    if !app.setup.options.scan {
         words.push("--no-scan".to_owned());
     }
-    format!(
-        "gpubrowse {command} {}",
-        text::printable(&shell_words::join(words))
-    )
+    format!("gpubrowse {}", text::printable(&shell_words::join(words)))
+}
+
+fn machine_flags(machine: &Machine) -> Vec<String> {
+    let names: Vec<&str> = machine.gpus.iter().map(|gpu| gpu.name.as_str()).collect();
+    let mut flags = vec!["--gpu".to_owned(), names.join(",")];
+    if let Some(host) = machine.host {
+        flags.extend(["--host".to_owned(), host.name().to_owned()]);
+    }
+    flags
+}
+
+/// The part of the inputs that the view is narrowed to.
+fn scope_terms(answer: &Answer) -> String {
+    let question = &answer.question;
+    if question.view == View::Targets {
+        return question.targets.scope.terms();
+    }
+    let chosen = answer
+        .entries
+        .iter()
+        .find(|line| line.scope == question.scope);
+    chosen.map(|line| line.terms.clone()).unwrap_or_default()
 }

@@ -192,7 +192,7 @@ fn arrange(mut body: Rect, app: &App) -> Vec<(Pane, Rect)> {
             .overview
             .kernels
             .len()
-            .max(app.answer.overview.inventory.objects.len())
+            .max(app.answer.overview.objects)
             .max(app.answer.sheet.rows.len());
         let height = (body.height / 2 + 1).min(most_lines.clamp(3, 999) as u16 + 3 + 4);
         let [table, details] =

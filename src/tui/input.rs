@@ -234,11 +234,14 @@ impl App {
                 prompt.set(&earlier[prompt.recalled]);
             }
             (KeyCode::Up | KeyCode::Down, Purpose::Launch) => {
-                let now = self
-                    .selected()
-                    .and_then(|line| self.answer.lead(line)?.occupancy(self.question.launch));
+                let now = self.selected().and_then(|line| {
+                    self.answer
+                        .lead(line)?
+                        .occupancy(self.question.context.launch)
+                });
                 let block = self
                     .question
+                    .context
                     .launch
                     .block
                     .or(now.map(|now| now.block))
@@ -247,7 +250,7 @@ impl App {
                     Some(((block / 32).saturating_add_signed(step as i32) * 32).clamp(32, 1024));
                 prompt.set(&launch_text(Launch {
                     block,
-                    ..self.question.launch
+                    ..self.question.context.launch
                 }));
             }
             _ => prompt.press(key),
@@ -293,7 +296,7 @@ impl App {
             Purpose::Search => (!self.viewer.search_for(&typed)).then(|| whole("not found")),
             Purpose::Launch => match parse_launch(&typed) {
                 Some(launch) => {
-                    self.question.launch = launch;
+                    self.question.context.launch = launch;
                     self.ask();
                     None
                 }

@@ -28,16 +28,16 @@ use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 use crate::analysis::diff::Source;
-use crate::arch::occupancy::Launch;
 use crate::inventory::Unreadable;
 use crate::isa::external::Tools;
 use crate::load::{Input, Options};
-use crate::query::Field;
 use crate::query::sort::Sort;
+use crate::query::{Context, Field};
 use clipboard::Clipboard;
-pub(crate) use config::Config;
 use state::{App, Effect};
 use terminal::Screen;
+
+pub(crate) use config::Config;
 
 /// What the command line decides.
 #[derive(Clone, Default)]
@@ -50,7 +50,7 @@ pub(crate) struct Setup {
     pub tools: Tools,
     pub source_map: Vec<crate::analysis::explain::PathMap>,
     pub query: String,
-    pub launch: Launch,
+    pub context: Context,
     pub sort: Option<Sort>,
     pub columns: Vec<Field>,
     pub config: Config,

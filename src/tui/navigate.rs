@@ -173,8 +173,7 @@ impl App {
                     .answer
                     .overview
                     .inventory
-                    .objects
-                    .iter()
+                    .objects()
                     .filter(|object| object.kind.is_machine_code());
                 let others: Vec<_> = objects
                     .flat_map(Row::kernels_of)

@@ -62,7 +62,7 @@ impl Picker {
             label: super::model::copy_label(row),
             detail: text::printable(&format!(
                 "object {} in {}",
-                row.object.id,
+                row.object.label,
                 row.object.file().base_name()
             ))
             .into_owned(),

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::{Event, Message, Setup};
 use crate::analysis::diff::{self, Change, Diff, Impact, Saved, Side, Source};
-use crate::arch::occupancy::Launch;
 use crate::inventory::{DiskFile, Inventory, Row};
 use crate::load::{Loader, Progress};
-use crate::query::Filter;
+use crate::query::{Context, Filter, Query};
 use crate::text;
 
 /// How often a few of the inputs are checked for change.
@@ -53,7 +52,7 @@ pub(super) fn news(
     before: &Inventory,
     now: &Inventory,
     shown: Option<&Row>,
-    launch: Launch,
+    context: &Context,
 ) -> Message {
     let Diff {
         changes,
@@ -64,8 +63,10 @@ pub(super) fn news(
     } = diff::diff(
         Side::Inventory(before),
         Side::Inventory(now),
-        &Filter::default(),
-        launch,
+        Query {
+            filter: Filter::none(),
+            context,
+        },
     );
     if now.processors().is_empty() && !before.processors().is_empty() {
         return Err("Reloaded: no GPU code is left that can be read".to_owned());

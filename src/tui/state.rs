@@ -7,6 +7,7 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use ratatui::Frame;
+use strum::EnumCount;
 
 use super::detail::{self, Document, Tab};
 use super::draw::{self, Areas};
@@ -123,7 +124,7 @@ pub(super) struct App {
     pub message: Option<Message>,
     pub viewer: Viewer,
     /// One for each view.
-    pub cursors: [Cursor; 5],
+    pub cursors: [Cursor; View::COUNT],
     pub entry_cursor: Cursor,
     pub first_column: usize,
     /// The row that the user chose, which the cursor follows. Until there is one, it stays on the first.
@@ -131,7 +132,7 @@ pub(super) struct App {
     pub marked: Vec<(Key, Vec<Row>)>,
     pub compared: Option<[Row; 2]>,
     /// Where Esc leads back to.
-    pub trail: Vec<(Question, Option<Key>, [Cursor; 5])>,
+    pub trail: Vec<(Question, Option<Key>, [Cursor; View::COUNT])>,
     pub history: Vec<String>,
     /// Keys that came while the answer was out of date. They act on the new one, as if it had been instant.
     pub waiting: Vec<crossterm::event::Event>,
@@ -165,7 +166,7 @@ impl App {
                 ..Answer::default()
             }),
             question,
-            modeller: model::spawn(theme, events.clone()),
+            modeller: model::spawn(events.clone()),
             writer: detail::spawn(theme, &setup, events.clone()),
             focus: Pane::Table,
             is_zoomed: false,
@@ -300,7 +301,7 @@ impl App {
         {
             self.needs_drawing = true;
             self.message = None;
-            for object in watched().filter_map(|inventory| inventory.objects.first()) {
+            for object in watched().filter_map(|inventory| inventory.objects().next()) {
                 object.file().cache.release_mappings();
             }
         }
@@ -344,7 +345,7 @@ impl App {
     fn show(&mut self, answer: Arc<Answer>) {
         let inventory = &answer.overview.inventory;
         if answer.overview.is_complete
-            && inventory.objects.is_empty()
+            && !inventory.has_objects()
             && self.loading.number == 0
             && inventory.unreadable.len() >= self.setup.inputs.len()
         {
@@ -386,7 +387,7 @@ impl App {
         }
         self.is_asking = false;
         let has_many_files =
-            self.answer.overview.inventory.files().nth(1).is_some() && !self.setup.is_demo;
+            self.answer.overview.inventory.has_several_files() && !self.setup.is_demo;
         if self.is_untouched
             && has_many_files
             && view == View::Kernels
@@ -417,8 +418,7 @@ impl App {
         let again = |old: Row| {
             let objects = now
                 .inventory
-                .objects
-                .iter()
+                .objects()
                 .filter(|object| object.file().label == old.object.file().label);
             let objects = objects.filter(|object| {
                 (object.kind, object.target()) == (old.object.kind, old.object.target())
@@ -432,7 +432,7 @@ impl App {
             .take()
             .and_then(|[left, right]| Some([again(left)?, again(right)?]));
         let before = earlier.overview.clone();
-        let launch = self.question.launch;
+        let context = self.question.context.clone();
         let events = self.events.clone();
         let shown = self
             .selected()
@@ -444,7 +444,7 @@ impl App {
                     &before.inventory,
                     &now.inventory,
                     shown.as_ref(),
-                    launch,
+                    &context,
                 )))
                 .ok();
         });
@@ -604,7 +604,7 @@ impl App {
                     self.keymap.first_key(&Action::Back)
                 )
             }
-            true if self.answer.overview.inventory.objects.is_empty() => format!("{reason}."),
+            true if !self.answer.overview.inventory.has_objects() => format!("{reason}."),
             true => format!(
                 "{reason}. {} lists the code objects.",
                 self.keymap.first_key(&Action::ToggleObjects)

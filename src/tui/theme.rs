@@ -3,6 +3,8 @@
 use ratatui::style::{Color, Style};
 use serde::Deserialize;
 
+use crate::query::Tone;
+
 /// The `[theme]` table of the config file.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -46,6 +48,16 @@ pub(super) struct Theme {
 }
 
 impl Theme {
+    pub fn tone(&self, tone: Tone) -> Style {
+        match tone {
+            Tone::Plain => Style::new(),
+            Tone::Faint => self.dim,
+            Tone::Good => self.good,
+            Tone::Notice => self.accent,
+            Tone::Warning => self.warning,
+            Tone::Error => self.error,
+        }
+    }
     pub fn new(colours: &Colours, has_colour: bool) -> Self {
         let plain = Style::new();
         // Some terminals say "foreground;background".

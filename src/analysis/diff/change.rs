@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::pairing::{Pair, parameter_types};
-use super::side::{COMPARED, Entry};
-use crate::query::{Field, Value};
+use super::side::{BuildKernel, COMPARED, Slot};
+use crate::query::{Field, Value, value};
 use crate::report::table::readable;
 use crate::text;
 
@@ -42,14 +42,14 @@ impl Impact {
 #[derive(Clone, Debug)]
 pub(crate) struct Change {
     /// `None` for a kernel that was added.
-    pub old: Option<Arc<Entry>>,
+    pub old: Option<Arc<BuildKernel>>,
     /// `None` for a kernel that was removed.
-    pub new: Option<Arc<Entry>>,
+    pub new: Option<Arc<BuildKernel>>,
     /// The new one, else the old.
-    pub kernel: Arc<Entry>,
+    pub kernel: Arc<BuildKernel>,
     /// Never empty, the worst first.
     pub impacts: Vec<Impact>,
-    /// Indices into [`COMPARED`] and [`Entry::facts`].
+    /// Indices into [`COMPARED`] and [`BuildKernel::facts`].
     pub changed: Vec<usize>,
 }
 
@@ -132,30 +132,40 @@ impl Change {
         &self,
         told: impl Iterator<Item = (Field, &'a Value<'static>, &'a Value<'static>)>,
     ) -> String {
-        let told = told.map(|(field, old, new)| {
-            let heading = if SPILLS.contains(&field) {
-                "spills"
+        let told: Vec<String> = told
+            .map(|(field, old, new)| self.tell_one(field, old, new))
+            .collect();
+        if !told.is_empty() {
+            return told.join(", ");
+        }
+        match self.impact() {
+            Impact::Spills => format!("added, spills {}", spills(&self.kernel).unwrap_or(0)),
+            Impact::Code => "other code, equal numbers".to_owned(),
+            impact => impact.name().to_owned(),
+        }
+    }
+
+    fn tell_one(&self, field: Field, old: &Value, new: &Value) -> String {
+        if field == Field::Params
+            && let Some(before) = &self.old
+        {
+            return if old == new {
+                retyped_parameter(before, &self.kernel).unwrap_or_default()
             } else {
-                field.heading
+                moved_parameter(&before.layout, &self.kernel.layout)
             };
-            match (readable(old, field.unit), readable(new, field.unit)) {
-                _ if field == Field::Params && old == new => self
-                    .old
-                    .as_ref()
-                    .and_then(|old| retyped_parameter(old, &self.kernel))
-                    .unwrap_or_default(),
-                _ if field == Field::Params => moved_parameter(&old.text(), &new.text()),
-                (before, after) if before == after => {
-                    format!("{heading} {} → {}", old.text(), new.text())
-                }
-                (before, after) => format!("{heading} {before} → {after}"),
-            }
-        });
-        match (told.collect::<Vec<_>>().join(", "), self.impact()) {
-            (told, _) if !told.is_empty() => told,
-            (_, Impact::Spills) => format!("added, spills {}", spills(&self.kernel).unwrap_or(0)),
-            (_, Impact::Code) => "other code, equal numbers".to_owned(),
-            (_, impact) => impact.name().to_owned(),
+        }
+        let heading = if SPILLS.contains(&field) {
+            "spills"
+        } else {
+            field.heading
+        };
+        let before = readable(old, field.unit);
+        let after = readable(new, field.unit);
+        if before == after {
+            format!("{heading} {} → {}", old.text(), new.text())
+        } else {
+            format!("{heading} {before} → {after}")
         }
     }
 
@@ -178,17 +188,17 @@ pub(super) const SPILLS: [Field; 3] = [
     Field::SpillBytes,
 ];
 
-fn spills(entry: &Entry) -> Option<u64> {
+fn spills(entry: &BuildKernel) -> Option<u64> {
     SPILLS.iter().find_map(|&field| entry.fact(field).number())
 }
 
-pub(super) fn hides_spills(old: &Entry, new: &Entry) -> bool {
+pub(super) fn hides_spills(old: &BuildKernel, new: &BuildKernel) -> bool {
     new.row()
         .is_some_and(|row| row.object.kind.is_machine_code())
         && spills(old).and(spills(new)).is_none()
 }
 
-fn differs(old: &Entry, new: &Entry, fact: usize) -> bool {
+fn differs(old: &BuildKernel, new: &BuildKernel, fact: usize) -> bool {
     match (&old.facts[fact], &new.facts[fact]) {
         (Value::Occupancy(before), Value::Occupancy(after)) => {
             before.waves != after.waves && !has_other_launch(old, new)
@@ -210,7 +220,7 @@ fn differs(old: &Entry, new: &Entry, fact: usize) -> bool {
 }
 
 /// Output that was saved with another `--block` has an occupancy that is not comparable.
-pub(super) fn has_other_launch(old: &Entry, new: &Entry) -> bool {
+pub(super) fn has_other_launch(old: &BuildKernel, new: &BuildKernel) -> bool {
     let (Value::Occupancy(before), Value::Occupancy(after)) =
         (old.fact(Field::Occupancy), new.fact(Field::Occupancy))
     else {
@@ -223,7 +233,7 @@ pub(super) fn has_other_launch(old: &Entry, new: &Entry) -> bool {
 }
 
 /// Whether one of them has no hash to tell its code by.
-pub(super) fn is_code_unknown(old: &Entry, new: &Entry) -> bool {
+pub(super) fn is_code_unknown(old: &BuildKernel, new: &BuildKernel) -> bool {
     [old, new].iter().any(|entry| {
         [Field::CodeHash, Field::TextHash]
             .iter()
@@ -232,9 +242,12 @@ pub(super) fn is_code_unknown(old: &Entry, new: &Entry) -> bool {
 }
 
 /// The first parameter whose type differs in the two symbols.
-fn retyped_parameter(old: &Entry, new: &Entry) -> Option<String> {
-    let (old, new) = (old.name != new.name)
-        .then(|| parameter_types(&old.name).zip(parameter_types(&new.name)))??;
+fn retyped_parameter(old: &BuildKernel, new: &BuildKernel) -> Option<String> {
+    if old.name == new.name {
+        return None;
+    }
+    let old = parameter_types(&old.name)?;
+    let new = parameter_types(&new.name)?;
     let (index, (old, new)) = old
         .iter()
         .zip(&new)
@@ -259,7 +272,7 @@ fn regression(field: Field, old: &Value, new: &Value) -> Option<Impact> {
     }
 }
 
-fn impacts(old: &Entry, new: &Entry, changed: &[usize]) -> Vec<Impact> {
+fn impacts(old: &BuildKernel, new: &BuildKernel, changed: &[usize]) -> Vec<Impact> {
     let regressions = changed
         .iter()
         .filter_map(|&fact| regression(COMPARED[fact], &old.facts[fact], &new.facts[fact]));
@@ -285,23 +298,21 @@ fn impacts(old: &Entry, new: &Entry, changed: &[usize]) -> Vec<Impact> {
 }
 
 /// The first difference between two layouts.
-fn moved_parameter(old: &str, new: &str) -> String {
-    let [old, new] = [old, new].map(|layout| layout.split_whitespace().collect::<Vec<_>>());
-    let describe = |place: &str| {
-        place
-            .split_once(':')
-            .map_or(String::new(), |(offset, size)| {
-                format!("{size} bytes at {offset}")
-            })
-    };
-    match old.iter().zip(&new).position(|(old, new)| old != new) {
-        Some(index) if old.len() == new.len() => {
-            format!(
-                "parameter {index}: {} → {}",
-                describe(old[index]),
-                describe(new[index])
-            )
-        }
+fn moved_parameter(old: &[Slot], new: &[Slot]) -> String {
+    match old.iter().zip(new).position(|(old, new)| old != new) {
+        Some(index) if old.len() == new.len() => format!(
+            "parameter {index}: {} → {}",
+            describe(old[index]),
+            describe(new[index])
+        ),
         _ => format!("parameters {} → {}", old.len(), new.len()),
     }
+}
+
+fn describe(slot: Slot) -> String {
+    format!(
+        "{} bytes at {}",
+        value::known(slot.size),
+        value::known(slot.offset)
+    )
 }

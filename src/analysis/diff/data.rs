@@ -4,16 +4,15 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use super::{Change, Diff, Entry, Impact, ProcessorChange, Uncompared};
+use super::{BuildKernel, Diff, Impact, ProcessorChange, Uncompared};
 use crate::query::field::{Subject, Unit};
-use crate::query::{Field, Value};
-use crate::report::Shape;
-use crate::report::{Column, Listing, json};
+use crate::query::{Context, Field, Value};
+use crate::report::{Column, Listing, Shape, json};
 
 /// A JSON object whose keys keep their order.
-struct Object<T>(Vec<(&'static str, T)>);
+struct Ordered<T>(Vec<(&'static str, T)>);
 
-impl<T: Serialize> Serialize for Object<T> {
+impl<T: Serialize> Serialize for Ordered<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
     }
@@ -36,19 +35,19 @@ struct Renamed<'a> {
 #[derive(Serialize)]
 struct Changed<'a> {
     #[serde(flatten)]
-    kernel: Object<Value<'a>>,
+    kernel: Ordered<Value<'a>>,
     regressions: Vec<&'static str>,
-    changes: Object<Sides<&'a Value<'static>>>,
+    changes: Ordered<Sides<&'a Value<'static>>>,
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+struct DiffJson<'a> {
     processors_added: Vec<&'a str>,
     processors_removed: Vec<&'a str>,
     files_added: &'a [String],
     files_removed: &'a [String],
-    added: Vec<Object<Value<'a>>>,
-    removed: Vec<Object<Value<'a>>>,
+    added: Vec<Ordered<Value<'a>>>,
+    removed: Vec<Ordered<Value<'a>>>,
     renamed: Vec<Renamed<'a>>,
     changed: Vec<Changed<'a>>,
     unchanged: usize,
@@ -58,26 +57,13 @@ struct Answer<'a> {
     failed_gates: Vec<&'static str>,
 }
 
-pub(crate) fn write_json<'a>(
+pub(crate) fn write_json(
     shape: Shape,
-    diff: &'a Diff,
+    diff: &Diff,
     tripped: &[(&'static str, String)],
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let item = |entry: &'a Entry, fields: &[Field]| {
-        Object(
-            fields
-                .iter()
-                .map(|&field| (field.name, entry.get(field, shape.launch)))
-                .collect(),
-        )
-    };
-    let having = |impact| diff.changes.iter().filter(move |change| change.has(impact));
-    let listed = match shape.columns {
-        [] => Field::listed(Subject::Kernels).collect(),
-        chosen => chosen.to_vec(),
-    };
-    let identity = [
+    const IDENTITY: [Field; 6] = [
         Field::File,
         Field::Name,
         Field::Demangled,
@@ -85,67 +71,89 @@ pub(crate) fn write_json<'a>(
         Field::Processor,
         Field::Target,
     ];
-    let renamed = having(Impact::Renamed).filter_map(|Change { old, kernel, .. }| {
-        let names = Sides {
-            old: old.as_ref()?.name.stored(),
-            new: kernel.name.stored(),
-        };
-        Some(Renamed {
-            names,
-            processor: kernel.processor_name(),
-            file: &kernel.file,
-        })
-    });
-    let changed = diff
-        .changes
-        .iter()
-        .filter(|change| !change.changed.is_empty())
-        .map(|change| Changed {
-            kernel: item(&change.kernel, &identity),
-            regressions: change
-                .impacts
-                .iter()
-                .filter(|impact| impact.is_regression())
-                .map(|impact| impact.name())
-                .collect(),
-            changes: Object(
-                change
-                    .differences()
-                    .map(|(field, old, new)| (field.name, Sides { old, new }))
-                    .collect(),
-            ),
-        });
-    let processors = |changes: &'a [ProcessorChange]| {
-        changes
-            .iter()
-            .map(|change| change.processor.as_str())
-            .collect()
-    };
-    let sides = |[old, new]: [u64; 2]| Sides { old, new };
-    let answer = Answer {
-        processors_added: processors(&diff.processors_added),
-        processors_removed: processors(&diff.processors_removed),
+
+    let listed: Vec<Field> = Field::listed(Subject::Kernels).collect();
+    let listed = shape.columns_or(&listed);
+    let mut answer = DiffJson {
+        processors_added: names(&diff.processors_added),
+        processors_removed: names(&diff.processors_removed),
         files_added: &diff.files_added,
         files_removed: &diff.files_removed,
-        added: having(Impact::Added)
-            .map(|change| item(&change.kernel, &listed))
-            .collect(),
-        removed: having(Impact::Removed)
-            .map(|change| item(&change.kernel, &listed))
-            .collect(),
-        renamed: renamed.collect(),
-        changed: changed.collect(),
+        added: Vec::new(),
+        removed: Vec::new(),
+        renamed: Vec::new(),
+        changed: Vec::new(),
         unchanged: diff.unchanged,
         uncompared: diff.uncompared,
-        code_bytes: sides(diff.code_bytes),
-        disk_bytes: diff.disk_bytes.map(sides),
+        code_bytes: diff.code_bytes.into(),
+        disk_bytes: diff.disk_bytes.map(Sides::from),
         failed_gates: tripped.iter().map(|(gate, _)| *gate).collect(),
     };
+    for change in &diff.changes {
+        let kernel = &*change.kernel;
+        if change.has(Impact::Added) {
+            answer.added.push(item(kernel, listed, shape.context));
+        }
+        if change.has(Impact::Removed) {
+            answer.removed.push(item(kernel, listed, shape.context));
+        }
+        if change.has(Impact::Renamed)
+            && let Some(old) = &change.old
+        {
+            let names = Sides {
+                old: old.name.stored(),
+                new: kernel.name.stored(),
+            };
+            answer.renamed.push(Renamed {
+                names,
+                processor: kernel.processor_name(),
+                file: &kernel.file,
+            });
+        }
+        if !change.changed.is_empty() {
+            let regressions = change
+                .impacts
+                .iter()
+                .filter(|impact| impact.is_regression());
+            let changes = change
+                .differences()
+                .map(|(field, old, new)| (field.name, Sides { old, new }));
+            answer.changed.push(Changed {
+                kernel: item(kernel, &IDENTITY, shape.context),
+                regressions: regressions.map(|impact| impact.name()).collect(),
+                changes: Ordered(changes.collect()),
+            });
+        }
+    }
     json::write_answer(out, &answer)
+}
+
+impl<T> From<[T; 2]> for Sides<T> {
+    fn from([old, new]: [T; 2]) -> Self {
+        Self { old, new }
+    }
+}
+
+fn names(changes: &[ProcessorChange]) -> Vec<&str> {
+    changes
+        .iter()
+        .map(|change| change.processor.as_str())
+        .collect()
+}
+
+fn item<'a>(kernel: &'a BuildKernel, fields: &[Field], context: &Context) -> Ordered<Value<'a>> {
+    Ordered(
+        fields
+            .iter()
+            .map(|&field| (field.name, kernel.get(field, context)))
+            .collect(),
+    )
 }
 
 /// A row for each processor, each kernel that came or went, and each fact that changed.
 pub(crate) fn facts<'a>(shape: Shape, diff: &'a Diff) -> Listing<'a> {
+    const NO_FACT: [Value; 3] = [Value::Null, Value::Null, Value::Null];
+
     let fields = shape.columns_or(&[
         Field::File,
         Field::Kind,
@@ -153,66 +161,51 @@ pub(crate) fn facts<'a>(shape: Shape, diff: &'a Diff) -> Listing<'a> {
         Field::Target,
         Field::Name,
     ]);
-    let row = |change: &'static str, kernel: Vec<Value<'a>>, fact: [Value<'a>; 3]| {
-        [vec![change.into()], kernel, fact.into()].concat()
-    };
-    let nothing = || [Value::Null, Value::Null, Value::Null];
     let mut rows = Vec::new();
     for (change, processors) in [
         ("processor-removed", &diff.processors_removed),
         ("processor-added", &diff.processors_added),
     ] {
-        rows.extend(processors.iter().map(|ProcessorChange { processor, .. }| {
-            row(
-                change,
-                fields
-                    .iter()
-                    .map(|&field| (field == Field::Processor).then_some(processor).into())
-                    .collect(),
-                nothing(),
-            )
-        }));
+        for processor in names(processors) {
+            let cells: Vec<Value> = fields
+                .iter()
+                .map(|&field| (field == Field::Processor).then_some(processor).into())
+                .collect();
+            rows.push(fact_row(change, &cells, NO_FACT));
+        }
     }
     for change in &diff.changes {
-        let kernel = || {
-            fields
-                .iter()
-                .map(|&field| change.kernel.get(field, shape.launch))
-                .collect()
-        };
-        let (Some(old), Some(new)) = (&change.old, &change.new) else {
-            rows.push(row(
-                if change.new.is_some() {
-                    "added"
-                } else {
-                    "removed"
-                },
-                kernel(),
-                nothing(),
-            ));
-            continue;
-        };
-        if change.has(Impact::Renamed) {
-            rows.push(row(
-                "renamed",
-                kernel(),
-                ["name", old.name.stored(), new.name.stored()].map(Value::from),
+        let cells: Vec<Value> = fields
+            .iter()
+            .map(|&field| change.kernel.get(field, shape.context))
+            .collect();
+        match (&change.old, &change.new) {
+            (None, _) => rows.push(fact_row("added", &cells, NO_FACT)),
+            (_, None) => rows.push(fact_row("removed", &cells, NO_FACT)),
+            (Some(old), Some(new)) if change.has(Impact::Renamed) => {
+                let fact = ["name", old.name.stored(), new.name.stored()].map(Value::from);
+                rows.push(fact_row("renamed", &cells, fact));
+            }
+            _ => {}
+        }
+        for (field, old, new) in change.differences() {
+            rows.push(fact_row(
+                "changed",
+                &cells,
+                [field.name.into(), old.clone(), new.clone()],
             ));
         }
-        let facts = change
-            .differences()
-            .map(|(field, old, new)| [field.name.into(), old.clone(), new.clone()]);
-        rows.extend(facts.map(|fact| row("changed", kernel(), fact)));
     }
-    let own = |keys: &[&str]| {
-        keys.iter()
-            .map(|key| Column::new(key, Unit::Text))
-            .collect::<Vec<_>>()
-    };
-    let columns = [
-        own(&["change"]),
-        fields.iter().map(|&field| field.into()).collect(),
-        own(&["fact", "old", "new"]),
-    ];
-    Listing::of_values("changes", columns.concat(), rows)
+    let mut columns = vec![Column::new("change", Unit::Text)];
+    columns.extend(fields.iter().copied().map(Column::from));
+    columns.extend(["fact", "old", "new"].map(|key| Column::new(key, Unit::Text)));
+    Listing::of_values("changes", columns, rows)
+}
+
+fn fact_row<'a>(
+    change: &'static str,
+    kernel: &[Value<'a>],
+    fact: [Value<'a>; 3],
+) -> Vec<Value<'a>> {
+    [&[change.into()], kernel, &fact].concat()
 }

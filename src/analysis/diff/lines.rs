@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 use similar::{Algorithm, DiffTag};
 
+use crate::isa::Listing;
 use crate::text;
 
 /// After this, the diff is still right, but no longer the shortest.
@@ -26,58 +27,87 @@ pub(crate) struct DiffLine {
     pub text: String,
 }
 
-/// Every line of both texts. Addresses and the numbers of labels never count as differences,
-/// since one more instruction shifts all that follow. `mask_registers` does the same for register numbers.
-pub(crate) fn line_diff(old: &str, new: &str, mask_registers: bool) -> Vec<DiffLine> {
-    let [old, new] = [old, new].map(|text| {
-        text.lines()
-            .map(|line| shown(line, mask_registers))
-            .collect::<Vec<_>>()
-    });
-    let [old_keys, new_keys] =
-        [&old, &new].map(|lines| lines.iter().map(|line| compared(line)).collect::<Vec<_>>());
-    let steps = similar::capture_diff_slices_deadline(
-        Algorithm::Patience,
-        &old_keys,
-        &new_keys,
-        Some(Instant::now() + PATIENCE),
-    );
+/// One line of code, without its address and encoding, since one more instruction shifts all that follow.
+#[derive(Clone, Debug)]
+pub(crate) struct CodeLine {
+    /// Harmless on a terminal.
+    text: String,
+}
+
+impl CodeLine {
+    pub fn all_in_text(text: &str) -> Vec<Self> {
+        let lines = text
+            .lines()
+            .map(|line| line.trim_end().replace('\t', "    "));
+        lines
+            .map(|line| Self {
+                text: text::printable(&line).into_owned(),
+            })
+            .collect()
+    }
+
+    pub fn all_in_listing(listing: &Listing) -> Vec<Self> {
+        let mut labels = listing.labels.iter();
+        let mut lines = Vec::new();
+        for index in listing.lines() {
+            if let Some(index) = index {
+                lines.push(Self {
+                    text: format!("    {}", &listing.texts[index]),
+                });
+            } else if let Some((_, label)) = labels.next() {
+                lines.push(Self {
+                    text: format!("{label}:"),
+                });
+            }
+        }
+        lines
+    }
+}
+
+/// Every line of both sides. The numbers of labels never count as differences, and with `mask_registers` nor do those
+/// of registers.
+pub(crate) fn line_diff(old: &[CodeLine], new: &[CodeLine], mask_registers: bool) -> Vec<DiffLine> {
+    let old: Vec<Cow<str>> = old.iter().map(|line| shown(line, mask_registers)).collect();
+    let new: Vec<Cow<str>> = new.iter().map(|line| shown(line, mask_registers)).collect();
+    let old_keys: Vec<Cow<str>> = old.iter().map(|line| compared(line)).collect();
+    let new_keys: Vec<Cow<str>> = new.iter().map(|line| compared(line)).collect();
+    let deadline = Some(Instant::now() + PATIENCE);
     let mut lines = Vec::new();
-    let mut add = |mark, texts: &[String]| {
-        lines.extend(texts.iter().map(|text| DiffLine {
-            mark,
-            text: text.clone(),
-        }))
-    };
-    for (tag, before, after) in steps.iter().map(similar::DiffOp::as_tag_tuple) {
+    for step in
+        similar::capture_diff_slices_deadline(Algorithm::Patience, &old_keys, &new_keys, deadline)
+    {
+        let (tag, before, after) = step.as_tag_tuple();
         if tag == DiffTag::Equal {
-            add(Mark::Same, &new[after]);
+            lines.extend(marked(Mark::Same, &new[after]));
         } else {
-            add(Mark::Removed, old.get(before).unwrap_or_default());
-            add(Mark::Added, new.get(after).unwrap_or_default());
+            lines.extend(marked(Mark::Removed, old.get(before).unwrap_or_default()));
+            lines.extend(marked(Mark::Added, new.get(after).unwrap_or_default()));
         }
     }
     lines
+}
+
+fn marked(mark: Mark, texts: &[Cow<str>]) -> impl Iterator<Item = DiffLine> {
+    texts.iter().map(move |text| DiffLine {
+        mark,
+        text: text.to_string(),
+    })
 }
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
-fn shown(line: &str, mask_registers: bool) -> String {
-    static ADDRESS: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"/\*[0-9a-f]{4,}\*/ ?| *// [0-9A-F]{8,}:.*"));
+fn shown(line: &CodeLine, mask_registers: bool) -> Cow<'_, str> {
     // PTX, SASS, then AMD with its ranges.
     static REGISTER: LazyLock<Regex> = LazyLock::new(|| {
         regex(r"(?-u)(%[a-z]+)\d+\b|\b(U?[RP]|B)\d+\b|([ ,(|-][vsa])(?:\d+\b|\[\d+:\d+\])")
     });
-    let line = ADDRESS.replace_all(line.trim_end(), "");
-    let line = if mask_registers {
-        REGISTER.replace_all(&line, "$1$2$3#")
+    if mask_registers {
+        REGISTER.replace_all(&line.text, "$1$2$3#")
     } else {
-        Cow::Borrowed(&*line)
-    };
-    text::printable(&line.replace('\t', "    ")).into_owned()
+        Cow::Borrowed(&line.text)
+    }
 }
 
 fn compared(line: &str) -> Cow<'_, str> {
@@ -90,16 +120,20 @@ mod tests {
     use super::*;
 
     fn changed(old: &str, new: &str, mask_registers: bool) -> Vec<(Mark, String)> {
-        let lines = line_diff(old, new, mask_registers)
-            .into_iter()
-            .filter(|line| line.mark != Mark::Same);
+        let lines = line_diff(
+            &CodeLine::all_in_text(old),
+            &CodeLine::all_in_text(new),
+            mask_registers,
+        )
+        .into_iter()
+        .filter(|line| line.mark != Mark::Same);
         lines.map(|line| (line.mark, line.text)).collect()
     }
 
     #[test]
-    fn shifted_addresses_and_labels_are_no_difference() {
-        let old = "/*0000*/ BRA `(.L_x_1) ;\ns_branch L0 // 000000001900: BF820001";
-        let new = "/*0000*/ NOP ;\n/*0010*/ BRA `(.L_x_7) ;\ns_branch L3 // 000000001A00: BF820004";
+    fn renumbered_labels_are_no_difference() {
+        let old = "BRA `(.L_x_1) ;\ns_branch L0";
+        let new = "NOP ;\nBRA `(.L_x_7) ;\ns_branch L3";
         assert_eq!(
             changed(old, new, false),
             [(Mark::Added, "NOP ;".to_owned())]

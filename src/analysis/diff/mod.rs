@@ -4,6 +4,7 @@ mod change;
 pub(crate) mod data;
 mod gate;
 mod lines;
+mod outline;
 mod pairing;
 mod saved;
 mod side;
@@ -12,16 +13,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::arch::natural_order;
-use crate::arch::occupancy::Launch;
-use crate::inventory::CodeObject;
-use crate::query::{Field, Filter};
+use crate::inventory::{CodeObject, Object, ObjectId};
+use crate::query::{Field, Query};
 use crate::text;
+use pairing::Pair;
+use side::{Build, BuildFile};
+
 pub(crate) use change::{Change, Impact};
 pub(crate) use gate::Gate;
-pub(crate) use lines::{DiffLine, Mark, line_diff};
+pub(crate) use lines::{CodeLine, DiffLine, Mark, line_diff};
 pub(crate) use saved::{Saved, Source};
-use side::{Build, BuildFile};
-pub(crate) use side::{COMPARED, Entry, Side};
+pub(crate) use side::{BuildKernel, COMPARED, Side};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Diff {
@@ -57,26 +59,26 @@ pub(crate) struct Uncompared {
 
 impl Uncompared {
     pub fn describe(self) -> Option<String> {
-        let parts = [
-            (self.kernels, "kernel", "with equal numbers"),
-            (
-                self.objects,
-                "code object",
-                "whose kernels cannot be listed",
-            ),
-        ];
-        let parts = parts
-            .iter()
-            .filter(|part| part.0 > 0)
-            .map(|(count, noun, which)| format!("{} {which}", text::count(*count, noun)));
-        if self != Self::default() {
-            Some(format!(
-                "the code of {} could not be compared",
-                parts.collect::<Vec<_>>().join(", and of ")
-            ))
-        } else {
-            None
+        let mut parts = Vec::new();
+        if self.kernels > 0 {
+            parts.push(format!(
+                "{} with equal numbers",
+                text::count(self.kernels, "kernel")
+            ));
         }
+        if self.objects > 0 {
+            parts.push(format!(
+                "{} whose kernels cannot be listed",
+                text::count(self.objects, "code object")
+            ));
+        }
+        if parts.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "the code of {} could not be compared",
+            parts.join(", and of ")
+        ))
     }
 }
 
@@ -97,38 +99,31 @@ struct Basis {
 
 /// Tells code objects apart by their bytes, each of which it reads once.
 #[derive(Default)]
-struct Hashes(HashMap<*const CodeObject, Option<u64>>);
+struct Hashes(HashMap<ObjectId, Option<u64>>);
 
 impl Hashes {
-    fn of(&mut self, object: &Arc<CodeObject>) -> Option<u64> {
-        let hash = || {
-            object
-                .stored_bytes()
-                .ok()
-                .map(|bytes| xxhash_rust::xxh3::xxh3_64(&bytes))
-        };
-        *self.0.entry(Arc::as_ptr(object)).or_insert_with(hash)
+    fn of(&mut self, object: &CodeObject) -> Option<u64> {
+        *self.0.entry(object.id()).or_insert_with(|| {
+            let bytes = object.stored_bytes().ok()?;
+            Some(xxhash_rust::xxh3::xxh3_64(&bytes))
+        })
     }
 
-    fn have_same_object(&mut self, old: &Entry, new: &Entry) -> bool {
-        let [old, new] = [old, new].map(|entry| self.of(&entry.row()?.object));
-        old.is_some() && old == new
+    fn have_same_object(&mut self, old: &BuildKernel, new: &BuildKernel) -> bool {
+        let (Some(old), Some(new)) = (old.row(), new.row()) else {
+            return false;
+        };
+        let hash = self.of(&old.object);
+        hash.is_some() && hash == self.of(&new.object)
     }
 
-    /// The objects of the side that has more of those which the other lacks.
-    fn unmatched(&mut self, sides: [&[Arc<CodeObject>]; 2]) -> usize {
-        let [old, new] = sides.map(|side| {
-            side.iter()
-                .map(|object| self.of(object))
-                .collect::<Vec<_>>()
-        });
-        let lacking = |own: &[Option<u64>], other: &[Option<u64>]| {
-            let other: BTreeSet<_> = other.iter().flatten().collect();
-            own.iter()
-                .filter(|hash| hash.is_none_or(|hash| !other.contains(&hash)))
-                .count()
-        };
-        lacking(&old, &new).max(lacking(&new, &old))
+    /// The objects of `own` whose bytes `other` does not have.
+    fn unmatched(&mut self, own: &[Object], other: &[Object]) -> usize {
+        let others: BTreeSet<u64> = other.iter().filter_map(|object| self.of(object)).collect();
+        let hashes = own.iter().map(|object| self.of(object));
+        hashes
+            .filter(|hash| hash.is_none_or(|hash| !others.contains(&hash)))
+            .count()
     }
 }
 
@@ -142,46 +137,55 @@ pub(crate) struct ProcessorChange {
 impl Diff {
     /// "Worse: 5 kernels spill more. Better: 12 have higher occupancy.", or nothing if none is either.
     pub fn headline(&self) -> Option<String> {
-        let ways = [
-            (Impact::Spills, "more spills", "fewer spills"),
-            (Impact::Occupancy, "lower occupancy", "higher occupancy"),
-            (Impact::Stack, "a larger stack", "a smaller stack"),
-            (Impact::Params, "other parameters", ""),
+        const WORSE: [(Impact, &str); 4] = [
+            (Impact::Spills, "more spills"),
+            (Impact::Occupancy, "lower occupancy"),
+            (Impact::Stack, "a larger stack"),
+            (Impact::Params, "other parameters"),
         ];
-        let told = |is_worse: bool| {
-            let counts = ways.iter().filter_map(|&(impact, worse, better)| {
-                let is_so = |change: &&Change| {
-                    if is_worse {
-                        change.has(impact)
-                    } else {
-                        change.improves(impact)
-                    }
-                };
-                let count = self.changes.iter().filter(is_so).count();
-                let what = if is_worse { worse } else { better };
-                (count > 0 && !what.is_empty())
-                    .then(|| format!("{what} in {}", text::grouped(count as u64)))
-            });
-            counts.collect::<Vec<_>>().join(", ")
-        };
-        let [worse, better] = [true, false].map(told);
-        let or_nothing = |told: &str| {
-            if told.is_empty() {
-                "nothing".to_owned()
-            } else {
-                told.to_owned()
+        const BETTER: [(Impact, &str); 3] = [
+            (Impact::Spills, "fewer spills"),
+            (Impact::Occupancy, "higher occupancy"),
+            (Impact::Stack, "a smaller stack"),
+        ];
+
+        let worse = self.tally(&WORSE, Change::has);
+        let better = self.tally(&BETTER, Change::improves);
+        if worse.is_none() && better.is_none() {
+            return None;
+        }
+        Some(format!(
+            "Worse: {}. Better: {}.",
+            worse.as_deref().unwrap_or("nothing"),
+            better.as_deref().unwrap_or("nothing")
+        ))
+    }
+
+    fn tally(&self, ways: &[(Impact, &str)], is_so: fn(&Change, Impact) -> bool) -> Option<String> {
+        let mut told = Vec::new();
+        for &(impact, what) in ways {
+            let count = self
+                .changes
+                .iter()
+                .filter(|change| is_so(change, impact))
+                .count();
+            if count > 0 {
+                told.push(format!("{what} in {}", text::grouped(count as u64)));
             }
-        };
-        if !worse.is_empty() || !better.is_empty() {
-            Some(format!(
-                "Worse: {}. Better: {}.",
-                or_nothing(&worse),
-                or_nothing(&better)
-            ))
-        } else {
+        }
+        if told.is_empty() {
             None
+        } else {
+            Some(told.join(", "))
         }
     }
+    pub fn having(&self, impact: Impact) -> Vec<&Change> {
+        self.changes
+            .iter()
+            .filter(|change| change.has(impact))
+            .collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
             && self.processors_added.is_empty()
@@ -192,100 +196,125 @@ impl Diff {
 }
 
 /// Kernels pair whatever the filter says, and a change is kept when it selects either side.
-pub(crate) fn diff(old: Side, new: Side, filter: &Filter, launch: Launch) -> Diff {
+pub(crate) fn diff(old: Side, new: Side, query: Query) -> Diff {
     let disk_bytes = match (old, new) {
         (Side::Inventory(old), Side::Inventory(new)) => Some([old.disk_bytes, new.disk_bytes]),
         _ => None,
     };
     // Saved output has no trace of an object without kernels, so those count only between two inventories.
+    let counts_objects = disk_bytes.is_some();
     let (mut old, mut new) = rayon::join(
-        || Build::of(old, filter, launch, disk_bytes.is_some()),
-        || Build::of(new, filter, launch, disk_bytes.is_some()),
+        || Build::of(old, query, counts_objects),
+        || Build::of(new, query, counts_objects),
     );
     pairing::align_files(&mut old, &mut new);
-    let only_in = |a: &Build, b: &Build| {
-        let alone = a
-            .files
-            .iter()
-            .filter(|(path, file)| !b.files.contains_key(*path) && file.is_selected());
-        alone.map(|(path, _)| path.clone()).collect()
-    };
     let mut diff = Diff {
         versions: [old.version(), new.version()],
         has_several_files: old.files.len() > 1 || new.files.len() > 1,
         processors_added: processors_only_in(&new, &old),
         processors_removed: processors_only_in(&old, &new),
-        files_added: only_in(&new, &old),
-        files_removed: only_in(&old, &new),
-        disk_bytes: disk_bytes.filter(|_| filter.is_empty()),
+        files_added: files_only_in(&new, &old),
+        files_removed: files_only_in(&old, &new),
+        disk_bytes: if query.filter.is_empty() {
+            disk_bytes
+        } else {
+            None
+        },
         ..Diff::default()
     };
-
-    let stated: Vec<_> = (0..COMPARED.len())
+    let stated: Vec<usize> = (0..COMPARED.len())
         .filter(|&fact| old.states[fact] && new.states[fact])
         .collect();
     let mut hashes = Hashes::default();
-    diff.uncompared.objects = hashes.unmatched([&old.unlisted, &new.unlisted]);
+    let gone = hashes.unmatched(&old.unlisted, &new.unlisted);
+    diff.uncompared.objects = gone.max(hashes.unmatched(&new.unlisted, &old.unlisted));
     diff.basis.old_has_processors = old.files.values().any(BuildFile::is_selected);
     diff.basis.stated = stated.iter().map(|&fact| COMPARED[fact]).collect();
     let old_processors = old.processors();
     let new_processors = new.processors();
-    for path in old
-        .files
-        .keys()
-        .chain(new.files.keys())
-        .collect::<BTreeSet<_>>()
-    {
+    let paths: BTreeSet<&String> = old.files.keys().chain(new.files.keys()).collect();
+    for path in paths {
         let before = old.files.get(path);
         let after = new.files.get(path);
-        let is_on_both_sides = |entry: &Entry| {
-            let has = |file: Option<&BuildFile>, all: &BTreeSet<&str>, name| match file {
-                Some(file) => file.processors.contains_key(name),
-                None => all.contains(name),
-            };
-            entry.processor_name().is_none_or(|name| {
-                has(before, &old_processors, name) && has(after, &new_processors, name)
-            })
-        };
-        let [before, after] =
-            [before, after].map(|file| file.map_or(&[][..], |file| &file.kernels));
-        for pair in pairing::pair(before, after, &stated) {
-            let mut entries = pair.iter().flatten();
-            if !entries.clone().any(|entry| entry.is_selected) {
+        let on_both_sides =
+            &processors_of(before, &old_processors) & &processors_of(after, &new_processors);
+        for pair in pairing::pair(kernels_of(before), kernels_of(after), &stated) {
+            if !pair.iter().flatten().any(|kernel| kernel.is_selected) {
                 continue;
             }
-            let sizes = pair
-                .map(|entry| entry.map_or(Some(0), |entry| entry.fact(Field::CodeBytes).number()));
-            for side in 0..2 {
-                // A size that only one side knows is no growth.
-                let size = sizes[side]
-                    .filter(|_| sizes[1 - side].is_some())
-                    .unwrap_or(0);
-                diff.code_bytes[side] = diff.code_bytes[side].saturating_add(size);
-                diff.basis.kernels[side] += usize::from(pair[side].is_some());
-            }
-            let both = pair[0].zip(pair[1]);
-            diff.basis.pairs += usize::from(both.is_some());
-            diff.basis.same_launch +=
-                usize::from(both.is_some_and(|(old, new)| !change::has_other_launch(old, new)));
-            diff.basis.without_spills +=
-                usize::from(both.is_some_and(|(old, new)| change::hides_spills(old, new)));
-            if entries.all(|entry| is_on_both_sides(entry)) {
-                match Change::between(pair, &stated) {
-                    Some(change) => diff.changes.push(change),
-                    None if both.is_some_and(|(old, new)| {
-                        change::is_code_unknown(old, new) && !hashes.have_same_object(old, new)
-                    }) =>
-                    {
-                        diff.uncompared.kernels += 1
-                    }
-                    None => diff.unchanged += 1,
-                }
+            diff.count(pair);
+            let mut processors = pair
+                .iter()
+                .flatten()
+                .filter_map(|kernel| kernel.processor_name());
+            if processors.all(|processor| on_both_sides.contains(processor)) {
+                diff.compare(pair, &stated, &mut hashes);
             }
         }
     }
     diff.changes.sort_by_cached_key(Change::rank);
     diff
+}
+
+impl Diff {
+    fn count(&mut self, pair: Pair) {
+        let sizes = pair.map(|kernel| match kernel {
+            Some(kernel) => kernel.fact(Field::CodeBytes).number(),
+            None => Some(0),
+        });
+        // A size that only one side knows is no growth.
+        if let [Some(old), Some(new)] = sizes {
+            self.code_bytes[0] = self.code_bytes[0].saturating_add(old);
+            self.code_bytes[1] = self.code_bytes[1].saturating_add(new);
+        }
+        for (count, kernel) in self.basis.kernels.iter_mut().zip(pair) {
+            *count += usize::from(kernel.is_some());
+        }
+        if let [Some(old), Some(new)] = pair {
+            self.basis.pairs += 1;
+            self.basis.same_launch += usize::from(!change::has_other_launch(old, new));
+            self.basis.without_spills += usize::from(change::hides_spills(old, new));
+        }
+    }
+
+    fn compare(&mut self, pair: Pair, stated: &[usize], hashes: &mut Hashes) {
+        if let Some(change) = Change::between(pair, stated) {
+            self.changes.push(change);
+        } else if let [Some(old), Some(new)] = pair
+            && change::is_code_unknown(old, new)
+            && !hashes.have_same_object(old, new)
+        {
+            self.uncompared.kernels += 1;
+        } else {
+            self.unchanged += 1;
+        }
+    }
+}
+
+fn kernels_of(file: Option<&BuildFile>) -> &[Arc<BuildKernel>] {
+    match file {
+        Some(file) => &file.kernels,
+        None => &[],
+    }
+}
+
+/// Those of a file, or where a side lacks the file, those of the whole side.
+fn processors_of<'a>(
+    file: Option<&'a BuildFile>,
+    of_side: &BTreeSet<&'a str>,
+) -> BTreeSet<&'a str> {
+    match file {
+        Some(file) => file.processors.keys().map(String::as_str).collect(),
+        None => of_side.clone(),
+    }
+}
+
+fn files_only_in(a: &Build, b: &Build) -> Vec<String> {
+    let alone = a
+        .files
+        .iter()
+        .filter(|(path, file)| !b.files.contains_key(*path) && file.is_selected());
+    alone.map(|(path, _)| path.clone()).collect()
 }
 
 /// The processors that `a` has and `b` has not, in all or in a file that both have.

@@ -1,5 +1,6 @@
 //! Which file and kernel of one build is which of the other.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::hash::Hash;
 use std::sync::{Arc, LazyLock};
@@ -7,40 +8,44 @@ use std::sync::{Arc, LazyLock};
 use foldhash::HashMap;
 use regex::Regex;
 
-use super::side::{Build, COMPARED, Entry};
+use super::side::{Build, BuildKernel, COMPARED};
+use crate::arch::Target;
+use crate::format::model::Kind;
 use crate::name::Name;
 use crate::name::syntax::{self, Signature};
 use crate::query::Field;
 
 /// Old and new; one of them can be missing.
-pub(super) type Pair<'a> = [Option<&'a Arc<Entry>>; 2];
+pub(super) type Pair<'a> = [Option<&'a Arc<BuildKernel>>; 2];
 
 /// Gives a file the path of its counterpart, where the two are the same file under different paths.
 pub(super) fn align_files(old: &mut Build, new: &mut Build) {
     adopt_path(old, new);
     adopt_path(new, old);
-    let single = |own: &Build, other: &Build| {
-        let mut by_path = HashMap::<String, Vec<String>>::default();
-        for path in own
-            .files
-            .keys()
-            .filter(|path| !other.files.contains_key(*path))
-        {
-            by_path
-                .entry(lasting_path(path))
-                .or_default()
-                .push(path.clone());
-        }
-        by_path
-    };
-    let later = single(new, old);
-    for (lasting, paths) in single(old, new) {
+    let later = single_files(new, old);
+    for (lasting, paths) in single_files(old, new) {
         if let ([before], Some([after])) = (&paths[..], later.get(&lasting).map(Vec::as_slice))
             && let Some(file) = old.files.remove(before)
         {
             old.files.insert(after.clone(), file);
         }
     }
+}
+
+/// The paths that `other` lacks, by what lasts of them.
+fn single_files(own: &Build, other: &Build) -> HashMap<String, Vec<String>> {
+    let mut by_path: HashMap<String, Vec<String>> = HashMap::default();
+    for path in own
+        .files
+        .keys()
+        .filter(|path| !other.files.contains_key(*path))
+    {
+        by_path
+            .entry(lasting_path(path))
+            .or_default()
+            .push(path.clone());
+    }
+    by_path
 }
 
 /// A path without the versions of its package, its library and Python, or the hash that auditwheel adds.
@@ -61,34 +66,26 @@ fn lasting_path(path: &str) -> String {
 
 /// A lone file pairs with another lone file, or, if it was named itself, with its namesake in a folder.
 fn adopt_path(lone: &mut Build, other: &Build) {
-    let Some((path, file)) = lone
-        .files
-        .first_key_value()
-        .filter(|_| lone.files.len() == 1)
-    else {
+    let mut files = lone.files.iter();
+    let (Some((path, file)), None) = (files.next(), files.next()) else {
         return;
     };
-    let is_namesake = |theirs: &&String| file.is_named && crate::text::base_name(theirs) == path;
-    let candidates: Vec<_> = other
-        .files
-        .keys()
-        .filter(|theirs| other.files.len() == 1 || is_namesake(theirs))
-        .collect();
-    if let [theirs] = candidates[..] {
-        lone.files = lone
-            .files
-            .pop_first()
-            .map(|(_, file)| (theirs.clone(), file))
-            .into_iter()
-            .collect();
+    let mut candidates: Vec<&String> = other.files.keys().collect();
+    if candidates.len() > 1 {
+        candidates.retain(|theirs| file.is_named && crate::text::base_name(theirs) == path);
+    }
+    if let [theirs] = candidates[..]
+        && let Some((_, file)) = lone.files.pop_first()
+    {
+        lone.files.insert(theirs.clone(), file);
     }
 }
 
 /// Pairs the kernels of one file, in the new file's order and then the old one's.
 /// `stated` are the facts that both sides have.
 pub(super) fn pair<'a>(
-    old: &'a [Arc<Entry>],
-    new: &'a [Arc<Entry>],
+    old: &'a [Arc<BuildKernel>],
+    new: &'a [Arc<BuildKernel>],
     stated: &[usize],
 ) -> Vec<Pair<'a>> {
     let mut matching = Matching {
@@ -97,30 +94,20 @@ pub(super) fn pair<'a>(
         partners: vec![None; new.len()],
         is_taken: vec![false; old.len()],
     };
-    let place = |entry: &'a Entry| (&entry.kind, &entry.target);
-    // Occupancy follows from the others, and depends on the launch that saved output assumed.
-    let facts = |entry: &'a Entry| -> Vec<_> {
-        let own = stated
-            .iter()
-            .filter(|&&fact| COMPARED[fact] != Field::Occupancy)
-            .map(|&fact| &entry.facts[fact]);
-        own.map(|value| value.number().ok_or_else(|| value.text()))
-            .collect()
-    };
+
     // Among repeats of a name, equal ones cancel first.
-    matching.pair_by(|entry| (place(entry), &entry.name, facts(entry)));
+    matching.pair_by(|entry| (place(entry), &entry.name, facts(entry, stated)));
     matching.pair_by(|entry| (place(entry), &entry.name));
-    matching.pair_by(|entry| (place(entry), lasting_name(&entry.name), facts(entry)));
+    matching.pair_by(|entry| {
+        (
+            place(entry),
+            lasting_name(&entry.name),
+            facts(entry, stated),
+        )
+    });
     matching.pair_by(|entry| (place(entry), lasting_name(&entry.name)));
     // A C++ symbol changes with the parameters. Among overloads, the first parameter mostly tells which is which.
-    let function = |entry: &Entry, parameters: usize| {
-        let name = lasting_name(&entry.name);
-        let signature = Signature::of(&name);
-        let leading = syntax::items(signature.parameters.unwrap_or_default())
-            .into_iter()
-            .take(parameters);
-        (signature.name.to_owned(), leading.collect::<String>())
-    };
+
     matching.pair_by(|entry| (place(entry), function(entry, 1)));
     matching.pair_by(|entry| (place(entry), function(entry, 0)));
 
@@ -136,9 +123,40 @@ pub(super) fn pair<'a>(
         .collect()
 }
 
+fn place(kernel: &BuildKernel) -> (Kind, &Option<Target>) {
+    (kernel.kind, &kernel.target)
+}
+
+/// Without occupancy, which follows from the others and depends on the launch that saved output assumed.
+fn facts<'a>(kernel: &'a BuildKernel, stated: &[usize]) -> Vec<(Option<u64>, Cow<'a, str>)> {
+    let mut facts = Vec::new();
+    for &fact in stated
+        .iter()
+        .filter(|&&fact| COMPARED[fact] != Field::Occupancy)
+    {
+        let value = &kernel.facts[fact];
+        facts.push(match value.number() {
+            Some(number) => (Some(number), "".into()),
+            None => (None, value.text()),
+        });
+    }
+    facts
+}
+
+/// The function's name, and this many of its parameters.
+fn function(kernel: &BuildKernel, parameters: usize) -> (String, String) {
+    let name = lasting_name(&kernel.name);
+    let signature = Signature::of(&name);
+    let all = syntax::items(signature.parameters.unwrap_or_default());
+    (
+        signature.name.to_owned(),
+        all.into_iter().take(parameters).collect(),
+    )
+}
+
 struct Matching<'a> {
-    old: &'a [Arc<Entry>],
-    new: &'a [Arc<Entry>],
+    old: &'a [Arc<BuildKernel>],
+    new: &'a [Arc<BuildKernel>],
     /// For each new kernel, the index of its old one.
     partners: Vec<Option<usize>>,
     is_taken: Vec<bool>,
@@ -146,7 +164,7 @@ struct Matching<'a> {
 
 impl<'a> Matching<'a> {
     /// Pairs the kernels that are still single and have equal keys, in file order.
-    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Entry) -> K) {
+    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a BuildKernel) -> K) {
         if self.partners.iter().all(Option::is_some) {
             return;
         }
@@ -159,12 +177,15 @@ impl<'a> Matching<'a> {
         {
             waiting.entry(key(entry)).or_default().push_back(index);
         }
+        if waiting.is_empty() {
+            return;
+        }
         let single = self
             .new
             .iter()
             .zip(&mut self.partners)
             .filter(|(_, partner)| partner.is_none());
-        for (entry, partner) in single.take(if waiting.is_empty() { 0 } else { usize::MAX }) {
+        for (entry, partner) in single {
             *partner = waiting.get_mut(&key(entry)).and_then(VecDeque::pop_front);
             if let Some(index) = *partner {
                 self.is_taken[index] = true;
@@ -176,17 +197,15 @@ impl<'a> Matching<'a> {
 /// The types of a C++ kernel's parameters, without what a caller cannot get wrong.
 pub(super) fn parameter_types(name: &Name) -> Option<Vec<String>> {
     let name = lasting_name(name);
-    let plain = |item: &str| {
-        [" const", " restrict", " volatile"]
-            .iter()
-            .fold(item.to_owned(), |item, word| item.replace(word, ""))
-    };
-    Some(
-        syntax::items(Signature::of(&name).parameters?)
-            .into_iter()
-            .map(plain)
-            .collect(),
-    )
+    let mut types = Vec::new();
+    for item in syntax::items(Signature::of(&name).parameters?) {
+        types.push(
+            item.replace(" const", "")
+                .replace(" restrict", "")
+                .replace(" volatile", ""),
+        );
+    }
+    Some(types)
 }
 
 /// A name without what changes from build to build by itself: versioned, anonymous and `detail` namespaces,

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use crate::arch::gpu::Gpu;
+use crate::arch::Target;
 use crate::arch::occupancy::Occupancy;
-use crate::arch::{Target, loader};
 use crate::blob::Blob;
 use crate::format::model::Kind;
-use crate::inventory::{Limits, Parameter};
+use crate::inventory::{Limits, Parameter, Role};
 use crate::load::Input;
 use crate::name::Name;
-use crate::query::filter::Facts;
+use crate::query::field::Facts;
 use crate::query::{Field, Filter, Value};
 use crate::report::json::SCHEMA;
 
@@ -51,11 +50,7 @@ impl Source {
     /// `-` is standard input. Saved output may be compressed, or be all that an archive holds.
     pub fn open(path: &Path, limits: Limits) -> Result<Self, SavedError> {
         let input = Input::path(path);
-        let is_json = |head: &[u8]| {
-            crate::text::decode(head.to_vec())
-                .trim_start()
-                .starts_with('{')
-        };
+
         match input.sole_file(limits, is_json) {
             Some(bytes) => Saved::parse(&bytes)
                 .map(Self::Saved)
@@ -66,6 +61,12 @@ impl Source {
             None => Ok(Self::Input(input)),
         }
     }
+}
+
+fn is_json(head: &[u8]) -> bool {
+    crate::text::decode(head.to_vec())
+        .trim_start()
+        .starts_with('{')
 }
 
 #[derive(Clone, Debug)]
@@ -79,17 +80,12 @@ pub(crate) struct Unanswerable(Field);
 
 impl Saved {
     pub fn admit(&self, filter: &Filter) -> Result<(), Unanswerable> {
-        let is_answered = |field: Field, kernel: &SavedKernel| match field {
-            Field::Spills => {
-                kernel.states(Field::VectorSpills) || kernel.states(Field::SpillInstructions)
+        for field in filter.fields() {
+            if !self.kernels.iter().all(|kernel| kernel.answers(field)) {
+                return Err(Unanswerable(field));
             }
-            Field::OccupancyPercent | Field::LimitedBy => kernel.states(Field::Occupancy),
-            _ => field.is_name() || kernel.states(field),
-        };
-        let lacking = filter
-            .fields()
-            .find(|&field| !self.kernels.iter().all(|kernel| is_answered(field, kernel)));
-        lacking.map_or(Ok(()), |field| Err(Unanswerable(field)))
+        }
+        Ok(())
     }
     fn parse(bytes: &Blob) -> Result<Self, Fault> {
         #[derive(Deserialize)]
@@ -143,20 +139,25 @@ impl TryFrom<Map<String, Json>> for SavedKernel {
         let name = Name::new(item["name"].as_str().ok_or(Fault::Type("name"))?);
         let target = item["target"].as_str().map(Target::parse);
         // A later release's fields are skipped, and so are the names, which are long and follow from the symbol.
-        let fields = Field::all().filter(|field| !field.is_name());
-        let values = fields
-            .filter_map(|field| Some((field, item.get(field.name)?)))
-            .map(|(field, json)| Ok((field, value(field, json).ok_or(Fault::Type(field.name))?)));
+        let mut values = Vec::new();
+        for field in Field::all().filter(|field| !field.is_name()) {
+            if let Some(json) = item.get(field.name) {
+                values.push((field, value(field, json).ok_or(Fault::Type(field.name))?));
+            }
+        }
         Ok(Self {
             name,
             target,
-            values: values.collect::<Result<_, Fault>>()?,
+            values,
         })
     }
 }
 
+fn number(json: &Json) -> Option<u32> {
+    json.as_u64()?.try_into().ok()
+}
+
 fn value(field: Field, json: &Json) -> Option<Value<'static>> {
-    let number = |json: &Json| json.as_u64()?.try_into().ok();
     Some(match (field, json) {
         (_, Json::Null) => Value::Null,
         (Field::Occupancy, _) => Value::Occupancy(Occupancy {
@@ -203,6 +204,28 @@ impl SavedKernel {
     pub fn states(&self, field: Field) -> bool {
         self.stored(field).is_some()
     }
+
+    /// Whether it has the field, or something that it follows from.
+    fn answers(&self, field: Field) -> bool {
+        field.is_name()
+            || self.states(field)
+            || field.inputs().iter().any(|&input| self.states(input))
+    }
+
+    /// A later release may know more kinds.
+    pub fn kind(&self) -> Kind {
+        self.get(Field::Kind)
+            .text()
+            .parse()
+            .unwrap_or(Kind::Unknown)
+    }
+
+    pub fn role(&self) -> Role {
+        self.get(Field::Role)
+            .text()
+            .parse()
+            .unwrap_or(Role::Loadable)
+    }
 }
 
 impl Facts for SavedKernel {
@@ -215,26 +238,9 @@ impl Facts for SavedKernel {
     }
 
     fn get(&self, field: Field) -> Value<'_> {
-        match (field, self.stored(Field::Occupancy)) {
-            (Field::Name, _) => self.name.stored().into(),
-            (Field::Demangled, _) => self.name.demangled().into(),
-            (Field::Template, _) => self.name.template().into(),
-            (Field::Spills, _) => [Field::VectorSpills, Field::SpillInstructions]
-                .into_iter()
-                .find_map(|field| self.stored(field)?.number())
-                .into(),
-            (Field::OccupancyPercent, Some(Value::Occupancy(found))) => found.percent().into(),
-            (Field::LimitedBy, Some(Value::Occupancy(found))) => found.limited_by.name().into(),
-            _ => self.stored(field).cloned().unwrap_or(Value::Null),
+        match self.stored(field) {
+            Some(value) => value.clone(),
+            None => field.derive(self).unwrap_or(Value::Null),
         }
-    }
-
-    /// Saved output does not show the loader's choice, so this is all the code that suits the GPU.
-    fn is_loaded_by(&self, gpu: &Gpu) -> bool {
-        let kind: Option<Kind> = self
-            .stored(Field::Kind)
-            .and_then(|name| name.text().parse().ok());
-        let code = self.target.as_ref().zip(kind.and_then(Kind::form));
-        code.is_some_and(|(target, form)| loader::fit(&gpu.target, target, form).is_some())
     }
 }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::outline::Outline;
 use super::saved::{Saved, SavedKernel};
 use crate::arch::Target;
-use crate::arch::occupancy::Launch;
-use crate::inventory::{self, CodeObject, Inventory, Role, Row};
+use crate::format::model::Kind;
+use crate::inventory::{CodeObject, File, Inventory, Role, Row, RowId};
 use crate::name::Name;
+use crate::query::field::Facts;
 use crate::query::field::Subject;
-use crate::query::filter::Facts;
-use crate::query::{Field, Filter, Value};
+use crate::query::{Context, Field, Query, Value};
 
 /// The facts that are compared.
 pub(crate) const COMPARED: [Field; 17] = [
@@ -43,15 +44,25 @@ pub(crate) enum Side<'a> {
 
 /// A kernel on one side.
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub(crate) struct BuildKernel {
     pub name: Name,
     pub file: String,
-    pub kind: String,
+    pub kind: Kind,
+    role: Role,
     pub target: Option<Target>,
     /// In the order of [`COMPARED`]. `params` is the layout as text, `offset:size` of each that is not hidden.
     pub facts: Vec<Value<'static>>,
+    /// Of the parameters that are not hidden.
+    pub(super) layout: Vec<Slot>,
     origin: Origin,
     pub(super) is_selected: bool,
+}
+
+/// Where a parameter lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Slot {
+    pub offset: Option<u32>,
+    pub size: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -61,38 +72,47 @@ enum Origin {
 }
 
 impl Origin {
-    fn get(&self, field: Field, launch: Launch) -> Value<'_> {
+    fn get(&self, field: Field, context: &Context) -> Value<'_> {
         match self {
-            Self::Row(row) => field.get(row, launch),
+            Self::Row(row) => field.get(row, context),
             Self::Saved(kernel) => kernel.get(field),
         }
     }
 }
 
-impl Entry {
-    fn new(
-        origin: Origin,
-        name: Name,
-        target: Option<Target>,
-        is_selected: bool,
-        launch: Launch,
-    ) -> Arc<Self> {
-        let text = |field| origin.get(field, launch).text().into_owned();
-        let facts = COMPARED
-            .into_iter()
-            .map(|field| match origin.get(field, launch) {
-                Value::Parameters(mut parameters) => {
-                    parameters.retain(|parameter| !parameter.hidden);
-                    Value::Parameters(parameters).into_owned()
-                }
-                value => value.into_owned(),
-            });
+impl BuildKernel {
+    fn new(origin: Origin, name: Name, is_selected: bool, context: &Context) -> Arc<Self> {
+        let mut facts = Vec::new();
+        let mut layout = Vec::new();
+        for field in COMPARED {
+            let mut value = origin.get(field, context);
+            if let Value::Parameters(parameters) = &mut value {
+                parameters.retain(|parameter| !parameter.hidden);
+                layout = parameters
+                    .iter()
+                    .map(|each| Slot {
+                        offset: each.offset,
+                        size: each.size,
+                    })
+                    .collect();
+            }
+            facts.push(value.into_owned());
+        }
+        let (kind, role, target) = match &origin {
+            Origin::Row(Row { object, .. }) => {
+                (object.kind, object.role(), object.target().cloned())
+            }
+            Origin::Saved(kernel) => (kernel.kind(), kernel.role(), kernel.target.clone()),
+        };
+        let file = origin.get(Field::File, context).text().into_owned();
         Arc::new(Self {
             name,
-            file: text(Field::File),
-            kind: text(Field::Kind),
+            file,
+            kind,
+            role,
             target,
-            facts: facts.collect(),
+            facts,
+            layout,
             origin,
             is_selected,
         })
@@ -120,8 +140,22 @@ impl Entry {
     }
 
     /// Any field, as `kernels` prints it.
-    pub fn get(&self, field: Field, launch: Launch) -> Value<'_> {
-        self.origin.get(field, launch)
+    pub fn get(&self, field: Field, context: &Context) -> Value<'_> {
+        self.origin.get(field, context)
+    }
+
+    /// "vllm 0.34.0".
+    fn package(&self) -> Option<String> {
+        let name = self.get(Field::Package, Context::plain());
+        let version = self.get(Field::PackageVersion, Context::plain());
+        if name == Value::Null {
+            return None;
+        }
+        Some(
+            format!("{} {}", name.text(), version.text())
+                .trim_end()
+                .to_owned(),
+        )
     }
 }
 
@@ -136,7 +170,7 @@ pub(super) struct Build {
 
 #[derive(Default)]
 pub(super) struct BuildFile {
-    pub kernels: Vec<Arc<Entry>>,
+    pub kernels: Vec<Arc<BuildKernel>>,
     /// Each with whether the filter selects any of its code.
     pub processors: BTreeMap<String, bool>,
     /// Named by the user, so that its path is just its base name.
@@ -157,7 +191,7 @@ impl BuildFile {
 }
 
 impl Build {
-    pub fn of(side: Side, filter: &Filter, launch: Launch, counts_objects: bool) -> Self {
+    pub fn of(side: Side, query: Query, counts_objects: bool) -> Self {
         let mut build = Self {
             files: BTreeMap::new(),
             states: vec![true; COMPARED.len()],
@@ -165,12 +199,12 @@ impl Build {
         };
         match side {
             Side::Inventory(inventory) => {
-                for file in inventory.files() {
-                    build.add_kernels_of(file, filter, launch);
-                    build.add_unlisted_objects(file, filter, launch, counts_objects);
+                for file in inventory.files_with_code() {
+                    build.add_kernels_of(file, query);
+                    build.add_unlisted_objects(file, query, counts_objects);
                 }
             }
-            Side::Saved(saved) => build.add_saved(saved, filter, launch),
+            Side::Saved(saved) => build.add_saved(saved, query),
         }
         build
     }
@@ -185,20 +219,12 @@ impl Build {
 
     /// "vllm 0.34.0", if all files are that package's.
     pub fn version(&self) -> Option<String> {
-        let mut versions = self
-            .files
-            .values()
-            .filter_map(|file| file.kernels.first())
-            .map(|entry| {
-                [Field::Package, Field::PackageVersion]
-                    .map(|field| entry.get(field, Launch::default()).text().into_owned())
-            });
-        let first = versions.next().filter(|[name, _]| !name.is_empty())?;
-        if versions.all(|other| other == first) {
-            Some(first.join(" ").trim_end().to_owned())
-        } else {
-            None
-        }
+        let kernels = self.files.values().filter_map(|file| file.kernels.first());
+        let mut packages = kernels.map(|kernel| kernel.package());
+        let first = packages.next()??;
+        packages
+            .all(|other| other.as_ref() == Some(&first))
+            .then_some(first)
     }
 
     fn file(&mut self, label: &str, relative: &str) -> &mut BuildFile {
@@ -213,13 +239,12 @@ impl Build {
     }
 
     /// Adds the kernels of one file. Relocatable copies count only where there is nothing else.
-    fn add(&mut self, relative: &str, mut kernels: Vec<Arc<Entry>>) {
-        let role = Field::Role;
-        let is_copy = |entry: &Arc<Entry>| {
-            entry.get(role, Launch::default()).text() == Role::Relocatable.name()
-        };
-        if !kernels.iter().all(is_copy) {
-            kernels.retain(|entry| !is_copy(entry));
+    fn add(&mut self, relative: &str, mut kernels: Vec<Arc<BuildKernel>>) {
+        if kernels
+            .iter()
+            .any(|kernel| kernel.role != Role::Relocatable)
+        {
+            kernels.retain(|kernel| kernel.role != Role::Relocatable);
         }
         let Some(first) = kernels.first() else { return };
         let file = self.file(&first.file, relative);
@@ -229,38 +254,33 @@ impl Build {
         file.kernels.extend(kernels);
     }
 
-    fn add_kernels_of(&mut self, file: &[Arc<CodeObject>], filter: &Filter, launch: Launch) {
-        let selected = filter.select_in(file, Subject::Kernels, launch);
-        let selected: HashSet<_> = selected
+    fn add_kernels_of(&mut self, file: &File, query: Query) {
+        let selected: HashSet<RowId> = query
+            .in_file(file)
+            .rows(Subject::Kernels)
             .iter()
-            .filter_map(|row| row.kernel().map(std::ptr::from_ref))
+            .map(Row::id)
             .collect();
-        let kernels = file.iter().flat_map(Row::kernels_of).filter_map(|row| {
-            let kernel = row.kernel()?;
-            let name = kernel.name.clone();
-            let is_selected = selected.contains(&std::ptr::from_ref(kernel));
-            let target = row.object.target().cloned();
-            Some(Entry::new(
+        let mut kernels = Vec::new();
+        for row in file.kernels() {
+            let Some(name) = row.name().cloned() else {
+                continue;
+            };
+            let is_selected = selected.contains(&row.id());
+            kernels.push(BuildKernel::new(
                 Origin::Row(row),
                 name,
-                target,
                 is_selected,
-                launch,
-            ))
-        });
-        self.add(file[0].file().relative(), kernels.collect());
+                query.context,
+            ));
+        }
+        self.add(file.relative(), kernels);
     }
 
     /// SPIR-V and the like serve a processor although their kernels cannot be listed.
-    fn add_unlisted_objects(
-        &mut self,
-        file: &[Arc<CodeObject>],
-        filter: &Filter,
-        launch: Launch,
-        counts: bool,
-    ) {
-        let is_linked = inventory::is_linked(file);
-        for Row { object, .. } in filter.select_in(file, Subject::Objects, launch) {
+    fn add_unlisted_objects(&mut self, file: &File, query: Query, counts: bool) {
+        let is_linked = file.is_linked();
+        for Row { object, .. } in query.in_file(file).rows(Subject::Objects) {
             if object.kernel_count().is_some() || (is_linked && object.role() == Role::Relocatable)
             {
                 continue;
@@ -273,32 +293,39 @@ impl Build {
         }
     }
 
-    fn add_saved(&mut self, saved: &Saved, filter: &Filter, launch: Launch) {
-        self.states = COMPARED
-            .into_iter()
-            .map(|field| saved.kernels.iter().all(|kernel| kernel.states(field)))
-            .collect();
-        let file = Field::File;
-        let relative = Field::RelativePath;
-        for kernels in saved.kernels.chunk_by(|a, b| a.get(file) == b.get(file)) {
-            let entries = kernels.iter().map(|kernel| {
-                let name = kernel.name.clone();
-                let target = kernel.target.clone();
-                Entry::new(
+    fn add_saved(&mut self, saved: &Saved, query: Query) {
+        for (index, field) in COMPARED.into_iter().enumerate() {
+            self.states[index] = saved.kernels.iter().all(|kernel| kernel.states(field));
+        }
+        for of_file in saved
+            .kernels
+            .chunk_by(|a, b| a.get(Field::File) == b.get(Field::File))
+        {
+            let mut loaded = Vec::new();
+            for gpu in query.filter.gpus() {
+                loaded.push((gpu, Outline::of(of_file).loaded_by(gpu)));
+            }
+            let mut kernels = Vec::new();
+            for (index, kernel) in of_file.iter().enumerate() {
+                let is_selected = query.filter.holds_for(&**kernel, &|gpu| {
+                    loaded
+                        .iter()
+                        .any(|(named, each)| *named == gpu && each[index])
+                });
+                kernels.push(BuildKernel::new(
                     Origin::Saved(kernel.clone()),
-                    name,
-                    target,
-                    filter.holds_for(&**kernel),
-                    launch,
-                )
-            });
+                    kernel.name.clone(),
+                    is_selected,
+                    query.context,
+                ));
+            }
             // Without the field, the whole path is all that there is to go by.
-            let path = kernels[0].get(if kernels[0].states(relative) {
-                relative
+            let path = if of_file[0].states(Field::RelativePath) {
+                Field::RelativePath
             } else {
-                file
-            });
-            self.add(&path.text(), entries.collect());
+                Field::File
+            };
+            self.add(&of_file[0].get(path).text(), kernels);
         }
     }
 }

@@ -4,77 +4,61 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::summary::Case;
 use super::{Diagnosis, PackageReport};
-use crate::arch::gpu::Gpu;
+use crate::analysis::allow::Places;
 use crate::machine::Machine;
 use crate::query::Value;
 use crate::query::field::Unit;
 use crate::report::{Column, Format, Listing, json};
 
-pub(crate) fn each<'a>(
-    reports: &'a [PackageReport],
-    machine: &'a Machine,
-) -> impl Iterator<Item = (&'a PackageReport, &'a Gpu, &'a Diagnosis)> {
-    reports.iter().flat_map(|report| {
-        let diagnoses = machine.gpus.iter().zip(&report.diagnoses);
-        diagnoses.filter_map(move |(gpu, diagnosis)| Some((report, gpu, diagnosis.as_ref()?)))
-    })
-}
-
 pub(crate) fn listing<'a>(
     reports: &'a [PackageReport],
-    machine: &'a Machine,
-    is_allowed: impl Fn(&PackageReport) -> bool,
+    allowed: &Places,
     format: Format,
 ) -> Listing<'a> {
-    let texts =
-        ["package", "version", "gpu", "verdict", "cause", "reason"].map(|key| (key, Unit::Text));
-    let rest = [
+    let columns = Column::several(&[
+        ("package", Unit::Text),
+        ("version", Unit::Text),
+        ("gpu", Unit::Text),
+        ("verdict", Unit::Text),
+        ("cause", Unit::Text),
+        ("reason", Unit::Text),
         ("needs_driver", Unit::Count),
         ("remedy", Unit::Text),
         ("allowed", Unit::Flag),
         ("loaded_kernels", Unit::Count),
         ("missing_kernels", Unit::Count),
-    ];
-    let rows = each(reports, machine).map(|(report, gpu, diagnosis)| {
-        let reason = [Some(diagnosis.reason.clone()), diagnosis.lack()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>();
-        let missing: Value = match format {
-            Format::Csv => diagnosis.missing.len().into(),
-            _ => diagnosis
-                .missing
-                .iter()
-                .map(|name| name.stored())
-                .collect::<Vec<_>>()
-                .into(),
-        };
-        // Where it cannot run at all, a list of every kernel would say nothing.
-        let missing = if diagnosis.loaded == 0 && diagnosis.cause.is_some() {
-            Value::Null
-        } else {
-            missing
-        };
-        vec![
+    ]);
+    let mut rows = Vec::new();
+    for Case { report, diagnosis } in super::summary::cases(reports) {
+        rows.push(vec![
             report.file.owner().into(),
             report.file.version().into(),
-            (&gpu.name).into(),
-            diagnosis.verdict.name().into(),
-            diagnosis.cause.map(|cause| cause.name()).into(),
-            reason.join("; ").into(),
+            (&diagnosis.gpu.name).into(),
+            diagnosis.verdict().into(),
+            diagnosis.cause().map(|cause| cause.name()).into(),
+            diagnosis.full_reason().into(),
             diagnosis.needs_driver.branch().into(),
-            diagnosis.remedy.as_ref().into(),
-            is_allowed(report).into(),
-            diagnosis.loaded.into(),
-            missing,
-        ]
-    });
-    Listing::of_values(
-        "packages",
-        Column::several(&[&texts[..], &rest].concat()),
-        rows.collect(),
-    )
+            diagnosis.remedy().into(),
+            allowed.contain_owner_of(&report.file).into(),
+            diagnosis.loaded.kernels.into(),
+            missing_kernels(diagnosis, format),
+        ]);
+    }
+    Listing::of_values("packages", columns, rows)
+}
+
+fn missing_kernels(diagnosis: &Diagnosis, format: Format) -> Value<'_> {
+    let missing = &diagnosis.loaded.missing;
+    // Where it cannot run at all, a list of every kernel would say nothing.
+    if diagnosis.loaded.kernels == 0 && diagnosis.cause().is_some() {
+        Value::Null
+    } else if format == Format::Csv {
+        missing.len().into()
+    } else {
+        Value::List(missing.iter().map(|name| name.stored().into()).collect())
+    }
 }
 
 pub(crate) fn write_json(
@@ -89,7 +73,7 @@ pub(crate) fn write_json(
         host: Option<&'a str>,
     }
     #[derive(Serialize)]
-    struct Answer<'a, P> {
+    struct DoctorJson<'a, P> {
         gpus: Vec<GpuItem<'a>>,
         driver: Option<&'a str>,
         packages: P,
@@ -97,7 +81,7 @@ pub(crate) fn write_json(
     let gpus = machine.gpus.iter().map(|gpu| GpuItem {
         name: &gpu.name,
         target: gpu.target.as_str(),
-        host: machine.host.or(gpu.host()).map(|cpu| cpu.name()),
+        host: machine.device(gpu).host.map(|cpu| cpu.name()),
     });
     let driver = machine
         .driver
@@ -105,7 +89,7 @@ pub(crate) fn write_json(
         .map(|installed| installed.version.as_str());
     json::write_answer(
         out,
-        &Answer {
+        &DoctorJson {
             gpus: gpus.collect(),
             driver,
             packages,

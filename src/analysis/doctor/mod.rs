@@ -1,10 +1,10 @@
 //! Will a package work on a machine, and if not, why?
-//!
-//! Libraries hold kernels that are meant for some GPUs only, and packages hold alternative builds. So a package is judged
-//! by its general kernels: those that it builds for most of its generations.
 
 pub(crate) mod data;
+mod judge;
+mod problem;
 mod stock;
+pub(crate) mod summary;
 mod words;
 
 use std::sync::Arc;
@@ -14,70 +14,73 @@ use rayon::prelude::*;
 use strum::VariantArray;
 
 use super::runs_on::Verdict;
+use crate::arch::Vendor;
 use crate::arch::gpu::Gpu;
 use crate::arch::nvidia::driver::Driver;
-use crate::arch::{self, Target, Vendor};
-use crate::inventory::{self, File, Inventory, Role};
+use crate::format::container::Format;
+use crate::format::metallib::System;
+use crate::format::model::Status;
+use crate::inventory::{self, File, FileInfo, Inventory, Object, Role};
+use crate::load::Wanted;
 use crate::machine::Machine;
 use crate::name::Name;
-use stock::{Object, Stock, Supply};
-pub(crate) use stock::{Selection, vendor_of};
+use crate::query::Query;
+use stock::Stock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Cause {
-    Driver,
-    Processor,
-    Host,
-    Vendor,
-}
-
-impl Cause {
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
+pub(crate) use problem::{Cause, Problem};
+pub(crate) use stock::Supply;
 
 /// How some files fare on one GPU.
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnosis {
-    /// Never partial.
-    pub verdict: Verdict,
-    pub cause: Option<Cause>,
-    pub reason: String,
-    pub remedy: Option<String>,
+    pub gpu: Gpu,
+    /// Those that keep it from working come first. A sound package has none.
+    pub problems: Vec<Problem>,
     /// The oldest with which the verdict holds, or with which a package runs that fails for its driver.
     pub needs_driver: Driver,
-    /// Distinct kernels that load.
-    pub loaded: usize,
-    /// The code that they come from, as in `sm_86` or `sm_80 PTX`.
-    pub sources: Vec<String>,
+    pub loaded: Loaded,
+}
+
+/// What a GPU gets of a package, and what it goes without.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Loaded {
+    pub supplies: Vec<Supply>,
+    /// Distinct names.
+    pub kernels: usize,
     /// The kernels that only other GPUs get, the general ones first.
     pub missing: Vec<Name>,
     pub missing_general: usize,
+    /// The oldest macOS on which any of its Metal libraries loads.
+    pub system: Option<System>,
 }
 
 impl Diagnosis {
-    fn failing(cause: Cause, (reason, remedy): (String, String)) -> Self {
+    /// For a package of which nothing is even offered to the GPU.
+    fn hopeless(gpu: &Gpu, problem: Problem) -> Self {
         Self {
-            verdict: Verdict::None,
-            cause: Some(cause),
-            reason,
-            remedy: Some(remedy),
+            gpu: gpu.clone(),
+            problems: vec![problem],
             needs_driver: Driver::Any,
-            loaded: 0,
-            sources: Vec::new(),
-            missing: Vec::new(),
-            missing_general: 0,
+            loaded: Loaded::default(),
         }
     }
 
-    /// "lacks 12 of 340 kernels: gemm ×9 and 3 more".
-    pub fn lack(&self) -> Option<String> {
-        if self.verdict != Verdict::None && !self.missing.is_empty() {
-            Some(words::lack(self))
+    pub fn cause(&self) -> Option<Cause> {
+        self.problems.iter().find_map(Problem::cause)
+    }
+
+    /// Never partial.
+    pub fn verdict(&self) -> Verdict {
+        if self.cause().is_some() {
+            Verdict::None
+        } else if self
+            .problems
+            .iter()
+            .any(|problem| matches!(problem, Problem::Uncompiled))
+        {
+            Verdict::Jit
         } else {
-            None
+            Verdict::Native
         }
     }
 }
@@ -86,7 +89,7 @@ impl Diagnosis {
 pub(crate) struct PackageReport {
     pub label: String,
     /// Any of its files, for its name and version.
-    pub file: Arc<File>,
+    pub file: Arc<FileInfo>,
     /// For each GPU of the machine; `None` where the package has nothing that concerns it.
     pub diagnoses: Vec<Option<Diagnosis>>,
 }
@@ -96,267 +99,99 @@ impl PackageReport {
         self.diagnoses
             .iter()
             .flatten()
-            .map(|diagnosis| diagnosis.verdict)
+            .map(Diagnosis::verdict)
             .max()
     }
 }
 
-pub(crate) fn doctor(
-    inventory: &Inventory,
+/// A report for each package that a GPU of the machine is concerned with.
+pub(crate) fn doctor<'a>(
+    files: impl IntoIterator<Item = &'a Arc<File>>,
     machine: &Machine,
-    selection: Selection,
+    query: Query,
 ) -> Vec<PackageReport> {
-    let owners = inventory::owners(inventory.files());
+    let files = files.into_iter().filter(|file| is_asked_about(file, query));
+    let owners = inventory::owners(files);
     let reports = owners.par_iter().map(|owner| PackageReport {
         label: owner.label.clone(),
-        file: owner.first_file().clone(),
-        diagnoses: diagnose(&owner.files, machine, selection),
+        file: owner.first_file.clone(),
+        diagnoses: diagnose(&owner.files, machine, query),
     });
-    let mut reports: Vec<_> = reports.filter(|report| report.worst().is_some()).collect();
-    for container in inventory
-        .emptied
-        .iter()
-        .filter(|container| container.role == Role::Loadable)
-    {
-        let file = container.file.clone();
-        let label = container.file.owner_label();
-        if reports
-            .iter()
-            .all(|report| report.file.owner_label() != label)
-        {
-            let emptied = |gpu: &Gpu| match gpu.target.vendor() {
-                Some(Vendor::Nvidia) => Diagnosis::failing(Cause::Processor, words::emptied(gpu)),
-                _ => Diagnosis::failing(Cause::Vendor, words::other_vendor(gpu, &[Vendor::Nvidia])),
-            };
-            reports.push(PackageReport {
-                label,
-                file,
-                diagnoses: machine.gpus.iter().map(emptied).map(Some).collect(),
-            });
-        }
+    reports.filter(|report| report.worst().is_some()).collect()
+}
+
+fn is_asked_about(file: &File, query: Query) -> bool {
+    if !query.filter.names_places() {
+        return !file.containers.is_empty();
     }
-    reports
+    let of_file = query.in_file(file);
+    file.objects().any(|object| of_file.ships(object))
 }
 
 /// Takes `files` for one package, and answers for each GPU of the machine.
 pub(crate) fn diagnose(
-    files: &[&[Object]],
+    files: &[&Arc<File>],
     machine: &Machine,
-    selection: Selection,
+    query: Query,
 ) -> Vec<Option<Diagnosis>> {
-    let is_asked = |vendor: &Vendor| {
-        machine
-            .gpus
-            .iter()
-            .any(|gpu| gpu.target.vendor() == Some(*vendor))
-    };
-    let stocks = Vendor::VARIANTS.iter().copied().filter(is_asked);
-    let stocks: HashMap<_, _> = stocks
-        .filter_map(|vendor| Some((vendor, Stock::of(files, vendor, selection)?)))
-        .collect();
-    let diagnosis = |gpu: &Gpu| match stocks.get(&gpu.target.vendor()?) {
-        Some(stock) => Some(judge(stock, gpu, machine)),
-        None => {
-            let others = Vendor::VARIANTS
-                .iter()
-                .copied()
-                .filter(|&vendor| gpu.target.vendor() != Some(vendor));
-            let others: Vec<_> = others
-                .filter(|&vendor| stock::has_loadable_kernels(files, vendor, selection))
-                .collect();
-            (!others.is_empty())
-                .then(|| Diagnosis::failing(Cause::Vendor, words::other_vendor(gpu, &others)))
+    let mut stocks = HashMap::default();
+    for vendor in machine.gpus.iter().filter_map(|gpu| gpu.target.vendor()) {
+        stocks
+            .entry(vendor)
+            .or_insert_with(|| Stock::of(files, vendor, query));
+    }
+    let diagnoses = machine.gpus.par_iter().map(|gpu| {
+        let vendor = gpu.target.vendor()?;
+        match &stocks[&vendor] {
+            Some(stock) => Some(judge::judge(stock, gpu, machine)),
+            None => Some(Diagnosis::hopeless(gpu, why_no_stock(files, vendor)?)),
         }
-    };
-    machine.gpus.par_iter().map(diagnosis).collect()
+    });
+    diagnoses.collect()
 }
 
-/// What loads with one driver.
-struct Tally<'a> {
-    /// Each kernel, and whether there is machine code for it.
-    kernels: HashMap<&'a Name, bool>,
-    /// How many of the kernels that decide do load.
-    deciding: usize,
-    verdict: Verdict,
-}
-
-impl<'a> Tally<'a> {
-    fn of(stock: &Stock<'a>, gpu: &Target, supplies: &[Supply<'a>], driver: Driver) -> Self {
-        let usable = supplies
-            .iter()
-            .filter(|supply| supply.object.needs_driver() <= driver);
-        let mut kernels = HashMap::<&Name, bool>::default();
-        for supply in usable.clone() {
-            for name in &supply.names {
-                *kernels.entry(name).or_default() |= supply.is_native;
-            }
-        }
-        let deciding = kernels
-            .iter()
-            .filter(|(name, _)| stock.general.is_empty() || stock.general.contains(*name));
-        let count = deciding.clone().count();
-        let compiled = deciding.filter(|(_, is_native)| !**is_native).count();
-        // A library that is tuned for this very processor has kernels of its own in place of the general ones.
-        let position = |target: &Target| target.processor().map(arch::Processor::position);
-        let is_tuned = usable.clone().any(|supply| {
-            supply.is_native && supply.object.target().map(position) == Some(position(gpu))
-        });
-        let (credited, compiled) =
-            if is_tuned && count * 5 >= stock.general.len() && count * 2 < stock.general.len() {
-                (
-                    kernels.len(),
-                    kernels.values().filter(|is_native| !**is_native).count(),
-                )
-            } else {
-                (count, compiled)
-            };
-        let verdict = if usable.clone().next().is_none() || credited * 2 < stock.general.len() {
-            Verdict::None
-        } else if kernels.is_empty() && usable.clone().any(|supply| supply.is_native) {
-            Verdict::Native
-        } else if compiled * 10 >= stock.general.len().max(credited) {
-            Verdict::Jit
-        } else {
-            Verdict::Native
-        };
-        Self {
-            kernels,
-            deciding: count,
-            verdict,
+/// `None` for a package that has no kernels for any GPU.
+fn why_no_stock(files: &[&Arc<File>], vendor: Vendor) -> Option<Problem> {
+    let mut others = Vec::new();
+    for &other in Vendor::VARIANTS {
+        if other != vendor && stock::has_loadable_kernels(files, other) {
+            others.push(other);
         }
     }
-}
-
-fn oldest_driver(
-    stock: &Stock,
-    gpu: &Target,
-    supplies: &[Supply],
-    is_enough: impl Fn(Verdict) -> bool,
-) -> Option<Driver> {
-    let drivers: std::collections::BTreeSet<_> = supplies
-        .iter()
-        .map(|supply| supply.object.needs_driver())
-        .collect();
-    drivers
-        .into_iter()
-        .find(|&driver| is_enough(Tally::of(stock, gpu, supplies, driver).verdict))
-}
-
-fn judge(stock: &Stock, gpu: &Gpu, machine: &Machine) -> Diagnosis {
-    let host = machine.host.or(gpu.host());
-    if let Some((host, others)) = host.and_then(|host| Some((host, stock.other_hosts(host)?))) {
-        return Diagnosis::failing(Cause::Host, words::other_host(host, &others));
+    if !others.is_empty() {
+        return Some(Problem::OtherVendor(others));
     }
-    let system = stock.oldest_macos();
-    if let Some((needed, installed)) = system
-        .zip(machine.macos)
-        .filter(|(needed, installed)| needed.1 > *installed)
-    {
-        return Diagnosis::failing(Cause::Host, words::old_system(needed, installed));
+    let mut containers = files.iter().flat_map(|file| &file.containers);
+    if !containers.any(|container| container.is_emptied() && container.role == Role::Loadable) {
+        return None;
     }
-    let driver = machine
-        .driver
-        .as_ref()
-        .map_or(Driver::Newer, |installed| installed.driver);
-    let supplies = stock.loaded_by(&gpu.target, driver, host);
-    let tally = Tally::of(stock, &gpu.target, &supplies, driver);
-    let mut missing: Vec<_> = stock
-        .names
-        .iter()
-        .filter(|name| !tally.kernels.contains_key(*name))
-        .collect();
-    missing.sort_by_key(|name| !stock.general.contains(*name));
-    let sources = sources(&supplies);
-
-    let diagnosis = if tally.verdict == Verdict::None {
-        failure(stock, gpu, machine, &tally)
+    Some(if vendor == Vendor::Nvidia {
+        Problem::Emptied
     } else {
-        let needs_driver = oldest_driver(stock, &gpu.target, &supplies, |verdict| {
-            verdict == tally.verdict
+        Problem::OtherVendor(vec![Vendor::Nvidia])
+    })
+}
+
+/// The objects that are best read while their file is open: what would be unpacked twice if it were read later, and
+/// the rows that report damage.
+pub(crate) fn worth_reading_at_once(machine: &Machine) -> Wanted {
+    let vendors: Vec<Option<Vendor>> = machine.gpus.iter().map(|gpu| gpu.target.vendor()).collect();
+    Arc::new(move |object: &Object| {
+        let is_at_hand =
+            object.declared.is_none() || object.container.format == Some(Format::CompressedBundle);
+        let is_asked_about =
+            object.role() == Role::Loadable && vendors.contains(&object.loading_vendor());
+        object.fault.is_some() || (is_at_hand && is_asked_about)
+    })
+}
+
+/// The files with loadable code that we cannot see into, and so have no verdict for.
+pub(crate) fn unseen_files(inventory: &Inventory) -> impl Iterator<Item = &Arc<File>> {
+    inventory.files.iter().filter(|file| {
+        file.objects().any(|object| {
+            !object.is_code()
+                && object.status() == Status::Unsupported
+                && object.role() == Role::Loadable
         })
-        .unwrap_or_default();
-        let (mut reason, remedy) = words::runs(gpu, &tally, &sources, needs_driver);
-        reason.extend(system.map(|system| format!(", on {system} or later")));
-        let in_doubles = supplies
-            .iter()
-            .filter(|supply| supply.object.needs_missing_doubles(&gpu.target));
-        if let count @ 1.. = in_doubles.map(|supply| supply.names.len()).sum() {
-            reason += &format!(
-                "; {} of them are in modules with Float64, which fail to compile there",
-                crate::text::grouped(count as u64)
-            );
-        }
-        Diagnosis {
-            verdict: tally.verdict,
-            cause: None,
-            reason,
-            remedy,
-            needs_driver,
-            ..Diagnosis::failing(Cause::Host, Default::default())
-        }
-    };
-    Diagnosis {
-        loaded: tally.kernels.len(),
-        missing_general: missing.partition_point(|name| stock.general.contains(*name)),
-        missing: missing.into_iter().map(|&name| name.clone()).collect(),
-        sources,
-        ..diagnosis
-    }
-}
-
-fn failure(stock: &Stock, gpu: &Gpu, machine: &Machine, tally: &Tally) -> Diagnosis {
-    let host = machine.host.or(gpu.host());
-    if let Some(installed) = &machine.driver {
-        let supplies = stock.loaded_by(&gpu.target, Driver::Newer, host);
-        if let Some(needs_driver) = oldest_driver(stock, &gpu.target, &supplies, |verdict| {
-            verdict != Verdict::None
-        }) {
-            let too_new = supplies
-                .iter()
-                .map(|supply| supply.object)
-                .find(|object| object.needs_driver() == needs_driver);
-            let words = words::old_driver(gpu, installed, needs_driver, too_new);
-            return Diagnosis {
-                needs_driver,
-                ..Diagnosis::failing(Cause::Driver, words)
-            };
-        }
-    }
-    let built_for =
-        arch::in_natural_order(stock.entries().filter_map(|object| object.processor_name()));
-    let stand_in = built_for.iter().find_map(|&name| {
-        let other = Target::plain(name);
-        let version = gpu.target.gfx()?.override_as(other.gfx()?)?;
-        let tally = Tally::of(
-            stock,
-            &other,
-            &stock.loaded_by(&other, Driver::Newer, host),
-            Driver::Newer,
-        );
-        (tally.verdict != Verdict::None).then_some((name, version))
-    });
-    let share = (tally.deciding > 0).then_some((tally.deciding, stock.general.len()));
-    Diagnosis::failing(
-        Cause::Processor,
-        words::other_processor(gpu, &built_for, share, stand_in),
-    )
-}
-
-/// The code that brings the most kernels comes first.
-fn sources(supplies: &[Supply]) -> Vec<String> {
-    let mut alike = crate::query::group::group_by(supplies, |supply| {
-        (supply.object.processor_name(), supply.object.kind)
-    });
-    alike.sort_by_cached_key(|supplies| {
-        std::cmp::Reverse(
-            supplies
-                .iter()
-                .map(|supply| supply.names.len())
-                .sum::<usize>(),
-        )
-    });
-    alike
-        .iter()
-        .map(|supplies| words::code(supplies[0]))
-        .collect()
+    })
 }

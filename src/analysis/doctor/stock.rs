@@ -6,40 +6,21 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
-use crate::arch::loader::Form;
-use crate::arch::nvidia::driver::Driver;
-use crate::arch::occupancy::Launch;
-use crate::arch::{Cpu, Target, Vendor};
+use crate::arch::{Cpu, Processor, Target, Vendor};
 use crate::format::metallib::System;
-use crate::format::model::{Kind, Status};
-use crate::inventory::{self, CodeObject, Role, Row};
+use crate::format::model::Status;
+use crate::inventory::fate::{self, Fate};
+use crate::inventory::{CodeObject, ContainerId, File, Object, ObjectId, Role, Row, read_all};
+use crate::machine::Device;
 use crate::name::Name;
-use crate::query::field::Subject;
-use crate::query::{Filter, group};
+use crate::query::{FileQuery, Query, group};
 
-pub(super) type Object = Arc<CodeObject>;
+/// A package builds per GPU where fewer than one in this many of its kernels are general.
+const GENERAL_FROM_ONE_IN: usize = 10;
 
-/// What is asked about, and how to get at objects that are not read yet.
-#[derive(Clone, Copy)]
-pub(crate) struct Selection<'a> {
-    /// Terms about code objects say what is shipped, and terms about kernels what is needed.
-    pub filter: &'a Filter,
-    pub launch: Launch,
-    pub read: &'a (dyn Fn(&[&Object]) + Sync),
-}
-
-impl<'a> Selection<'a> {
-    /// For an inventory that is read in full.
-    pub fn of(filter: &'a Filter, launch: Launch) -> Self {
-        Self {
-            filter,
-            launch,
-            read: &|_| {},
-        }
-    }
-}
-
+/// One container.
 struct Offer<'a> {
     /// What the filter leaves.
     entries: Vec<&'a Object>,
@@ -48,34 +29,37 @@ struct Offer<'a> {
 }
 
 struct StockFile<'a> {
-    objects: &'a [Object],
-    offers: Vec<Offer<'a>>,
+    file: &'a File,
+    query: FileQuery<'a, 'a>,
+    offers: Vec<(ContainerId, Offer<'a>)>,
 }
 
 pub(super) struct Stock<'a> {
     files: Vec<StockFile<'a>>,
-    selection: Selection<'a>,
     /// Every kernel, in file order.
-    pub names: Vec<&'a Name>,
+    pub names: Vec<Name>,
     /// Those that are built for most generations. Empty in a package that builds per GPU.
-    pub general: HashSet<&'a Name>,
+    pub general: HashSet<Name>,
 }
 
 /// An object that a GPU loads, with the kernels that it brings.
-pub(super) struct Supply<'a> {
-    pub object: &'a Object,
-    pub names: Vec<&'a Name>,
+#[derive(Clone, Debug)]
+pub(crate) struct Supply {
+    pub object: Object,
+    pub names: Vec<Name>,
     pub is_native: bool,
 }
 
-/// Known from the header, where a bare object's target is not.
-pub(crate) fn vendor_of(object: &CodeObject) -> Option<Vendor> {
-    // Unread SPIR-V may turn out to be for Vulkan.
-    let unread = (object.kind == Kind::Spirv && object.target().is_none()).then_some(Vendor::Intel);
-    object
-        .kind
-        .form()
-        .and(object.vendor().or(object.kind.vendor()).or(unread))
+impl Supply {
+    /// Whether it is machine code for this very processor.
+    pub(super) fn is_native_for(&self, gpu: &Target) -> bool {
+        let own = self
+            .object
+            .target()
+            .and_then(Target::processor)
+            .map(Processor::position);
+        self.is_native && own == gpu.processor().map(Processor::position)
+    }
 }
 
 fn generation(object: &Object) -> Option<u32> {
@@ -87,113 +71,71 @@ fn hides_kernels(object: &Object) -> bool {
     object.kernel_count().is_none() && object.status() != Status::Malformed
 }
 
-fn code(file: &[Object], vendor: Vendor, role: Role) -> impl Iterator<Item = &Object> {
-    file.iter()
-        .filter(move |object| object.role() == role && vendor_of(object) == Some(vendor))
+fn may_have_kernels(object: &Object) -> bool {
+    !object.kernels().is_empty() || hides_kernels(object)
+}
+
+fn is_code_of(object: &CodeObject, vendor: Vendor, role: Role) -> bool {
+    object.role() == role && object.loading_vendor() == Some(vendor)
 }
 
 /// Whether any of a vendor's loadable code has kernels. It reads until it finds one.
-pub(super) fn has_loadable_kernels(
-    files: &[&[Object]],
-    vendor: Vendor,
-    selection: Selection,
-) -> bool {
-    files
-        .iter()
-        .flat_map(|file| code(file, vendor, Role::Loadable))
-        .any(|object| {
-            (selection.read)(&[object]);
-            vendor_of(object) == Some(vendor)
-                && (!object.kernels().is_empty() || hides_kernels(object))
-        })
+pub(super) fn has_loadable_kernels(files: &[&Arc<File>], vendor: Vendor) -> bool {
+    for object in files.iter().flat_map(|file| file.objects()) {
+        if is_code_of(object, vendor, Role::Loadable) {
+            object.read();
+            if object.loading_vendor() == Some(vendor) && may_have_kernels(object) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 impl<'a> Stock<'a> {
     /// Of loadable code, or of embedded code if there is no other. `None` without kernels.
-    pub fn of(files: &[&'a [Object]], vendor: Vendor, selection: Selection<'a>) -> Option<Self> {
-        [Role::Loadable, Role::Embedded]
-            .into_iter()
-            .find_map(|role| Self::of_role(files, vendor, role, selection))
+    pub fn of(files: &[&'a Arc<File>], vendor: Vendor, query: Query<'a>) -> Option<Self> {
+        Self::of_role(files, vendor, Role::Loadable, query)
+            .or_else(|| Self::of_role(files, vendor, Role::Embedded, query))
     }
 
     fn of_role(
-        files: &[&'a [Object]],
+        files: &[&'a Arc<File>],
         vendor: Vendor,
         role: Role,
-        selection: Selection<'a>,
+        query: Query<'a>,
     ) -> Option<Self> {
-        let bare = files
+        let objects = files.iter().flat_map(|file| file.objects());
+        read_all(
+            objects.filter(|object| {
+                is_code_of(object, vendor, role) && object.header_target().is_none()
+            }),
+        );
+        let mut files: Vec<StockFile> = files
             .iter()
-            .flat_map(|file| code(file, vendor, role))
-            .filter(|object| object.header_target().is_none());
-        (selection.read)(&bare.collect::<Vec<_>>());
-        let of_objects = selection.filter.without_kernel_terms();
-        let files = files
-            .iter()
-            .map(|&objects| StockFile::of(objects, vendor, role, &of_objects, selection.launch));
-        let mut stock = Self {
-            files: files.collect(),
-            selection,
-            names: Vec::new(),
-            general: HashSet::default(),
-        };
-        let samples: Vec<_> = stock
-            .offers()
-            .flat_map(|offer| offer.samples.iter().copied())
+            .map(|file| StockFile::of(file, vendor, role, query))
             .collect();
-        (selection.read)(&samples);
-
-        let mut generations = Vec::new();
-        let mut spread = HashMap::<&Name, u128>::default();
-        for &sample in samples.iter().filter(|sample| !sample.kernels().is_empty()) {
-            let bit = generations
-                .iter()
-                .position(|&known| known == generation(sample))
-                .unwrap_or_else(|| {
-                    generations.push(generation(sample));
-                    generations.len() - 1
-                });
-            for name in stock.needed(sample) {
-                let built_for = spread.entry(name).or_insert_with(|| {
-                    stock.names.push(name);
-                    0
-                });
-                *built_for |= 1 << bit.min(127);
-            }
+        read_all(files.iter().flat_map(StockFile::samples));
+        let hides_some = files.iter().flat_map(StockFile::samples).any(hides_kernels);
+        let (names, general) = general_kernels(&files);
+        if names.is_empty() && !hides_some {
+            return None;
         }
-        let is_general = |count: usize| count > 1 && count * 2 > generations.len();
-        let general = spread
-            .iter()
-            .filter(|(_, built_for)| is_general(built_for.count_ones() as usize));
-        stock.general = general.map(|(&name, _)| name).collect();
-        if stock.general.len() * 10 < stock.names.len() {
-            stock.general.clear();
+        for file in &mut files {
+            file.offers
+                .retain(|(_, offer)| offer.samples.iter().copied().any(may_have_kernels));
         }
-        (!stock.names.is_empty() || samples.into_iter().any(hides_kernels)).then_some(stock)
+        files.retain(|file| !file.offers.is_empty());
+        Some(Self {
+            files,
+            names,
+            general,
+        })
     }
 
-    fn offers(&self) -> impl Iterator<Item = &Offer<'a>> {
-        self.files.iter().flat_map(|file| &file.offers)
-    }
-
-    /// The entries that have kernels, as far as we know.
+    /// The entries of the containers that have kernels.
     pub fn entries(&self) -> impl Iterator<Item = &'a Object> {
-        self.offers()
-            .filter(|offer| offer.has_kernels())
-            .flat_map(|offer| offer.entries.iter().copied())
-    }
-
-    fn needed(&self, object: &'a Object) -> Vec<&'a Name> {
-        let Selection { filter, launch, .. } = self.selection;
-        let names = object.kernels().iter().map(|kernel| &kernel.name);
-        if !filter.is_about_kernels() {
-            return names.collect();
-        }
-        names
-            .zip(Row::kernels_of(object))
-            .filter(|(_, row)| filter.keeps_kernel(row, launch))
-            .map(|(name, _)| name)
-            .collect()
+        self.files.iter().flat_map(StockFile::entries)
     }
 
     /// The oldest macOS on which any of its Metal libraries loads.
@@ -206,135 +148,164 @@ impl<'a> Stock<'a> {
 
     /// The CPUs of its host files, if none of them is `host`.
     pub fn other_hosts(&self, host: Cpu) -> Option<Vec<Cpu>> {
-        let files = self
+        let mut cpus: Vec<Cpu> = self
             .files
             .iter()
-            .filter(|file| file.offers.iter().any(Offer::has_kernels));
-        let mut cpus: Vec<_> = files
-            .filter_map(|file| file.objects[0].file().cpu)
+            .filter_map(|each| each.file.cpu())
             .collect();
+        if cpus.is_empty() || cpus.contains(&host) {
+            return None;
+        }
         cpus.sort_by_key(|cpu| cpu.name());
         cpus.dedup();
-        (!cpus.is_empty() && !cpus.contains(&host)).then_some(cpus)
+        Some(cpus)
     }
 
-    pub fn loaded_by(&self, gpu: &Target, driver: Driver, host: Option<Cpu>) -> Vec<Supply<'a>> {
-        let is_for_host = |file: &&StockFile| {
-            host.zip(file.objects[0].file().cpu)
-                .is_none_or(|(host, own)| host == own)
-        };
-        let files: Vec<_> = self.files.iter().filter(is_for_host).collect();
-        let offers = files
-            .iter()
-            .flat_map(|file| &file.offers)
-            .filter(|offer| offer.has_kernels());
-        let first_choices = offers
-            .filter_map(|offer| Some(inventory::best_fit(gpu, offer.entries.iter().copied())?.0));
-        (self.selection.read)(&first_choices.collect::<Vec<_>>());
-
-        let mut supplies = Vec::new();
-        for file in files {
-            let mut lacks_code = false;
-            let passed_over = inventory::passed_over(gpu, file.objects);
-            let offers = file
-                .offers
-                .iter()
-                .filter(|offer| !passed_over.contains(&offer.samples[0].container.index));
-            for offer in offers.filter(|offer| offer.has_kernels()) {
-                let supply = self.supply(offer, gpu, driver);
-                lacks_code |= supply.is_none();
-                supplies.extend(supply);
-            }
-            let relinked = inventory::relinked_from(gpu, file.objects)
-                .filter(|_| lacks_code)
-                .unwrap_or_default();
-            (self.selection.read)(&relinked);
-            if relinked
-                .iter()
-                .all(|module| module.needs_driver() <= driver)
-            {
-                supplies.extend(relinked.into_iter().map(|object| Supply {
-                    object,
-                    names: self.needed(object),
-                    is_native: false,
-                }));
-            }
-        }
-        supplies.retain(|supply| !supply.names.is_empty() || hides_kernels(supply.object));
-        supplies
-    }
-
-    fn supply(&self, offer: &Offer<'a>, gpu: &Target, driver: Driver) -> Option<Supply<'a>> {
-        let mut entries = offer.entries.clone();
-        loop {
-            let (object, fit) = inventory::best_fit(gpu, entries.iter().copied())?;
-            (self.selection.read)(&[object]);
-            if object.needs_driver() <= driver {
-                // It was compiled from the same source as the entries that can be listed.
-                let listed = if hides_kernels(object) {
-                    &offer.samples[..]
-                } else {
-                    std::slice::from_ref(&object)
-                };
-                let names = listed.iter().flat_map(|entry| self.needed(entry)).collect();
-                return Some(Supply {
-                    object,
-                    names,
-                    is_native: fit.native,
-                });
-            }
-            entries.retain(|entry| !Arc::ptr_eq(entry, object));
-        }
+    pub fn supplies(&self, device: Device) -> Vec<Supply> {
+        self.files
+            .par_iter()
+            .flat_map_iter(|file| file.supplies(device))
+            .collect()
     }
 }
 
-impl Offer<'_> {
-    fn has_kernels(&self) -> bool {
-        self.samples
-            .iter()
-            .any(|sample| !sample.kernels().is_empty() || hides_kernels(sample))
+/// Every kernel, and those among them that are built for most generations.
+fn general_kernels(files: &[StockFile]) -> (Vec<Name>, HashSet<Name>) {
+    let mut names = Vec::new();
+    let mut generations = Vec::new();
+    // A bit for each generation that has the kernel.
+    let mut spread: HashMap<&Name, u128> = HashMap::default();
+    for file in files {
+        for sample in file.samples().filter(|sample| !sample.kernels().is_empty()) {
+            let own = generation(sample);
+            let bit = generations
+                .iter()
+                .position(|&known| known == own)
+                .unwrap_or(generations.len());
+            if bit == generations.len() {
+                generations.push(own);
+            }
+            for name in file.needed(sample) {
+                let built_for = spread.entry(name).or_default();
+                if *built_for == 0 {
+                    names.push(name.clone());
+                }
+                *built_for |= 1 << bit.min(127);
+            }
+        }
     }
+    let mut general = HashSet::default();
+    for (name, built_for) in spread {
+        let count = built_for.count_ones() as usize;
+        if count > 1 && count * 2 > generations.len() {
+            general.insert(name.clone());
+        }
+    }
+    if general.len() * GENERAL_FROM_ONE_IN < names.len() {
+        general.clear();
+    }
+    (names, general)
 }
 
 impl<'a> StockFile<'a> {
-    fn of(
-        objects: &'a [Object],
-        vendor: Vendor,
-        role: Role,
-        of_objects: &Filter,
-        launch: Launch,
-    ) -> Self {
-        let shipped = of_objects.select_in(objects, Subject::Objects, launch);
-        let shipped: HashSet<_> = shipped.iter().map(|row| Arc::as_ptr(&row.object)).collect();
-        let offers = inventory::containers(objects).map(|container| {
-            let all: Vec<_> = code(container, vendor, role)
-                .filter(|object| object.target().is_some())
+    fn of(file: &'a File, vendor: Vendor, role: Role, query: Query<'a>) -> Self {
+        let of_file = query.in_file(file);
+        let mut offers = Vec::new();
+        for container in &file.containers {
+            let all = container
+                .objects
+                .iter()
+                .filter(|object| is_code_of(object, vendor, role) && object.target().is_some());
+            let entries: Vec<&Object> =
+                all.clone().filter(|object| of_file.ships(object)).collect();
+            let samples: Vec<&Object> = group::group_by(all, generation)
+                .into_iter()
+                .filter_map(sample)
                 .collect();
-            let sample = |alike: Vec<&&'a Object>| {
-                // Machine code is quicker to read than PTX.
-                let rank = |object: &&&Object| {
-                    (
-                        object.kind.form() != Some(Form::Machine),
-                        object.kind,
-                        Reverse(object.size()),
-                    )
-                };
-                alike.into_iter().min_by_key(rank).copied()
-            };
-            Offer {
-                samples: group::group_by(&all, |object| generation(object))
-                    .into_iter()
-                    .filter_map(sample)
-                    .collect(),
-                entries: all
-                    .into_iter()
-                    .filter(|object| shipped.contains(&Arc::as_ptr(object)))
-                    .collect(),
+            let is_asked_about = !entries.is_empty() || !query.filter.names_places();
+            if is_asked_about && !samples.is_empty() {
+                offers.push((container.id(), Offer { entries, samples }));
             }
-        });
+        }
         Self {
-            objects,
-            offers: offers.filter(|offer| !offer.samples.is_empty()).collect(),
+            file,
+            query: of_file,
+            offers,
         }
     }
+
+    fn samples(&self) -> impl Iterator<Item = &'a Object> {
+        self.offers
+            .iter()
+            .flat_map(|(_, offer)| offer.samples.iter().copied())
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &'a Object> {
+        self.offers
+            .iter()
+            .flat_map(|(_, offer)| offer.entries.iter().copied())
+    }
+
+    fn needed<'o>(&self, object: &'o Object) -> impl Iterator<Item = &'o Name> {
+        let kernels = object.kernel_names().zip(Row::kernels_of(object));
+        kernels
+            .filter(|(_, row)| self.query.needs(row))
+            .map(|(name, _)| name)
+    }
+
+    fn supplies(&self, device: Device) -> Vec<Supply> {
+        let offers: HashMap<ContainerId, &Offer> =
+            self.offers.iter().map(|(id, offer)| (*id, offer)).collect();
+        let mut shipped: HashSet<ObjectId> = self.entries().map(|object| object.id()).collect();
+        for object in self.file.objects() {
+            if object.role() == Role::Relocatable && self.query.ships(object) {
+                shipped.insert(object.id());
+            }
+        }
+        let mut supplies = Vec::new();
+        let mut relinked = Vec::new();
+        for (container, fate) in
+            fate::fates(self.file, device, |object| shipped.contains(&object.id()))
+        {
+            let Some(offer) = offers.get(&container.id()) else {
+                continue;
+            };
+            match fate {
+                // It was compiled from the same source as the entries that can be listed.
+                Fate::Loads { object, is_native } if hides_kernels(object) => {
+                    supplies.push(self.supply(object, &offer.samples, is_native))
+                }
+                Fate::Loads { object, is_native } => {
+                    supplies.push(self.supply(object, &[object], is_native))
+                }
+                Fate::Relinked(modules) => relinked = modules,
+                Fate::Nothing(_) => {}
+            }
+        }
+        for module in relinked {
+            supplies.push(self.supply(module, &[module], false));
+        }
+        supplies.retain(|supply| !supply.names.is_empty() || hides_kernels(&supply.object));
+        supplies
+    }
+
+    fn supply(&self, object: &Object, with_kernels_of: &[&Object], is_native: bool) -> Supply {
+        let names = with_kernels_of.iter().flat_map(|entry| self.needed(entry));
+        Supply {
+            object: object.clone(),
+            names: names.cloned().collect(),
+            is_native,
+        }
+    }
+}
+
+/// The entry that stands for its generation. Machine code is quicker to read than PTX.
+fn sample(alike: Vec<&Object>) -> Option<&Object> {
+    alike.into_iter().min_by_key(|object| {
+        (
+            !object.kind.is_machine_code(),
+            object.kind,
+            Reverse(object.size()),
+        )
+    })
 }

@@ -1,204 +1,265 @@
-//! Each cause in words, with its remedy.
+//! A diagnosis in words: its reason, and its remedy.
 
-use super::stock::{Object, Supply};
-use super::{Diagnosis, Tally};
-use crate::analysis::runs_on::Verdict;
+use std::cmp::Reverse;
+
+use super::problem::{Mismatch, NewCode, Shortfall, StandIn};
+use super::{Diagnosis, Problem, Supply};
 use crate::arch::gpu::Gpu;
-use crate::arch::nvidia::driver::{Driver, Version, cuda_release};
-use crate::arch::{Cpu, Processor, Vendor};
-use crate::format::metallib::System;
-use crate::machine::Installed;
+use crate::arch::nvidia::driver::{Driver, cuda_release};
+use crate::arch::{Processor, Target, loader};
 use crate::name::short;
+use crate::query::group;
 use crate::text;
 
-/// The reason, and the remedy.
-type Words = (String, String);
+impl Diagnosis {
+    /// Why the verdict is what it is.
+    pub fn reason(&self) -> String {
+        match self
+            .problems
+            .iter()
+            .find(|problem| problem.cause().is_some())
+        {
+            Some(problem) => problem.reason(&self.gpu),
+            None => self.what_loads(),
+        }
+    }
 
-pub(super) fn code(
-    Supply {
-        object, is_native, ..
-    }: &Supply,
-) -> String {
-    let processor = object.processor_name().unwrap_or("unknown");
-    let kept = if *is_native { "" } else { "'s SPIR-V" };
-    object
-        .kind
-        .portable_label(processor)
-        .unwrap_or_else(|| format!("{processor}{kept}"))
+    /// The reason, and the kernels that it goes without.
+    pub fn full_reason(&self) -> String {
+        match self.lack() {
+            Some(lack) => format!("{}; {lack}", self.reason()),
+            None => self.reason(),
+        }
+    }
+
+    pub fn remedy(&self) -> Option<String> {
+        self.problems.first()?.remedy(&self.gpu)
+    }
+
+    /// "lacks 12 of 340 kernels: gemm ×9 and 3 more".
+    pub fn lack(&self) -> Option<String> {
+        let missing = self.loaded.missing.len();
+        if missing == 0 || self.cause().is_some() {
+            return None;
+        }
+        let general = match self.loaded.missing_general {
+            0 => ", none of them built for most GPUs".to_owned(),
+            count if count == missing => String::new(),
+            count => format!(
+                ", {} of them built for most GPUs",
+                text::grouped(count as u64)
+            ),
+        };
+        let all = text::count(missing + self.loaded.kernels, "kernel");
+        let named = short::some_kernels(&self.loaded.missing, 2);
+        Some(format!(
+            "lacks {} of {all}{general}: {named}",
+            text::grouped(missing as u64)
+        ))
+    }
+
+    /// The code that the kernels come from, as in `sm_86` or `sm_80 PTX`. That which brings the most comes first.
+    pub fn sources(&self) -> Vec<String> {
+        let mut alike = group::group_by(&self.loaded.supplies, |supply| {
+            (supply.object.processor_name(), supply.object.kind)
+        });
+        alike.sort_by_cached_key(|supplies| Reverse(kernels_in(supplies.iter().copied())));
+        alike.iter().map(|supplies| code(supplies[0])).collect()
+    }
+
+    fn what_loads(&self) -> String {
+        let kernels = match self.loaded.kernels {
+            0 => "kernels that we cannot list".to_owned(),
+            count => text::count(count, "kernel"),
+        };
+        let mut reason = format!("loads {kernels} from {}", text::some_of(&self.sources(), 3));
+        if self.needs_driver == Driver::Newer {
+            reason += &format!(", and needs {}", self.needs_driver);
+        }
+        if let Some(system) = self.loaded.system {
+            reason += &format!(", on {system} or later");
+        }
+        let supplies = self.loaded.supplies.iter();
+        let in_doubles = kernels_in(
+            supplies.filter(|supply| supply.object.needs_missing_doubles(&self.gpu.target)),
+        );
+        if in_doubles > 0 {
+            let count = text::grouped(in_doubles as u64);
+            reason += &format!(
+                "; {count} of them are in modules with Float64, which fail to compile there"
+            );
+        }
+        reason
+    }
 }
 
-fn settings(gpu: &Gpu) -> Option<String> {
+fn kernels_in<'a>(supplies: impl Iterator<Item = &'a Supply>) -> usize {
+    supplies.map(|supply| supply.names.len()).sum()
+}
+
+fn code(supply: &Supply) -> String {
+    let processor = supply.object.processor_name().unwrap_or("unknown");
+    match supply.object.kind.portable_label(processor) {
+        Some(label) => label,
+        None if supply.is_native => processor.to_owned(),
+        None => format!("{processor}'s SPIR-V"),
+    }
+}
+
+impl Problem {
+    pub fn reason(&self, gpu: &Gpu) -> String {
+        match self {
+            Self::OtherVendor(others) => {
+                let others: Vec<&str> = others.iter().map(|vendor| vendor.name()).collect();
+                format!("it has code for {} GPUs only", others.join(" and "))
+            }
+            Self::OtherHost { host, built_for } => {
+                let others: Vec<&str> = built_for.iter().map(|cpu| cpu.name()).collect();
+                format!(
+                    "its libraries are for {} CPUs, and this machine is {}",
+                    others.join(" and "),
+                    host.name()
+                )
+            }
+            Self::OldSystem { needed, installed } => {
+                format!("its Metal libraries need {needed}, and this is {installed}")
+            }
+            Self::Emptied => "its fatbins have no entry left, as after nvprune".to_owned(),
+            Self::OldDriver {
+                installed,
+                needed,
+                code,
+            } => format!(
+                "{} needs {needed}, and this is {}",
+                new_code(*code),
+                installed.version
+            ),
+            Self::OtherProcessor(mismatch) => mismatch.reason(&gpu.target),
+            Self::Uncompiled => "some of the kernels are not compiled yet".to_owned(),
+        }
+    }
+
+    pub fn remedy(&self, gpu: &Gpu) -> Option<String> {
+        let build_it = match build_settings(gpu) {
+            Some(settings) => format!("build it with {settings}"),
+            None => format!("build it with {}", gpu.target),
+        };
+        Some(match self {
+            Self::OtherVendor(_) => format!(
+                "Take its build for {}, if it has one.",
+                gpu.target.vendor()?.words().platform
+            ),
+            Self::OtherHost { host, .. } => format!("Take its build for {}.", host.name()),
+            Self::OldSystem { needed, installed } => format!(
+                "Update to {needed}, or take its build for macOS {}.",
+                installed.0
+            ),
+            Self::Emptied => format!("Take a whole copy, or {build_it}."),
+            Self::OldDriver {
+                installed,
+                needed,
+                code,
+            } => {
+                let or_newer = if *needed == Driver::Newer {
+                    ""
+                } else {
+                    " or newer"
+                };
+                let other_way = match (code, installed.driver.newest_cuda()) {
+                    (NewCode::Ptx(_), _) => format!(", or {build_it}"),
+                    (NewCode::Toolkit(_), Some(major)) => {
+                        format!(", or take builds for CUDA {major}")
+                    }
+                    _ => String::new(),
+                };
+                format!("Install {needed}{or_newer}{other_way}.")
+            }
+            Self::OtherProcessor(mismatch) => mismatch.remedy(&gpu.target, &build_it),
+            Self::Uncompiled => {
+                build_settings(gpu)?;
+                format!(
+                    "The first start compiles them, slowly. If you have its source, {build_it}."
+                )
+            }
+        })
+    }
+}
+
+fn build_settings(gpu: &Gpu) -> Option<String> {
     gpu.target
         .processor()?
         .build_settings(gpu.target.processor_name())
 }
 
-fn build_it(gpu: &Gpu) -> String {
-    format!(
-        "build it with {}",
-        settings(gpu).unwrap_or_else(|| gpu.target.to_string())
-    )
-}
-
-pub(super) fn old_system(needed: System, installed: Version) -> Words {
-    let remedy = format!(
-        "Update to {needed}, or take its build for macOS {}.",
-        installed.0
-    );
-    (
-        format!("its Metal libraries need {needed}, and this is {installed}"),
-        remedy,
-    )
-}
-
-pub(super) fn runs(
-    gpu: &Gpu,
-    tally: &Tally,
-    sources: &[String],
-    driver: Driver,
-) -> (String, Option<String>) {
-    let kernels = match tally.kernels.len() {
-        0 => "kernels that we cannot list".to_owned(),
-        count => text::count(count, "kernel"),
-    };
-    let mut reason = format!("loads {kernels} from {}", text::some_of(sources, 3));
-    if driver == Driver::Newer {
-        reason += &format!(", and needs {driver}");
+fn new_code(code: NewCode) -> String {
+    match code {
+        NewCode::Ptx(ptx) => match cuda_release(ptx) {
+            Some(cuda) => format!("its PTX {ptx} (CUDA {cuda})"),
+            None => format!("its PTX {ptx}"),
+        },
+        NewCode::Toolkit(major) => format!("code from CUDA {major}"),
+        NewCode::Zstd => "code that is compressed with zstd".to_owned(),
     }
-    let remedy = format!(
-        "The first start compiles them, slowly. If you have its source, {}.",
-        build_it(gpu)
-    );
-    (
-        reason,
-        (tally.verdict == Verdict::Jit && settings(gpu).is_some()).then_some(remedy),
-    )
 }
 
-pub(super) fn lack(diagnosis: &Diagnosis) -> String {
-    let missing = diagnosis.missing.len();
-    let all = diagnosis.missing.len() + diagnosis.loaded;
-    let general = match diagnosis.missing_general {
-        0 => ", none of them built for most GPUs".to_owned(),
-        count if count == missing => String::new(),
-        count => format!(
-            ", {} of them built for most GPUs",
-            text::grouped(count as u64)
-        ),
-    };
-    let named = short::some_kernels(&diagnosis.missing, 2);
-    format!(
-        "lacks {} of {}{general}: {named}",
-        text::grouped(missing as u64),
-        text::count(all, "kernel")
-    )
-}
-
-pub(super) fn other_vendor(gpu: &Gpu, others: &[Vendor]) -> Words {
-    let others: Vec<_> = others.iter().map(|vendor| vendor.name()).collect();
-    let platform = gpu
-        .target
-        .vendor()
-        .map_or("this GPU", |vendor| vendor.words().platform);
-    (
-        format!("it has code for {} GPUs only", others.join(" and ")),
-        format!("Take its build for {platform}, if it has one."),
-    )
-}
-
-pub(super) fn other_host(host: Cpu, others: &[Cpu]) -> Words {
-    let others: Vec<_> = others.iter().map(|cpu| cpu.name()).collect();
-    let reason = format!(
-        "its libraries are for {} CPUs, and this machine is {}",
-        others.join(" and "),
-        host.name()
-    );
-    (reason, format!("Take its build for {}.", host.name()))
-}
-
-pub(super) fn emptied(gpu: &Gpu) -> Words {
-    (
-        "its fatbins have no entry left, as after nvprune".to_owned(),
-        format!("Take a whole copy, or {}.", build_it(gpu)),
-    )
-}
-
-pub(super) fn old_driver(
-    gpu: &Gpu,
-    installed: &Installed,
-    needed: Driver,
-    too_new: Option<&Object>,
-) -> Words {
-    let module = too_new.and_then(|object| object.module());
-    let ptx = module
-        .and_then(|module| Version::parse(module.ptx_version.as_ref()?))
-        .filter(|&ptx| Driver::for_ptx(ptx) == needed);
-    let toolkit = module
-        .and_then(|module| module.toolkit)
-        .filter(|&toolkit| Driver::for_cubin(toolkit) == needed);
-    let older_cuda = installed
-        .driver
-        .newest_cuda()
-        .map(|major| format!(", or take builds for CUDA {major}"));
-    let (what, other_way) = match (ptx, toolkit) {
-        (Some(ptx), _) => {
-            let release = cuda_release(ptx).map_or(String::new(), |cuda| format!(" (CUDA {cuda})"));
-            (
-                format!("its PTX {ptx}{release}"),
-                Some(format!(", or {}", build_it(gpu))),
-            )
+impl Mismatch {
+    fn reason(&self, gpu: &Target) -> String {
+        if self.built_for.is_empty() {
+            return "the filter leaves no code".to_owned();
         }
-        (None, Some(Version(major, _))) => (format!("code from CUDA {major}"), older_cuda),
-        (None, None) => ("code that is compressed with zstd".to_owned(), None),
-    };
-    let or_newer = if needed == Driver::Newer {
-        ""
-    } else {
-        " or newer"
-    };
-    (
-        format!("{what} needs {needed}, and this is {}", installed.version),
-        format!(
-            "Install {needed}{or_newer}{}.",
-            other_way.unwrap_or_default()
-        ),
-    )
-}
+        match &self.shortfall {
+            Shortfall::NoCode => format!(
+                "nothing loads on {gpu}: it has code for {}",
+                text::some_of(&self.built_for, 12)
+            ),
+            Shortfall::FewKernels { loaded, general } => format!(
+                "{gpu} loads only {} of the {} that it builds for most GPUs",
+                text::grouped(*loaded as u64),
+                text::count(*general, "kernel")
+            ),
+            Shortfall::Unfit(object) => {
+                let code = object.loads_as().unwrap_or(gpu);
+                format!(
+                    "nothing loads on {gpu}: its {code} code {}",
+                    loader::why_unfit(gpu, code)
+                )
+            }
+            Shortfall::OtherHost(cpu) => {
+                format!("its code for {gpu} is in libraries for {} CPUs", cpu.name())
+            }
+            Shortfall::Damaged => format!("its code for {gpu} is malformed"),
+            Shortfall::NoKernels => format!(
+                "the code that {gpu} loads has none of these kernels, which are built for other GPUs"
+            ),
+        }
+    }
 
-/// `share` is how many of how many general kernels load, and `stand_in` a processor that the GPU can pose as.
-pub(super) fn other_processor(
-    gpu: &Gpu,
-    built_for: &[&str],
-    share: Option<(usize, usize)>,
-    stand_in: Option<(&str, String)>,
-) -> Words {
-    let own = gpu.target.as_str();
-    let list = text::some_of(built_for, 12);
-    let reason = match share {
-        _ if built_for.is_empty() => "the filter leaves no code".to_owned(),
-        Some((loaded, general)) => format!(
-            "{own} loads only {} of the {} that it builds for most GPUs",
-            text::grouped(loaded as u64),
-            text::count(general, "kernel")
-        ),
-        None => format!("nothing loads on {own}: it has code for {list}"),
-    };
-    let position = |name: &str| Processor::parse(name).map(Processor::position);
-    let order = |name: &&str| position(gpu.target.processor_name()).cmp(&position(name));
-    let release = match gpu.target.sm() {
-        Some(sm) if sm.number < 75 => "a build for CUDA 12 or older that still has it",
-        _ if built_for.iter().all(|name| order(name).is_lt()) => {
+    fn remedy(&self, gpu: &Target, build_it: &str) -> String {
+        let own = gpu.processor().map(Processor::position);
+        let mut others = self
+            .built_for
+            .iter()
+            .map(|name| Processor::parse(name).map(Processor::position));
+        let release = if matches!(self.shortfall, Shortfall::Damaged) {
+            "a whole copy"
+        } else if gpu.sm().is_some_and(|sm| sm.number < OLDEST_IN_CUDA_13) {
+            "a build for CUDA 12 or older that still has it"
+        } else if others.clone().all(|other| own < other) {
             "an older release, if it supports this GPU at all"
+        } else if others.all(|other| own > other) {
+            "a newer release"
+        } else {
+            "a build that has it"
+        };
+        let mut remedy = format!("Take {release}, or {build_it}.");
+        if let Some(StandIn { processor, version }) = &self.stand_in {
+            remedy += &format!(
+                " HSA_OVERRIDE_GFX_VERSION={version} runs the {processor} code instead, at your own risk: AMD does not \
+                 support that, and it can hang or give wrong results."
+            );
         }
-        _ if built_for.iter().all(|name| order(name).is_gt()) => "a newer release",
-        _ => "a build that has it",
-    };
-    let mut remedy = format!("Take {release}, or {}.", build_it(gpu));
-    if let Some((other, version)) = stand_in {
-        remedy += &format!(
-            " HSA_OVERRIDE_GFX_VERSION={version} runs the {other} code instead, at your own risk: AMD does not support \
-             that, and it can hang or give wrong results."
-        );
+        remedy
     }
-    (reason, remedy)
 }
+
+const OLDEST_IN_CUDA_13: u32 = 75;

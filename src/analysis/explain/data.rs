@@ -144,7 +144,7 @@ impl Explanation {
                 loop_depth: code.loops.depth(index),
             });
         KernelData {
-            object: &row.object.id,
+            object: &row.object.label,
             file: &row.object.file().label,
             target: row.object.target().map(|target| target.as_str()),
             name: row.name().map(|name| name.stored()),

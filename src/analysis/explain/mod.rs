@@ -203,8 +203,8 @@ impl Explanation {
         isa::mix(members.map(|index| &self.code.listing.instructions[index]))
     }
 
-    /// "194 spills and refills, 50 in loops".
-    pub fn spills(&self) -> Option<String> {
+    /// "194 spill instructions, 50 in loops".
+    pub fn spills(&self, noun: &str) -> Option<String> {
         let all = self.sites.iter().map(|site| site.spills.len()).sum();
         let in_loops = self.code.loops.spills();
         let in_loops = if in_loops == 0 {
@@ -213,10 +213,7 @@ impl Explanation {
             text::grouped(in_loops as u64)
         };
         if all > 0 {
-            Some(format!(
-                "{}, {in_loops} in loops",
-                text::count(all, "spill instruction")
-            ))
+            Some(format!("{}, {in_loops} in loops", text::count(all, noun)))
         } else {
             None
         }

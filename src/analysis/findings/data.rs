@@ -7,22 +7,23 @@ use crate::report::{Column, Listing, Shape};
 
 pub(crate) fn listing<'a>(shape: Shape, findings: &'a [Finding]) -> Listing<'a> {
     let fields = shape.columns_or(&[Field::Object, Field::File, Field::Target]);
-    let own = |keys: [&str; 2], unit| keys.map(|key| Column::new(key, unit));
-    let columns = own(["code", "severity"], Unit::Choice(&[]))
-        .into_iter()
-        .chain(fields.iter().map(|&field| field.into()))
-        .chain(own(["kernel", "message"], Unit::Text));
-    let rows = findings.iter().map(|finding| {
-        let facts = fields
-            .iter()
-            .map(|field| field.get(&finding.row, shape.launch));
-        let head = [finding.code.name(), finding.severity.name()];
-        let tail = [finding.kernel.as_ref(), Some(&finding.message)];
-        head.map(Value::from)
-            .into_iter()
-            .chain(facts)
-            .chain(tail.map(Value::from))
-            .collect()
-    });
-    Listing::of_values("findings", columns.collect(), rows.collect())
+    let mut columns = Column::several(&[("code", Unit::WORD), ("severity", Unit::WORD)]);
+    columns.extend(fields.iter().copied().map(Column::from));
+    columns.extend(Column::several(&[
+        ("kernel", Unit::Text),
+        ("message", Unit::Text),
+    ]));
+    let mut rows = Vec::new();
+    for finding in findings {
+        let mut cells: Vec<Value> = vec![finding.code.name().into(), finding.severity.into()];
+        cells.extend(
+            fields
+                .iter()
+                .map(|field| field.get(&finding.row, shape.context)),
+        );
+        cells.push(finding.kernel.as_ref().into());
+        cells.push((&finding.message).into());
+        rows.push(cells);
+    }
+    Listing::of_values("findings", columns, rows)
 }

@@ -4,18 +4,17 @@ pub(crate) mod data;
 mod ir;
 mod machine;
 
-use std::sync::Arc;
+use std::cmp::Reverse;
 
 use foldhash::HashSet;
 use strum::VariantArray;
 
 use super::allow::{AllowError, Templates};
 use crate::arch::Target;
-use crate::arch::occupancy::Launch;
 use crate::format::model::Status;
 use crate::inventory::{Inventory, Row};
-use crate::query::Filter;
 use crate::query::field::Subject;
+use crate::query::{Query, Tone, Value};
 use crate::text;
 
 #[derive(
@@ -54,7 +53,19 @@ pub(crate) enum Severity {
     Warning,
 }
 
+impl From<Severity> for Value<'_> {
+    fn from(severity: Severity) -> Self {
+        Self::Judgement(severity.name().into(), severity.tone())
+    }
+}
+
 impl Severity {
+    pub fn tone(self) -> Tone {
+        match self {
+            Self::Error => Tone::Error,
+            Self::Warning => Tone::Warning,
+        }
+    }
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -115,46 +126,34 @@ impl Allowed {
 }
 
 /// Errors first, the worst spills first among warnings, and otherwise in file order.
-pub(crate) fn check(inventory: &Inventory, filter: &Filter, launch: Launch) -> Vec<Finding> {
+pub(crate) fn check(inventory: &Inventory, query: Query) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut damaged = HashSet::default();
-    for file in inventory.files() {
-        for row in filter.select_in(file, Subject::Objects, launch) {
+    for file in inventory.files_with_code() {
+        let of_file = query.in_file(file);
+        for row in of_file.rows(Subject::Objects) {
             // A container's damage spoils all its entries, and is said of the first.
             let container = &row.object.container;
             match container.damage.get() {
-                Some(damage) if damaged.insert(Arc::as_ptr(container)) => {
+                Some(damage) if damaged.insert(container.id()) => {
                     findings.push(malformed(&row, damage))
                 }
                 Some(_) => {}
                 None => findings.extend(own_damage(&row)),
             }
-            findings.extend(
-                target_conflict(&row)
-                    .into_iter()
-                    .chain(unsupported_feature(&row)),
-            );
-            findings.extend(ir::check(&row.object, |row| {
-                filter.keeps_kernel(row, launch)
-            }));
+            findings.extend(target_conflict(&row));
+            findings.extend(unsupported_feature(&row));
+            findings.extend(ir::check(&row.object, |row| of_file.needs(row)));
         }
-        findings.extend(
-            filter
-                .select_distinct_in(file, launch)
-                .iter()
-                .flat_map(machine::check),
-        );
+        findings.extend(of_file.distinct_kernels().iter().flat_map(machine::check));
     }
     findings.sort_by_key(|finding| {
-        (
-            finding.severity,
-            std::cmp::Reverse(
-                finding
-                    .row
-                    .spills()
-                    .filter(|_| finding.code == Code::Spills),
-            ),
-        )
+        let spills = if finding.code == Code::Spills {
+            finding.row.spills()
+        } else {
+            None
+        };
+        (finding.severity, Reverse(spills))
     });
     findings
 }

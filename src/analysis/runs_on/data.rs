@@ -1,7 +1,7 @@
 //! The verdicts as rows.
 
-use super::{ContainerVerdict, FileVerdict, GpuVerdicts};
-use crate::arch::gpu::Gpu;
+use super::{ContainerVerdict, FileVerdict, GpuVerdicts, each_file};
+use crate::arch::Target;
 use crate::inventory::Row;
 use crate::query::field::Unit;
 use crate::query::{Field, Value};
@@ -30,12 +30,6 @@ fn missing<'a>(rows: &'a [Row], format: Format) -> Value<'a> {
     }
 }
 
-pub(crate) fn each_file(verdicts: &[GpuVerdicts]) -> impl Iterator<Item = (&Gpu, &FileVerdict)> {
-    verdicts
-        .iter()
-        .flat_map(|gpu| gpu.files.iter().map(|file| (&gpu.gpu, file)))
-}
-
 pub(crate) fn files<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
     let columns = [
         ("gpu", Unit::Text),
@@ -51,15 +45,15 @@ pub(crate) fn files<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a
         ("package_version", Unit::Text),
         ("needs_driver", Unit::Count),
     ];
-    let rows = each_file(verdicts).map(|(gpu, file)| {
+    let rows = each_file(verdicts).map(|file| {
         vec![
-            (&gpu.name).into(),
-            gpu.target.as_str().into(),
+            (&file.gpu.name).into(),
+            file.gpu.target.as_str().into(),
             (&file.file.label).into(),
-            file.verdict.name().into(),
-            file.ptx_version.as_ref().into(),
+            file.verdict.into(),
+            file.ptx_version().into(),
             file.is_split_by_gpu.into(),
-            (&file.reason).into(),
+            file.reason().into(),
             file.kernels.into(),
             missing(&file.missing, shape.format),
             file.file
@@ -76,63 +70,65 @@ pub(crate) fn files<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a
 
 /// `--columns` adds facts of the object that loads.
 pub(crate) fn containers<'a>(shape: Shape, verdicts: &'a [GpuVerdicts]) -> Listing<'a> {
-    let word = Unit::Choice(&[]);
-    let head = [
-        ("gpu", word),
-        ("verdict", word),
+    let head = Column::several(&[
+        ("gpu", Unit::WORD),
+        ("verdict", Unit::WORD),
         ("file", Unit::Text),
-        ("container", word),
-        ("object", word),
-    ];
-    let tail = [
-        ("nearest", word),
-        ("ptx_version", word),
+        ("container", Unit::WORD),
+        ("object", Unit::WORD),
+    ]);
+    let tail = Column::several(&[
+        ("nearest", Unit::WORD),
+        ("ptx_version", Unit::WORD),
         ("missing_kernels", Unit::Count),
         ("reason", Unit::Text),
-    ];
-    let is_new = |field: &Field| head.iter().chain(&tail).all(|(key, _)| *key != field.name);
-    let fields: Vec<_> = shape.columns.iter().copied().filter(is_new).collect();
-    let row = |gpu: &'a Gpu, judged: &'a ContainerVerdict| {
-        let loaded = judged.object.as_ref().map(Row::of_object);
-        let head = [
-            (&gpu.name).into(),
-            judged.verdict.name().into(),
-            (&judged.container.file.label).into(),
-            judged.container.label.as_ref().into(),
-            judged.object.as_ref().map(|object| &object.id).into(),
-        ];
-        let facts = fields.iter().map(|field| {
-            loaded
-                .as_ref()
-                .map(|row| field.get(row, shape.launch).into_owned())
-                .into()
-        });
-        let tail = [
-            judged
-                .nearest
-                .as_ref()
-                .and_then(|object| Some(object.target()?.as_str()))
-                .into(),
-            judged.ptx_version.as_ref().into(),
-            judged
-                .missing
-                .as_ref()
-                .map(|rows| missing(rows, shape.format))
-                .into(),
-            (&judged.reason).into(),
-        ];
-        head.into_iter().chain(facts).chain(tail).collect()
-    };
-    let rows = each_file(verdicts)
-        .flat_map(|(gpu, file)| file.containers.iter().map(move |judged| (gpu, judged)));
-    let columns = [
-        Column::several(&head),
-        fields.iter().map(|&field| field.into()).collect(),
-        Column::several(&tail),
-    ];
-    Listing::of_values(
-        "containers",
-        columns.concat(),
-        rows.map(|(gpu, judged)| row(gpu, judged)).collect(),
-    )
+    ]);
+    let mut fields = shape.columns.to_vec();
+    fields.retain(|field| {
+        head.iter()
+            .chain(&tail)
+            .all(|column| column.key != field.name)
+    });
+    let mut rows = Vec::new();
+    for file in each_file(verdicts) {
+        for ContainerVerdict {
+            container,
+            outcome,
+            missing: lacking,
+        } in &file.containers
+        {
+            let mut cells: Vec<Value> = vec![
+                (&file.gpu.name).into(),
+                outcome.verdict().into(),
+                (&container.file.label).into(),
+                container.label.as_ref().into(),
+                outcome.object().map(|object| &object.label).into(),
+            ];
+            let loaded = outcome.object().map(Row::of_object);
+            for field in &fields {
+                cells.push(
+                    loaded
+                        .as_ref()
+                        .map(|row| field.get(row, shape.context).into_owned())
+                        .into(),
+                );
+            }
+            cells.extend([
+                outcome
+                    .nearest()
+                    .and_then(|object| object.target())
+                    .map(Target::as_str)
+                    .into(),
+                outcome.ptx_version().into(),
+                lacking
+                    .as_ref()
+                    .map(|rows| missing(rows, shape.format))
+                    .into(),
+                outcome.reason(&file.gpu).into(),
+            ]);
+            rows.push(cells);
+        }
+    }
+    let columns = [head, fields.into_iter().map(Column::from).collect(), tail];
+    Listing::of_values("containers", columns.concat(), rows)
 }

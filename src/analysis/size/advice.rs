@@ -1,25 +1,19 @@
 //! What would make the inputs smaller, and what each step would cost.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use rayon::prelude::*;
 use serde::Serialize;
-use strum::VariantArray;
 
-use super::Sizes;
 use super::saving::{compressed_size, saving};
-use crate::analysis::doctor::{Diagnosis, Selection, diagnose};
-use crate::analysis::runs_on::Verdict;
-use crate::arch::occupancy::Launch;
-use crate::arch::{Vendor, gpu};
+use super::{Sizes, losses};
 use crate::format::container::Format;
+use crate::format::host::Section;
 use crate::format::model::Kind;
-use crate::inventory::{self, CodeObject, File, Inventory, Role};
-use crate::machine::Machine;
-use crate::name::short;
-use crate::query::filter::TargetPattern;
-use crate::query::{Filter, group};
+use crate::inventory::{File, FileInfo, Inventory, Object, Role};
+use crate::query::{CodePattern, Filter, Query};
 use crate::text;
 
 /// Beyond this, only a sample of the containers is compressed.
@@ -35,9 +29,9 @@ pub(crate) struct Advice {
 }
 
 /// The largest saving first. What saves under a hundredth is left out.
-pub(crate) fn advice(inventory: &Inventory, sizes: &Sizes, launch: Launch) -> Vec<Advice> {
+pub(crate) fn advice(inventory: &Inventory, sizes: &Sizes) -> Vec<Advice> {
     let all = [
-        ptx(inventory, launch),
+        ptx(inventory),
         compression(inventory),
         copies(inventory, "copies", sizes.copies.same_kernel, |amount| {
             format!(
@@ -66,42 +60,32 @@ pub(crate) fn advice(inventory: &Inventory, sizes: &Sizes, launch: Launch) -> Ve
     all
 }
 
-fn is_squeezed(file: &File) -> bool {
+fn is_squeezed(file: &FileInfo) -> bool {
     file.disk_share != 1.0
 }
 
-fn ptx(inventory: &Inventory, launch: Launch) -> Option<Advice> {
+fn ptx(inventory: &Inventory) -> Option<Advice> {
     // Where there is nothing but PTX, it is no option to drop it.
     inventory
-        .objects
-        .iter()
+        .objects()
         .find(|object| object.kind == Kind::Cubin)?;
-    let patterns = [TargetPattern::parse(Kind::Ptx.name()).ok()?];
-    let saving = saving(
-        inventory,
-        &Filter::default().and_targets_or_kinds(&patterns),
-        launch,
-    );
-    let losses = losses(inventory, &patterns, launch);
-    let losers = text::some_of(
-        &losses
-            .iter()
-            .flat_map(|loss| &loss.gpus)
-            .collect::<Vec<_>>(),
-        4,
-    );
-    let losers = if losers.is_empty() {
-        losers
-    } else {
-        format!("{losers} and ")
-    };
-    let newest = inventory
-        .objects
-        .iter()
+    let modules = inventory
+        .objects()
         .filter(|object| object.kind == Kind::Ptx);
-    let newest = newest
+    let newest = modules
         .filter_map(|object| Some(object.target()?.sm()?.number))
         .max()?;
+    let patterns = [CodePattern::Kind(Kind::Ptx)];
+    let saving = saving(inventory, &Filter::default().and_code(&patterns));
+    let gpus: Vec<String> = losses(inventory, &patterns)
+        .into_iter()
+        .flat_map(|loss| loss.gpus)
+        .collect();
+    let losers = if gpus.is_empty() {
+        String::new()
+    } else {
+        format!("{} and ", text::some_of(&gpus, 4))
+    };
     let text = format!(
         "Ship no PTX ({newest}-real in CUDAARCHS, no +PTX). {losers}GPUs yet to come would lose kernels."
     );
@@ -113,78 +97,101 @@ fn ptx(inventory: &Inventory, launch: Launch) -> Option<Advice> {
     })
 }
 
-/// Compresses them as their compilers would: a fatbin's entries one by one, and a bundle as a whole.
-fn compression(inventory: &Inventory) -> Option<Advice> {
-    let is_plain = |object: &&Arc<CodeObject>| {
-        object.compression.is_none() && object.role() != Role::Embedded && object.needs_bytes()
-    };
-    let mut streams: Vec<Vec<_>> = Vec::new();
-    for container in inventory::containers(&inventory.objects) {
-        match container[0].container.format {
-            Some(Format::Fatbin) => {
-                streams.extend(container.iter().filter(is_plain).map(|entry| vec![entry]))
-            }
-            Some(Format::Bundle) => streams.push(container.iter().filter(is_plain).collect()),
+/// What compressing would do, in bytes.
+#[derive(Clone, Copy, Default)]
+struct Gain {
+    before: f64,
+    once_installed: f64,
+    on_disk: f64,
+}
+
+fn stored_size(stream: &[&Object]) -> u64 {
+    stream.iter().map(|object| object.stored.len() as u64).sum()
+}
+
+fn gain(stream: &[&Object]) -> Option<Gain> {
+    let before = stored_size(stream) as f64;
+    let after = compressed_size(stream).ok()? as f64;
+    let disk_share = stream.first()?.file().disk_share;
+    Some(Gain {
+        before,
+        once_installed: (before - after).max(0.0),
+        on_disk: (before * disk_share - after).max(0.0),
+    })
+}
+
+/// As their compilers would compress them: a fatbin's entries one by one, and a bundle as a whole.
+fn plain_streams(inventory: &Inventory) -> Vec<Vec<&Object>> {
+    let mut streams = Vec::new();
+    for container in inventory
+        .containers()
+        .filter(|container| container.role != Role::Embedded)
+    {
+        let plain = container
+            .objects
+            .iter()
+            .filter(|object| object.compression.is_none() && object.needs_bytes());
+        match container.format {
+            Some(Format::Fatbin) => streams.extend(plain.map(|entry| vec![entry])),
+            Some(Format::Bundle) => streams.push(plain.collect()),
             _ => {}
         }
     }
-    let size = |stream: &Vec<&Arc<CodeObject>>| {
-        stream
-            .iter()
-            .map(|object| object.stored.len() as u64)
-            .sum::<u64>()
-    };
-    let plain: u64 = streams.iter().map(size).sum();
-    let step = plain.div_ceil(QUICK_TO_COMPRESS).max(1) as usize;
-    let measured = streams.par_iter().step_by(step).filter_map(|stream| {
-        let before = size(stream) as f64;
-        let after = compressed_size(stream).ok()? as f64;
-        Some([
-            before,
-            (before - after).max(0.0),
-            (before * stream.first()?.file().disk_share - after).max(0.0),
-        ])
-    });
-    let sums = measured
-        .collect::<Vec<_>>()
-        .into_iter()
-        .reduce(|a, b| std::array::from_fn(|at| a[at] + b[at]))?;
-    let [_, installed, stored] = sums.map(|sum| (sum * plain as f64 / sums[0].max(1.0)) as u64);
+    streams
+}
 
-    let has = |format| {
-        streams
-            .iter()
-            .flatten()
-            .any(|object| object.container.format == Some(format))
-    };
-    let flags = [
+fn compression(inventory: &Inventory) -> Option<Advice> {
+    const FLAGS: [(Format, &str); 2] = [
         (Format::Fatbin, "nvcc -Xfatbin=-compress-all"),
         (Format::Bundle, "hipcc --offload-compress"),
     ];
-    let flags: Vec<_> = flags
-        .into_iter()
-        .filter(|(format, _)| has(*format))
-        .map(|(_, flag)| flag)
+
+    let streams = plain_streams(inventory);
+    let plain: u64 = streams.iter().map(|stream| stored_size(stream)).sum();
+    let step = plain.div_ceil(QUICK_TO_COMPRESS).max(1) as usize;
+    let measured: Vec<Gain> = streams
+        .par_iter()
+        .step_by(step)
+        .filter_map(|stream| gain(stream))
         .collect();
+    if measured.is_empty() {
+        return None;
+    }
+    let mut sample = Gain::default();
+    for gain in measured {
+        sample.before += gain.before;
+        sample.once_installed += gain.once_installed;
+        sample.on_disk += gain.on_disk;
+    }
+    let installed = (sample.once_installed * plain as f64 / sample.before.max(1.0)) as u64;
+    let stored = (sample.on_disk * plain as f64 / sample.before.max(1.0)) as u64;
+    let mut flags = Vec::new();
+    for (format, flag) in FLAGS {
+        if streams
+            .iter()
+            .flatten()
+            .any(|object| object.container.format == Some(format))
+        {
+            flags.push(flag);
+        }
+    }
+    let mut text = format!(
+        "Compress the {} of code that is stored as it is ({})",
+        text::bytes(plain),
+        flags.join(", ")
+    );
     let is_archived = streams
         .iter()
         .flatten()
         .any(|object| is_squeezed(object.file()));
-    let once_installed = if is_archived {
-        format!(", and {} once installed", text::bytes(installed))
-    } else {
-        String::new()
-    };
-    let text = format!(
-        "Compress the {} of code that is stored as it is ({}){once_installed}.",
-        text::bytes(plain),
-        flags.join(", ")
-    );
+    if is_archived {
+        text += &format!(", and {} once installed", text::bytes(installed));
+    }
     Some(Advice {
         kind: "compression",
         stored,
         estimated: step > 1 || is_archived,
-        text,
+        text: text + ".",
     })
 }
 
@@ -195,27 +202,24 @@ fn copies(
     repeated: u64,
     words: fn(&str) -> String,
 ) -> Option<Advice> {
+    if repeated == 0 {
+        return None;
+    }
     let code = inventory
-        .objects
-        .iter()
-        .filter(|object| object.kind.is_machine_code() && repeated > 0);
-    code.clone().next()?;
+        .objects()
+        .filter(|object| object.kind.is_machine_code());
     let unpacked: u64 = code
+        .clone()
         .filter_map(|object| object.size())
         .fold(0, u64::saturating_add);
-    let kinds: Vec<_> = ["amdgpu", "cubin", "zebin"]
-        .iter()
-        .filter_map(|kind| TargetPattern::parse(kind).ok())
-        .collect();
-    let parts = super::parts::of(
-        inventory,
-        &Filter::default().and_targets_or_kinds(&kinds),
-        Launch::default(),
-        super::By::Kind,
-    )
-    .filter(|part| part.is_code)
-    .map(|part| part.bytes.stored)
-    .fold(0, u64::saturating_add);
+    let kinds: HashSet<Kind> = code.map(|object| object.kind).collect();
+    let patterns: Vec<CodePattern> = kinds.into_iter().map(CodePattern::Kind).collect();
+    let machine_code = Filter::default().and_code(&patterns);
+    let parts = super::parts::of(inventory, Query::of(&machine_code), super::By::Kind);
+    let parts = parts
+        .filter(|part| part.is_code)
+        .map(|part| part.bytes.stored)
+        .fold(0, u64::saturating_add);
 
     let stored = (repeated as f64 * parts as f64 / unpacked.max(1) as f64) as u64;
     Some(Advice {
@@ -227,39 +231,15 @@ fn copies(
 }
 
 fn symbols(inventory: &Inventory) -> Option<Advice> {
-    let strippable = |file: &File| {
-        let sections = file.sections.iter().filter(|(name, _)| {
-            matches!(&**name, ".symtab" | ".strtab") || name.starts_with(".debug")
-        });
-        // An object's symbols are what it is linked by.
-        let is_linked = file.sections.iter().any(|(name, _)| name == ".dynsym");
-        sections
-            .filter(|_| is_linked)
-            .map(|(_, place)| place.len() as u64)
-            .sum::<u64>()
-    };
-    // An archive gains nothing on code that is compressed already, and so more on the rest.
-    let on_disk = |objects: &[Arc<CodeObject>]| {
-        let file = objects[0].file();
-        let streams = objects.chunk_by(|a, b| a.stored == b.stored);
-        let dense = streams
-            .filter(|members| members[0].compression.is_some())
-            .map(|members| members[0].stored.len() as f64)
-            .sum::<f64>();
-        let share =
-            (file.size as f64 * file.disk_share - dense) / (file.size as f64 - dense).max(1.0);
-        (strippable(file) as f64 * if share > 0.0 { share } else { file.disk_share }) as u64
-    };
-    let files: Vec<_> = inventory
-        .files()
-        .map(|file| file[0].file())
+    let files: Vec<&Arc<File>> = inventory
+        .files_with_code()
         .filter(|file| strippable(file) > 0)
         .collect();
     let largest = files.iter().max_by_key(|file| strippable(file))?;
     let installed = text::bytes(files.iter().map(|file| strippable(file)).sum());
     Some(Advice {
         kind: "symbols",
-        stored: inventory.files().map(on_disk).sum(),
+        stored: files.iter().map(|file| strippable_on_disk(file)).sum(),
         estimated: files.iter().any(|file| is_squeezed(file)),
         text: format!(
             "Strip {installed} of symbol tables and debug information, most of it in {}.",
@@ -268,133 +248,61 @@ fn symbols(inventory: &Inventory) -> Option<Advice> {
     })
 }
 
+fn strippable(file: &File) -> u64 {
+    // An object's symbols are what it is linked by.
+    if !file
+        .sections()
+        .iter()
+        .any(|section| section.name == ".dynsym")
+    {
+        return 0;
+    }
+    let mut bytes = 0;
+    for Section { name, place, .. } in file.sections() {
+        if name == ".symtab" || name == ".strtab" || name.starts_with(".debug") {
+            bytes += place.len() as u64;
+        }
+    }
+    bytes
+}
+
+/// An archive gains nothing on code that is compressed already, and so more on the rest.
+fn strippable_on_disk(file: &File) -> u64 {
+    let mut streams: Vec<&Object> = file.objects().collect();
+    streams.dedup_by_key(|object| &object.stored);
+    streams.retain(|object| object.compression.is_some());
+    let dense = stored_size(&streams) as f64;
+    let size = file.size as f64;
+    let share = (size * file.disk_share - dense) / (size - dense).max(1.0);
+    (strippable(file) as f64 * if share > 0.0 { share } else { file.disk_share }) as u64
+}
+
 fn other_files(inventory: &Inventory) -> Option<Advice> {
-    let code = inventory.files().map(|file| &file[0].file().order[..]);
-    let mut holders: HashSet<_> = code
-        .flat_map(|order| (1..=order.len()).map(move |length| &order[..length]))
-        .collect();
-    holders.extend(
-        inventory
-            .large_files
-            .iter()
-            .flat_map(|file| (1..file.order.len()).map(|length| &file.order[..length])),
-    );
-    let mut others: Vec<_> = inventory
-        .large_files
-        .iter()
-        .filter(|file| !holders.contains(&file.order[..]))
-        .collect();
-    others.sort_by_key(|file| (std::cmp::Reverse(file.stored), &file.label));
-    others.dedup_by_key(|file| &file.order);
+    const WORTH_NAMING: u64 = 1 << 20;
+
+    // An archive is not named beside what it holds.
+    let mut holders: HashSet<&[u32]> = HashSet::default();
+    let mut others = Vec::new();
+    for file in &inventory.files {
+        let is_large = file.stored() >= WORTH_NAMING;
+        if is_large || file.has_objects() {
+            holders.extend((1..file.order.len()).map(|length| &file.order[..length]));
+        }
+        if is_large && !file.has_objects() {
+            others.push(file);
+        }
+    }
+    others.retain(|file| !holders.contains(&file.order[..]));
+    others.sort_by_key(|file| (Reverse(file.stored()), &file.label));
     others.truncate(3);
-    let named: Vec<_> = others
+    let named: Vec<String> = others
         .iter()
-        .map(|file| {
-            format!(
-                "{} ({})",
-                text::base_name(&file.label),
-                text::bytes(file.stored)
-            )
-        })
+        .map(|file| format!("{} ({})", file.base_name(), text::bytes(file.stored())))
         .collect();
-    let text = format!("The largest files without GPU code: {}.", named.join(", "));
     Some(Advice {
         kind: "other-files",
-        stored: others.iter().map(|file| file.stored).sum(),
+        stored: others.iter().map(|file| file.stored()).sum(),
         estimated: false,
-        text,
+        text: format!("The largest files without GPU code: {}.", named.join(", ")),
     })
-}
-
-/// What some GPUs would go without, if code were dropped.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub(crate) struct Loss {
-    pub gpus: Vec<String>,
-    /// How many no longer load.
-    pub kernels: usize,
-    pub text: String,
-}
-
-pub(crate) fn losses(
-    inventory: &Inventory,
-    dropped: &[TargetPattern],
-    launch: Launch,
-) -> Vec<Loss> {
-    let processors = inventory.processors();
-    let gpus = Vendor::VARIANTS
-        .iter()
-        .flat_map(|&vendor| gpu::worth_showing(vendor, processors.iter().copied()));
-    let mut machine = Machine {
-        gpus: gpus.collect(),
-        ..Machine::default()
-    };
-    // Products that come with their own CPU are asked about by processor alone.
-    machine.host = inventory
-        .objects
-        .iter()
-        .find_map(|object| object.file().cpu);
-    let files: Vec<_> = inventory.files().collect();
-    let all = Filter::default();
-    let kept = Filter::default().and_targets_or_kinds(dropped).negated();
-    let [before, after] =
-        [&all, &kept].map(|filter| diagnose(&files, &machine, Selection::of(filter, launch)));
-    let lost = machine
-        .gpus
-        .iter()
-        .zip(before.iter().zip(&after))
-        .filter_map(|(gpu, (before, after))| {
-            Some((
-                &gpu.name,
-                loss(
-                    before
-                        .as_ref()
-                        .filter(|before| before.verdict != Verdict::None)?,
-                    after.as_ref()?,
-                )?,
-            ))
-        });
-    let lost: Vec<_> = lost.collect();
-    let losses = group::group_by(&lost, |(_, loss)| loss)
-        .into_iter()
-        .map(|alike| {
-            let gpus = alike
-                .iter()
-                .map(|(name, _)| (*name).clone())
-                .collect::<Vec<_>>();
-            let (kernels, what) = &alike[0].1;
-            Loss {
-                text: format!("{} would {what}", text::some_of(&gpus, 6)),
-                gpus,
-                kernels: *kernels,
-            }
-        });
-    let mut losses: Vec<_> = losses.collect();
-    losses.sort_by_key(|loss| std::cmp::Reverse(loss.kernels));
-    losses
-}
-
-fn loss(before: &Diagnosis, after: &Diagnosis) -> Option<(usize, String)> {
-    let was_missing: HashSet<_> = before.missing.iter().collect();
-    let lost: Vec<_> = after
-        .missing
-        .iter()
-        .filter(|name| !was_missing.contains(name))
-        .collect();
-    let what = match lost.len() {
-        0 if after.verdict == Verdict::Jit && before.verdict != Verdict::Jit => {
-            "have to compile at the first start".to_owned()
-        }
-        0 => return None,
-        _ if after.loaded == 0 => "lose every kernel".to_owned(),
-        count => {
-            let mut families = group::group_by(lost.iter().copied(), |name| name.template());
-            families.sort_by_key(|names| std::cmp::Reverse(names.len()));
-            format!(
-                "lose {}: {}",
-                text::count(count, "kernel"),
-                short::some_kernels(families.concat(), 2)
-            )
-        }
-    };
-    Some((lost.len(), what))
 }

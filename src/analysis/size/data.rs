@@ -32,7 +32,7 @@ pub(crate) fn write_json(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     #[derive(Serialize)]
-    struct Answer<'a> {
+    struct SizeJson<'a> {
         total: Bytes,
         rows: &'a [SizeRow],
         dropping: Option<Dropping>,
@@ -41,7 +41,7 @@ pub(crate) fn write_json(
     }
     json::write_answer(
         out,
-        &Answer {
+        &SizeJson {
             total: sizes.total,
             rows: &sizes.rows,
             dropping,

@@ -1,24 +1,26 @@
 //! Where the bytes go. Every byte of the inputs lands in exactly one row.
 
 mod advice;
+mod copies;
 pub(crate) mod data;
+mod losses;
 mod parts;
 mod saving;
 
-use std::cmp::Reverse;
 use std::ops::AddAssign;
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use crate::arch::occupancy::Launch;
-use crate::inventory::{Inventory, Row};
+use crate::inventory::Inventory;
 use crate::name::{Name, short};
-use crate::query::field::Subject;
-use crate::query::{Filter, group, quoted};
+use crate::query::{Query, quoted};
 use crate::text;
-pub(crate) use advice::{Advice, advice, losses};
-use parts::{Key, Part};
+use parts::{Part, RowKey};
+
+pub(crate) use advice::{Advice, advice};
+pub(crate) use copies::Copies;
+pub(crate) use losses::losses;
 pub(crate) use saving::{Dropping, Saving, dropping};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
@@ -90,17 +92,10 @@ impl SizeRow {
             unpacked: self.unpacked,
         }
     }
-}
 
-/// Machine code that a file holds more than once for the same target, in unpacked bytes beyond the first copy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub(crate) struct Copies {
-    /// The same kernel again, as when several source files instantiate one template.
-    pub same_kernel: u64,
-    /// The same instructions under another name.
-    pub same_code: u64,
-    /// Whole code objects that repeat another of their container. Their kernels count in neither of the others.
-    pub same_object: u64,
+    fn rank(&self) -> (bool, u64, u64) {
+        (self.is_group, self.stored, self.unpacked)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -136,15 +131,15 @@ impl Sizes {
 
     /// For each row, a short name that tells it from the others. Not yet harmless on a terminal.
     pub fn labels(&self) -> Vec<String> {
-        let groups = || self.rows.iter().take_while(|row| row.is_group);
+        let groups = self.rows.iter().take_while(|row| row.is_group);
         let mut labels = match self.by {
             By::Kernel => short::labels(
-                &groups()
+                &groups
                     .filter_map(|row| row.kernel.as_ref())
                     .collect::<Vec<_>>(),
             ),
             By::Template => {
-                let templates: Vec<_> = groups().map(|row| row.key.as_str()).collect();
+                let templates: Vec<_> = groups.map(|row| row.key.as_str()).collect();
                 short::templates(&templates)
                     .into_iter()
                     .map(str::to_owned)
@@ -190,16 +185,15 @@ impl Sum {
     }
 }
 
-pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Sizes {
-    let rows = rows(inventory, filter, launch, by);
+pub(crate) fn size(inventory: &Inventory, query: Query, by: By) -> Sizes {
+    let rows = rows(inventory, query, by);
     let mut savings = if by == By::Processor {
         rows.clone()
     } else {
-        self::rows(inventory, filter, launch, By::Processor)
+        self::rows(inventory, query, By::Processor)
     };
     let pooled = inventory
-        .objects
-        .iter()
+        .objects()
         .filter(|object| parts::is_pooled(object));
     let pooled: HashSet<_> = pooled
         .filter_map(|object| object.processor_name())
@@ -208,32 +202,20 @@ pub(crate) fn size(inventory: &Inventory, filter: &Filter, launch: Launch, by: B
         row.is_group && row.key != parts::UNKNOWN && !pooled.contains(row.key.as_str())
     });
     let mut total = Bytes::default();
-    for row in rows.iter() {
+    for row in &rows {
         total += row.bytes();
-    }
-    let mut copies = Copies::default();
-    for file in inventory.files() {
-        let repeated = repeated_objects(&filter.select_in(file, Subject::Objects, launch));
-        copies.same_object += repeated
-            .iter()
-            .filter_map(|object| object.size())
-            .sum::<u64>();
-        let repeated: HashSet<_> = repeated.iter().map(std::sync::Arc::as_ptr).collect();
-        let mut kernels = filter.select_in(file, Subject::Kernels, launch);
-        kernels.retain(|row| !repeated.contains(&std::sync::Arc::as_ptr(&row.object)));
-        count_copies(&kernels, &mut copies);
     }
     Sizes {
         by,
         total,
         rows,
         savings,
-        copies,
+        copies: Copies::of(inventory, query),
     }
 }
 
-fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<SizeRow> {
-    let mut sums = HashMap::<Key, Sum>::default();
+fn rows(inventory: &Inventory, query: Query, by: By) -> Vec<SizeRow> {
+    let mut sums = HashMap::<RowKey, Sum>::default();
     for Part {
         key,
         bytes,
@@ -241,7 +223,7 @@ fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<S
         kernel,
         is_code,
         ..
-    } in parts::of(inventory, filter, launch, by)
+    } in parts::of(inventory, query, by)
     {
         let sum = sums.entry(key).or_default();
         sum.add(bytes, estimated);
@@ -253,8 +235,8 @@ fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<S
         .into_iter()
         .filter(|(_, sum)| sum.bytes != Bytes::default())
         .map(|(key, sum)| match key {
-            Key::Rest(name) => sum.into_row(name.to_owned()),
-            Key::Group(name) => {
+            RowKey::Rest(name) => sum.into_row(name.to_owned()),
+            RowKey::Group(name) => {
                 let value = if by == By::Processor && name == parts::UNKNOWN {
                     "null"
                 } else {
@@ -269,53 +251,6 @@ fn rows(inventory: &Inventory, filter: &Filter, launch: Launch, by: By) -> Vec<S
             }
         });
     let mut rows: Vec<_> = rows.collect();
-    let rank = |row: &SizeRow| Reverse((row.is_group, row.stored, row.unpacked));
-    rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.key.cmp(&b.key)));
+    rows.sort_by(|a, b| b.rank().cmp(&a.rank()).then_with(|| a.key.cmp(&b.key)));
     rows
-}
-
-/// Those whose bytes an earlier one of their container has too. Entries that point at the same bytes are no copies.
-fn repeated_objects(objects: &[Row]) -> Vec<std::sync::Arc<crate::inventory::CodeObject>> {
-    let code = objects
-        .iter()
-        .map(|row| &row.object)
-        .filter(|object| object.kind.is_machine_code());
-    let alike = group::group_by(code, |object| {
-        (object.container.index, object.target(), object.size())
-    });
-    let mut repeated = Vec::new();
-    let mut read = HashSet::default();
-    for objects in alike.into_iter().filter(|objects| objects.len() > 1) {
-        let mut hashes = HashSet::default();
-        for object in objects
-            .into_iter()
-            .filter(|object| read.insert(std::sync::Arc::as_ptr(&object.contents)))
-        {
-            let Ok(bytes) = object.bytes() else { continue };
-            if !hashes.insert(xxhash_rust::xxh3::xxh3_128(&bytes)) {
-                repeated.push(object.clone());
-            }
-            bytes.release();
-        }
-    }
-    repeated
-}
-
-fn count_copies(kernels: &[Row], copies: &mut Copies) {
-    let code = |row: &Row| {
-        row.kernel()
-            .and_then(|kernel| kernel.code_hash.zip(kernel.code_bytes))
-    };
-    for alike in group::group_by(kernels, |row| (row.object.target(), code(row))) {
-        let Some((_, bytes)) = code(alike[0]) else {
-            continue;
-        };
-        let names = alike
-            .iter()
-            .map(|row| row.name())
-            .collect::<HashSet<_>>()
-            .len();
-        copies.same_kernel += (alike.len() - names) as u64 * u64::from(bytes);
-        copies.same_code += (names - 1) as u64 * u64::from(bytes);
-    }
 }

@@ -6,32 +6,30 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{By, Bytes};
-use crate::arch::occupancy::Launch;
 use crate::format::compression::Method;
-use crate::format::model::Kernel;
-use crate::inventory::{self, CodeObject, File, Inventory, Role};
+use crate::inventory::{CodeObject, File, Inventory, Role, Row, RowId};
 use crate::name::Name;
-use crate::query::Filter;
+use crate::query::Query;
 use crate::query::field::Subject;
 
 pub(super) const UNKNOWN: &str = "unknown";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Key<'a> {
+pub(super) enum RowKey<'a> {
     Group(&'a str),
     Rest(&'static str),
 }
 
-const HOST: Key = Key::Rest("(host code and data)");
-const OTHER_FILES: Key = Key::Rest("(files without GPU code, archive headers)");
-const PADDING: Key = Key::Rest("(container headers and padding)");
-const NO_SECTION: Key = Key::Rest("(outside sections)");
-const NO_KERNEL: Key = Key::Rest("(GPU symbols, metadata and other functions)");
-const UNREAD: Key = Key::Rest("(GPU code whose kernels cannot be listed)");
-const FILTERED: Key = Key::Rest("(GPU code that the filter leaves out)");
+const HOST: RowKey = RowKey::Rest("(host code and data)");
+const OTHER_FILES: RowKey = RowKey::Rest("(files without GPU code, archive headers)");
+const PADDING: RowKey = RowKey::Rest("(container headers and padding)");
+const NO_SECTION: RowKey = RowKey::Rest("(outside sections)");
+const NO_KERNEL: RowKey = RowKey::Rest("(GPU symbols, metadata and other functions)");
+const UNREAD: RowKey = RowKey::Rest("(GPU code whose kernels cannot be listed)");
+const FILTERED: RowKey = RowKey::Rest("(GPU code that the filter leaves out)");
 
 pub(super) struct Part<'a> {
-    pub key: Key<'a>,
+    pub key: RowKey<'a>,
     pub bytes: Bytes,
     pub estimated: bool,
     pub is_code: bool,
@@ -42,7 +40,14 @@ pub(super) struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    fn plain(key: Key<'a>, size: u64) -> Self {
+    fn code(key: RowKey<'a>, size: u64, kernel: Option<&'a Name>) -> Self {
+        Self {
+            is_code: true,
+            kernel,
+            ..Self::plain(key, size)
+        }
+    }
+    fn plain(key: RowKey<'a>, size: u64) -> Self {
         let bytes = Bytes {
             stored: size,
             unpacked: size,
@@ -67,8 +72,7 @@ pub(super) fn is_pooled(object: &CodeObject) -> bool {
 /// Every byte of the inputs, once.
 pub(super) fn of<'a>(
     inventory: &'a Inventory,
-    filter: &Filter,
-    launch: Launch,
+    query: Query,
     by: By,
 ) -> impl Iterator<Item = Part<'a>> {
     let mut rest = Bytes {
@@ -76,25 +80,22 @@ pub(super) fn of<'a>(
         unpacked: inventory.plain_bytes,
     };
     let mut files = Vec::new();
-    for objects in inventory.files() {
-        let file = objects[0].file();
-        let on_disk = ((file.size as f64 * file.disk_share).round() as u64).min(rest.stored);
+    for file in inventory.files_with_code() {
+        let on_disk = file.stored().min(rest.stored);
         rest = Bytes {
             stored: rest.stored - on_disk,
             unpacked: rest.unpacked.saturating_sub(file.size),
         };
-        files.push((objects, on_disk));
+        files.push((file, on_disk));
     }
     // What a split library keeps in kpack archives is its own too.
     let elsewhere = inventory
-        .objects
-        .iter()
+        .objects()
         .map(|object| object.stored_elsewhere)
         .fold(0, u64::saturating_add);
     let archive_share = (rest.stored as f64 / elsewhere.max(1) as f64).min(1.0);
     for object in inventory
-        .objects
-        .iter()
+        .objects()
         .filter(|object| object.stored_elsewhere > 0)
     {
         rest.stored = rest
@@ -102,10 +103,10 @@ pub(super) fn of<'a>(
             .saturating_sub(in_archive(object, archive_share));
         rest.unpacked = rest.unpacked.saturating_sub(object.stored_elsewhere);
     }
-    let parts = files.into_iter().flat_map(move |(objects, on_disk)| {
-        let splitter = Splitter::new(objects, filter, launch, by);
+    let parts = files.into_iter().flat_map(move |(file, on_disk)| {
+        let splitter = Splitter::new(file, query, by);
         let mut parts = splitter.split(on_disk);
-        for object in objects.iter().filter(|object| object.stored_elsewhere > 0) {
+        for object in file.objects().filter(|object| object.stored_elsewhere > 0) {
             parts.extend(splitter.of_stream(&[object], in_archive(object, archive_share)));
         }
         parts
@@ -123,31 +124,25 @@ fn in_archive(object: &CodeObject, share: f64) -> u64 {
 
 struct Splitter<'a> {
     file: &'a File,
-    objects: &'a [Arc<CodeObject>],
     by: By,
-    selected_objects: HashSet<*const CodeObject>,
+    selected_objects: HashSet<RowId>,
     /// Set when the filter tells the kernels of one object apart.
-    selected_kernels: Option<HashSet<*const Kernel>>,
+    selected_kernels: Option<HashSet<RowId>>,
 }
 
 impl<'a> Splitter<'a> {
-    fn new(objects: &'a [Arc<CodeObject>], filter: &Filter, launch: Launch, by: By) -> Self {
-        let select = |subject| filter.select_in(objects, subject, launch);
-        let kernels = || {
-            select(Subject::Kernels)
-                .iter()
-                .filter_map(|row| row.kernel().map(std::ptr::from_ref))
-                .collect()
-        };
+    fn new(file: &'a File, query: Query, by: By) -> Self {
+        let of_file = query.in_file(file);
+        let selected_objects = of_file.rows(Subject::Objects).iter().map(Row::id).collect();
+        let mut selected_kernels = None;
+        if query.filter.is_about_kernels() {
+            selected_kernels = Some(of_file.rows(Subject::Kernels).iter().map(Row::id).collect());
+        }
         Self {
-            file: objects[0].file(),
-            objects,
+            file,
             by,
-            selected_objects: select(Subject::Objects)
-                .iter()
-                .map(|row| Arc::as_ptr(&row.object))
-                .collect(),
-            selected_kernels: filter.is_about_kernels().then(kernels),
+            selected_objects,
+            selected_kernels,
         }
     }
 
@@ -158,8 +153,8 @@ impl<'a> Splitter<'a> {
         let mut at = 0;
         let end = self.file.size as usize;
         let mut objects: Vec<_> = self
-            .objects
-            .iter()
+            .file
+            .objects()
             .filter(|object| object.stored_elsewhere == 0)
             .collect();
         objects.sort_by_key(|object| (object.stored.start, object.stored.end));
@@ -199,46 +194,44 @@ impl<'a> Splitter<'a> {
     /// In unpacked bytes, for both measures.
     fn of_object(&self, object: &'a Arc<CodeObject>, size_if_unknown: u64) -> Vec<Part<'a>> {
         let mut left = object.size().unwrap_or(size_if_unknown);
-        if !self.selected_objects.contains(&Arc::as_ptr(object)) {
+        if !self.selected_objects.contains(&Row::of_object(object).id()) {
             return vec![Part::plain(FILTERED, left)];
         }
-        let code = |key, size, kernel| Part {
-            is_code: true,
-            kernel,
-            ..Part::plain(key, size)
-        };
+
         let own_key = match self.by {
-            By::Processor => Key::Group(object.processor_name().unwrap_or(UNKNOWN)),
-            By::Kind => Key::Group(object.kind.name()),
-            By::File => Key::Group(&self.file.label),
+            By::Processor => RowKey::Group(object.processor_name().unwrap_or(UNKNOWN)),
+            By::Kind => RowKey::Group(object.kind.name()),
+            By::File => RowKey::Group(&self.file.label),
             By::Section => object
                 .container
                 .section
                 .as_deref()
-                .map_or(NO_SECTION, Key::Group),
+                .map_or(NO_SECTION, RowKey::Group),
             By::Template | By::Kernel if object.kernel_count().is_none() => UNREAD,
             By::Template | By::Kernel => NO_KERNEL,
         };
         if self.selected_kernels.is_none() && own_key != NO_KERNEL {
-            return vec![code(own_key, left, None)];
+            return vec![Part::code(own_key, left, None)];
         }
-        let is_selected = |kernel: &&Kernel| {
-            self.selected_kernels
-                .as_ref()
-                .is_none_or(|all| all.contains(&std::ptr::from_ref(*kernel)))
-        };
         let mut parts = Vec::new();
-        for kernel in object.kernels().iter().filter(is_selected) {
+        for (kernel, row) in object.kernels().iter().zip(Row::kernels_of(object)) {
+            if self
+                .selected_kernels
+                .as_ref()
+                .is_some_and(|selected| !selected.contains(&row.id()))
+            {
+                continue;
+            }
             let size = kernel.stored_bytes().unwrap_or(0).min(left);
             left -= size;
             parts.push(match self.by {
-                By::Template => code(Key::Group(kernel.name.template()), size, None),
-                By::Kernel => code(
-                    Key::Group(kernel.name.demangled()),
+                By::Template => Part::code(RowKey::Group(kernel.name.template()), size, None),
+                By::Kernel => Part::code(
+                    RowKey::Group(kernel.name.demangled()),
                     size,
                     Some(&kernel.name),
                 ),
-                _ => code(own_key, size, None),
+                _ => Part::code(own_key, size, None),
             });
         }
         parts.push(Part::plain(
@@ -256,11 +249,11 @@ impl<'a> Splitter<'a> {
     fn of_gaps(&self, gaps: &[Range<usize>]) -> Vec<Part<'a>> {
         let sections = self
             .file
-            .sections
+            .sections()
             .iter()
-            .map(|(name, place)| (Key::Group(name), place.clone()));
+            .map(|section| (RowKey::Group(&section.name), section.place.clone()));
         let (regions, elsewhere) = match self.by {
-            By::File => (Vec::new(), Key::Group(&self.file.label)),
+            By::File => (Vec::new(), RowKey::Group(&self.file.label)),
             By::Section => (sections.collect(), NO_SECTION),
             _ => (
                 self.container_places()
@@ -270,7 +263,7 @@ impl<'a> Splitter<'a> {
                 HOST,
             ),
         };
-        let mut sizes = HashMap::<Key, usize>::default();
+        let mut sizes = HashMap::<RowKey, usize>::default();
         for gap in gaps {
             let first = regions.partition_point(|(_, place)| place.end <= gap.start);
             let mut at = gap.start;
@@ -293,30 +286,29 @@ impl<'a> Splitter<'a> {
 
     /// The containers, and the sections that hold nothing else, in order and without overlaps.
     fn container_places(&self) -> Vec<Range<usize>> {
-        let containers: Vec<_> = inventory::containers(self.objects)
-            .map(|objects| &objects[0].container)
-            .collect();
-        let own = || {
-            containers
-                .iter()
-                .filter(|container| container.role != Role::Embedded)
-        };
-        if self.file.sections.is_empty() && own().any(|container| container.format.is_some()) {
+        let containers = self
+            .file
+            .containers
+            .iter()
+            .filter(|container| !container.is_emptied());
+        let own = containers
+            .clone()
+            .filter(|container| container.role != Role::Embedded);
+        if self.file.sections().is_empty()
+            && own.clone().any(|container| container.format.is_some())
+        {
             return std::iter::once(0..self.file.size as usize).collect();
         }
-        let names: HashSet<_> = own()
+        let names: HashSet<&String> = own
             .filter_map(|container| container.section.as_ref())
             .collect();
         let sections = self
             .file
-            .sections
+            .sections()
             .iter()
-            .filter(|(name, _)| names.contains(name))
-            .map(|(_, place)| place);
-        let mut places: Vec<_> = sections
-            .chain(containers.iter().map(|container| &container.place))
-            .cloned()
-            .collect();
+            .filter(|section| names.contains(&section.name));
+        let mut places: Vec<Range<usize>> = sections.map(|section| section.place.clone()).collect();
+        places.extend(containers.map(|container| container.place.clone()));
         places.sort_by_key(|place| place.start);
         places.dedup_by(|next, merged| {
             let touches = next.start <= merged.end;

@@ -10,15 +10,12 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::advice::{Loss, losses};
+use super::losses::{Loss, losses};
 use super::parts::{self, is_pooled};
-use super::{By, Bytes, SizeRow, Sizes};
-use crate::arch::occupancy::Launch;
+use super::{By, Bytes, Sizes};
 use crate::format::model::Kind;
-use crate::inventory::{CodeObject, Inventory};
-use crate::query::Filter;
-use crate::query::field::Subject;
-use crate::query::filter::TargetPattern;
+use crate::inventory::{CodeObject, Inventory, Object, ObjectId};
+use crate::query::{CodePattern, Filter, Query};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct Saving {
@@ -45,74 +42,80 @@ pub(crate) struct Dropping {
 pub(crate) fn dropping(
     inventory: &Inventory,
     filter: &Filter,
-    launch: Launch,
     sizes: &Sizes,
-    named: &[TargetPattern],
+    named: &[CodePattern],
 ) -> Option<Dropping> {
-    let largest = || {
-        let mut groups = sizes.rows.iter().take_while(|row| row.is_group);
-        let is_worth_it = sizes.by == By::Processor && groups.clone().count() > 1;
-        let is_quick = |row: &&SizeRow| {
-            sizes.savings.iter().any(|known| known.key == row.key)
-                || pooled_bytes(inventory) <= QUICK_TO_MEASURE
-        };
-        TargetPattern::parse(&groups.next().filter(|_| is_worth_it).filter(is_quick)?.key).ok()
-    };
     let patterns = if named.is_empty() {
-        vec![largest()?]
+        vec![largest_processor(inventory, sizes)?]
     } else {
         named.to_vec()
     };
-    let saving = saving(
-        inventory,
-        &filter.clone().and_targets_or_kinds(&patterns),
-        launch,
-    );
-    let losses = losses(inventory, &patterns, launch);
-    let dropped = Filter::default().and_targets_or_kinds(&patterns).select(
-        inventory,
-        Subject::Objects,
-        launch,
-    );
-    let is_ptx = |object: &&Arc<CodeObject>| object.kind == Kind::Ptx;
-    let dropped_ptx = dropped.iter().map(|row| &row.object).filter(is_ptx).count();
-    let takes_all_ptx =
-        dropped_ptx > 0 && dropped_ptx == inventory.objects.iter().filter(is_ptx).count();
-    let processors = patterns.into_iter().map(|pattern| pattern.text).collect();
+    let dropped = Filter::default().and_code(&patterns);
+    let dropped = Query::of(&dropped).shipped(inventory);
+    let dropped_ptx = dropped
+        .iter()
+        .filter(|object| object.kind == Kind::Ptx)
+        .count();
+    let all_ptx = inventory
+        .objects()
+        .filter(|object| object.kind == Kind::Ptx)
+        .count();
     Some(Dropping {
-        processors,
-        saving,
-        losses,
-        takes_all_ptx,
+        processors: patterns
+            .iter()
+            .map(|pattern| pattern.name().to_owned())
+            .collect(),
+        saving: saving(inventory, &filter.clone().and_code(&patterns)),
+        losses: losses(inventory, &patterns),
+        takes_all_ptx: dropped_ptx > 0 && dropped_ptx == all_ptx,
     })
+}
+
+/// If there are several, and its saving is quick to measure.
+fn largest_processor(inventory: &Inventory, sizes: &Sizes) -> Option<CodePattern> {
+    let [largest, second, ..] = &sizes.rows[..] else {
+        return None;
+    };
+    if sizes.by != By::Processor || !second.is_group {
+        return None;
+    }
+    let is_known = sizes.savings.iter().any(|known| known.key == largest.key);
+    if !is_known && pooled_bytes(inventory) > QUICK_TO_MEASURE {
+        return None;
+    }
+    CodePattern::parse(&largest.key).ok()
 }
 
 /// The unpacked bytes that [`saving`] may have to compress, at a few hundred megabytes a second.
 fn pooled_bytes(inventory: &Inventory) -> u64 {
-    let pooled = inventory.objects.iter().filter(|object| is_pooled(object));
+    let pooled = inventory.objects().filter(|object| is_pooled(object));
     pooled
         .filter_map(|object| object.size())
         .fold(0, u64::saturating_add)
 }
 
 /// What it would save to drop the code objects that `dropped` selects.
-pub(super) fn saving(inventory: &Inventory, dropped: &Filter, launch: Launch) -> Saving {
-    let dropped = &dropped.without_kernel_terms();
+pub(super) fn saving(inventory: &Inventory, dropped: &Filter) -> Saving {
+    let dropped = dropped.without_kernel_terms();
+    let query = Query::of(&dropped);
     let mut saving = Saving::default();
-    for part in parts::of(inventory, dropped, launch, By::Kind).filter(|part| part.is_code) {
+    for part in parts::of(inventory, query, By::Kind).filter(|part| part.is_code) {
+        let stored = if part.is_pooled { 0 } else { part.bytes.stored };
         saving.bytes += Bytes {
-            stored: if part.is_pooled { 0 } else { part.bytes.stored },
+            stored,
             ..part.bytes
         };
         saving.estimated |= part.estimated;
     }
-    let selected = dropped.select(inventory, Subject::Objects, launch);
-    let ids: HashSet<_> = selected.iter().map(|row| &row.object.id).collect();
-    let streams = inventory
-        .objects
-        .par_chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()) && a.stored == b.stored);
-    let saved: Vec<_> = streams
-        .map(|members| saved_in_stream(members, |object| ids.contains(&object.id)))
+    let ids: HashSet<ObjectId> = query
+        .shipped(inventory)
+        .iter()
+        .map(|object| object.id())
+        .collect();
+    let objects: Vec<&Object> = inventory.objects().collect();
+    let streams = objects.par_chunk_by(|a, b| a.file().id == b.file().id && a.stored == b.stored);
+    let saved: Vec<u64> = streams
+        .map(|members| saved_in_stream(members, &ids))
         .collect();
     for stored in saved {
         saving.bytes += Bytes {
@@ -123,18 +126,17 @@ pub(super) fn saving(inventory: &Inventory, dropped: &Filter, launch: Launch) ->
     saving
 }
 
-fn saved_in_stream(members: &[Arc<CodeObject>], is_dropped: impl Fn(&CodeObject) -> bool) -> u64 {
-    let all = members.iter().collect::<Vec<_>>();
+fn saved_in_stream(members: &[&Object], dropped: &HashSet<ObjectId>) -> u64 {
     let stored = members[0].stored.len() as u64;
-    let kept: Vec<_> = members
-        .iter()
-        .filter(|object| !is_dropped(object))
-        .collect();
-    if !is_pooled(&members[0]) || kept.len() == all.len() {
+    let mut kept = members.to_vec();
+    kept.retain(|object| !dropped.contains(&object.id()));
+    if !is_pooled(members[0]) || kept.len() == members.len() {
         return 0;
     }
-    match rayon::join(|| compressed_size(&all), || compressed_size(&kept)) {
-        _ if kept.is_empty() => stored,
+    if kept.is_empty() {
+        return stored;
+    }
+    match rayon::join(|| compressed_size(members), || compressed_size(&kept)) {
         // In proportion, since the producer may have used another level.
         (Ok(before), Ok(after)) => (stored as f64 * (1.0 - after as f64 / before as f64)) as u64,
         _ => 0,

@@ -6,9 +6,11 @@ use std::io;
 use foldhash::HashMap;
 
 use crate::analysis::diff::{COMPARED, Change, Diff, Impact, ProcessorChange};
+use crate::analysis::findings::Severity;
 use crate::arch::{Target, in_natural_order};
 use crate::cli::invocation::Invocation;
 use crate::cli::page::Page;
+use crate::format::model::Kind;
 use crate::name::{Name, short};
 use crate::query::field::Unit;
 use crate::query::{Field, Value, group};
@@ -28,8 +30,9 @@ fn write_headline(page: &mut Page, diff: &Diff, paths: &[String; 2]) -> io::Resu
         None => paths[side].clone(),
     });
     page.heading(&format!("{old} → {new}"))?;
-    diff.headline()
-        .map_or(Ok(()), |headline| page.line(&headline))?;
+    if let Some(headline) = diff.headline() {
+        page.line(&headline)?;
+    }
     page.gap();
     Ok(())
 }
@@ -64,16 +67,10 @@ pub(super) fn write_short(
         write_regressions(page, &regressions, diff.has_several_files)?;
     }
     page.gap();
-    let having = |impact| {
-        diff.changes
-            .iter()
-            .filter(|change| change.has(impact))
-            .collect::<Vec<_>>()
-    };
     for impact in [Impact::Removed, Impact::Added, Impact::Renamed] {
-        match &having(impact)[..] {
-            [] => {}
-            changes => page.entry(impact.name(), &[some_kernels(changes)])?,
+        let changes = diff.having(impact);
+        if !changes.is_empty() {
+            page.entry(impact.name(), &[some_kernels(&changes)])?;
         }
     }
     if let Some(numbers) = changed_numbers(diff) {
@@ -81,7 +78,7 @@ pub(super) fn write_short(
     }
     let same = [
         (
-            having(Impact::Code).len(),
+            diff.having(Impact::Code).len(),
             "with other code but equal numbers",
         ),
         (diff.unchanged, "unchanged"),
@@ -135,19 +132,19 @@ pub(super) fn write_each(
         let head = [
             change.impact().name().into(),
             kernel.target.as_ref().map(Target::as_str).into(),
-            (&kernel.kind).into(),
+            kernel.kind.name().into(),
         ];
         let file = has_several_files.then(|| base_name(change).into());
         let facts = fields
             .iter()
-            .map(|&field| kernel.get(field, invocation.launch));
+            .map(|&field| kernel.get(field, &invocation.context));
         head.into_iter()
             .chain(file)
             .chain(facts)
             .chain([labels.get(&kernel.name).into(), change.summary().into()])
             .collect()
     });
-    let word = Unit::Choice(&[]);
+    let word = Unit::WORD;
     let mut columns = Column::several(&[("change", word), ("target", word), ("kind", word)]);
     if has_several_files {
         columns.push(Column::new("file", Unit::Text));
@@ -171,9 +168,9 @@ fn base_name(change: &Change) -> &str {
 
 fn write_gates(page: &mut Page, tripped: &Tripped) -> io::Result<()> {
     page.gap();
-    tripped
-        .iter()
-        .try_for_each(|(gate, why)| page.entry("error", &[format!("--fail-on {gate}: {why}")]))
+    tripped.iter().try_for_each(|(gate, why)| {
+        page.entry(Severity::Error, &[format!("--fail-on {gate}: {why}")])
+    })
 }
 
 fn write_processors_and_files(page: &mut Page, diff: &Diff) -> io::Result<()> {
@@ -253,7 +250,7 @@ fn write_regressions(
     let mut columns = vec![
         ("template", Unit::Text),
         ("kernels", Unit::Count),
-        ("worst_on", Unit::Choice(&[])),
+        ("worst_on", Unit::WORD),
     ];
     if names_files {
         columns.push(("in", Unit::Text));
@@ -314,7 +311,7 @@ fn some_kernels(changes: &[&Change]) -> String {
         few @ ([_] | [_, _]) => format!(" on {}", few.join(" and ")),
         many => format!(" on {} processors", many.len()),
     };
-    let form = if changes.iter().all(|change| change.kernel.kind == "ptx") {
+    let form = if changes.iter().all(|change| change.kernel.kind == Kind::Ptx) {
         "PTX kernel"
     } else {
         "kernel"

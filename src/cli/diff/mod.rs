@@ -6,12 +6,11 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use super::args;
 use super::invocation::Invocation;
 use super::page::Page;
-use super::{Exit, Failure, Outcome, say};
+use super::{Exit, Failure, Outcome, args, say};
 use crate::analysis::allow::Templates;
-use crate::analysis::diff::{Saved, Side, Source, data, diff};
+use crate::analysis::diff::{COMPARED, Saved, Side, Source, data, diff};
 use crate::inventory::Inventory;
 use crate::report::Format;
 
@@ -22,7 +21,7 @@ enum Loaded {
 
 impl Loaded {
     fn open(invocation: &Invocation, path: &Path) -> Result<Self, Failure> {
-        let input = match Source::open(path, invocation.options().limits).map_err(Failure::usage)? {
+        let input = match Source::open(path, invocation.limits()).map_err(Failure::usage)? {
             Source::Saved(saved) => {
                 saved.admit(&invocation.filter).map_err(Failure::usage)?;
                 return Ok(Self::Saved(ManuallyDrop::new(saved)));
@@ -31,23 +30,18 @@ impl Loaded {
         };
         // Other terms can select a kernel on one side and not its partner, which must still be read.
         let options = if invocation.flags.filter.is_empty() {
-            invocation.selective_options()
+            invocation.selective_options(&COMPARED)
         } else {
-            invocation.options()
+            invocation.options(&COMPARED)
         };
         let inventory = invocation.load(vec![input], options);
         // Without this, every kernel of the other side would count as added or removed.
-        match inventory
-            .unreadable
-            .first()
-            .filter(|_| inventory.objects.is_empty())
+        if !inventory.has_objects()
+            && let Some(unreadable) = inventory.unreadable.first()
         {
-            Some(unreadable) => Err(Failure::Usage(format!(
-                "cannot read {}: {}",
-                unreadable.path, unreadable.reason
-            ))),
-            None => Ok(Self::Inventory(inventory)),
+            return Err(Failure::usage(unreadable));
         }
+        Ok(Self::Inventory(inventory))
     }
 
     fn side(&self) -> Side<'_> {
@@ -75,12 +69,7 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
     let allowed = Templates::parse(&args.allow).map_err(Failure::usage)?;
     let old = Loaded::open(invocation, &args.old)?;
     let new = Loaded::open(invocation, &args.new)?;
-    let mut diff = diff(
-        old.side(),
-        new.side(),
-        &invocation.filter,
-        invocation.launch,
-    );
+    let mut diff = diff(old.side(), new.side(), invocation.query());
     if diff.is_empty() && diff.unchanged == 0 && diff.uncompared.describe().is_none() {
         say(if invocation.filter.is_empty() {
             "neither side has kernels"
@@ -104,7 +93,7 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
     let is_full =
         args.all || flags.sort.is_some() || flags.top.is_some() || !flags.columns.is_empty();
     invocation.arrange(&mut diff.changes, |field, change| {
-        change.kernel.get(field, invocation.launch)
+        change.kernel.get(field, &invocation.context)
     });
     let sides = [&args.old, &args.new].map(|path| path.to_string_lossy().into_owned());
     match invocation.format {
@@ -127,10 +116,8 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
             say(format_args!("--fail-on {gate}: {why}"));
         }
     }
-    if let Some(unknown) = diff
-        .uncompared
-        .describe()
-        .filter(|_| matches!(invocation.format, Format::Jsonl | Format::Csv))
+    if matches!(invocation.format, Format::Jsonl | Format::Csv)
+        && let Some(unknown) = diff.uncompared.describe()
     {
         say(unknown);
     }

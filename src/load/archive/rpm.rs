@@ -85,10 +85,7 @@ impl<'a> Header<'a> {
         let version = text(tag::VERSION)
             .zip(text(tag::RELEASE))
             .map(|(version, release)| format!("{version}-{release}"));
-        Some(Package {
-            name: text(tag::NAME)?,
-            version,
-        })
+        Some(Package::new(text(tag::NAME)?, version))
     }
 
     fn files(&self) -> Vec<Listed<'a>> {

@@ -56,7 +56,7 @@ impl FileWalk<'_> {
                     bare(Entry::damage(format_args!("the scan gave up: {error}"))),
                 ),
             };
-            reading.session.found.publish(work.objects());
+            work.publish(reading.session);
             Some(work)
         });
         work.par_bridge().for_each(|work| work.run(reading));

@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::entries::{self, Base, Location, Work};
+use super::launcher;
 use super::place::Place;
 use super::session::Session;
 use super::split_library::{self, Claims, Identity};
@@ -21,7 +22,7 @@ use crate::format::host::{self, Holds};
 use crate::format::model::Kind;
 use crate::format::sniff::{self, Content};
 use crate::format::{amdgpu, bundle, fatbin, kpack, lto, reader, sycl, text_container};
-use crate::inventory::{Allowance, Container, Extent, File, ReadError, Role};
+use crate::inventory::{Allowance, Container, ContainerInfo, Extent, FileInfo, ReadError, Role};
 
 /// After this many damaged containers, a section is taken for noise.
 const MOST_DAMAGE: usize = 64;
@@ -38,7 +39,7 @@ pub(super) struct Reading<'a> {
 struct FileWalk<'a> {
     reading: Reading<'a>,
     place: &'a Place,
-    file: Arc<File>,
+    file: Arc<FileInfo>,
     extent: &'a Extent,
     bytes: &'a Blob,
     /// Whether `bytes` were decoded from the file, and so have no place in it.
@@ -50,108 +51,55 @@ struct FileWalk<'a> {
     work: Option<Sender<Work>>,
 }
 
-pub(super) fn walk(
-    reading: Reading,
-    place: &Place,
-    Opened {
-        extent,
-        bytes,
-        damage,
-    }: &Opened,
-    content: Content,
-) {
+pub(super) fn walk(reading: Reading, place: &Place, opened: &Opened, content: Content) {
     let session = reading.session;
-    let mut damage = damage.clone();
+    let bytes = &opened.bytes;
+    let mut damage = opened.damage.clone();
     let mut images = Vec::new();
-    let mut sections = Vec::new();
-    let mut cpu = None;
+    let mut info = place.describe(bytes.len() as u64, &session.cache);
     match content {
         Content::Host => match host::parse(bytes) {
             Ok((host, found)) => {
-                cpu = host.cpu;
-                sections = host.sections;
+                info.host = Some(host);
                 images = found;
-                let _ = host.is_linked;
             }
             Err(error) => damage = damage.or(Some(error.into())),
         },
+        Content::Code(_) => info.launcher = launcher::beside(place, reading.unpacker),
         Content::Skipped(why) if !place.is_named => {
             damage = Some(ReadError::Unsupported(why.to_owned()))
         }
         _ => {}
     }
-    let file = Arc::new(File {
-        order: place.order.clone(),
-        label: place.label.clone(),
-        relative_at: place.relative_at,
-        package: place.package.clone(),
-        cpu,
-        launcher: matches!(content, Content::Code(_))
-            .then(|| super::launcher::beside(place, reading.unpacker))
-            .flatten(),
-        size: bytes.len() as u64,
-        disk_share: place.disk_share,
-        sections: sections
-            .iter()
-            .map(|section| (section.name.clone(), section.place.clone()))
-            .collect(),
-        cache: session.cache.clone(),
-    });
+    let file = Arc::new(info);
+    if file.host.as_ref().is_some_and(|host| host.is_linked) {
+        session.found.publish_file(&file);
+    }
+    let is_damaged = damage.is_some();
     let (work, found) = mpsc::channel();
-    let nested = HashSet::new();
-    let work = Some(work);
     let mut walk = FileWalk {
         reading,
         place,
         file,
-        extent,
+        extent: &opened.extent,
         bytes,
         is_decoded: false,
         containers: 0,
-        nested,
-        work,
+        nested: HashSet::new(),
+        work: Some(work),
     };
-    let whole = 0..bytes.len();
-
-    let is_damaged = damage.is_some();
-    let list = || {
-        if let Some(damage) = damage {
-            walk.report(0, Role::Loadable, damage);
-        }
-        match content {
-            Content::Code(kind) => walk.bare_code(kind),
-            Content::Container(Format::Kpack) => walk.kpack_archive(),
-            Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => {
-                walk.text(format)
-            }
-            Content::Container(_) => walk.run_of_containers(whole.clone(), Role::Loadable, 0),
-            _ => {
-                walk.sections(&sections);
-                walk.images(images);
-            }
-        }
-        walk.work = None;
-    };
-    // `list` runs first and never waits, so the receiver cannot block for good.
-    rayon::join(list, || {
-        found
-            .into_iter()
-            .par_bridge()
-            .for_each(|work| work.run(reading))
-    });
-
+    // The listing runs first and never waits, so the receiver cannot block for good.
+    rayon::join(
+        || walk.list(content, damage, images),
+        || {
+            found
+                .into_iter()
+                .par_bridge()
+                .for_each(|work| work.run(reading))
+        },
+    );
     if session.options.scan {
-        let mut data: Vec<_> = sections
-            .iter()
-            .filter(|section| section.holds == Holds::Data)
-            .map(|section| section.place.clone())
-            .collect();
-        let is_data = matches!(content, Content::Host | Content::Data)
-            || (content == Content::Unknown && place.is_named);
-        if sections.is_empty() && is_data {
-            data.push(whole);
-        }
-        walk.scan(data);
+        walk.scan(walk.data_places(content));
     }
     if walk.containers > 0 {
         if let Some(file) = &place.disk {
@@ -169,6 +117,47 @@ pub(super) fn walk(
 }
 
 impl FileWalk<'_> {
+    /// Lists the containers that a driver or linker would find.
+    fn list(
+        &mut self,
+        content: Content,
+        damage: Option<ReadError>,
+        images: Vec<reader::Result<sycl::Image>>,
+    ) {
+        if let Some(damage) = damage {
+            self.report(0, Role::Loadable, damage);
+        }
+        match content {
+            Content::Code(kind) => self.bare_code(kind),
+            Content::Container(Format::Kpack) => self.kpack_archive(),
+            Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => {
+                self.text(format)
+            }
+            Content::Container(_) => self.run_of_containers(0..self.bytes.len(), Role::Loadable, 0),
+            _ => {
+                self.sections(self.file.clone().sections());
+                self.images(images);
+            }
+        }
+        self.work = None;
+    }
+
+    /// Where code may be hidden.
+    fn data_places(&self, content: Content) -> Vec<Range<usize>> {
+        let mut places = Vec::new();
+        for section in self.file.sections() {
+            if section.holds == Holds::Data {
+                places.push(section.place.clone());
+            }
+        }
+        let is_data = matches!(content, Content::Host | Content::Data)
+            || (content == Content::Unknown && self.place.is_named);
+        if is_data && self.file.sections().is_empty() {
+            places.push(0..self.bytes.len());
+        }
+        places
+    }
+
     /// `name` tells the container from the file's others, where its number would say less.
     fn container(
         &mut self,
@@ -176,15 +165,16 @@ impl FileWalk<'_> {
         role: Role,
         place: Range<usize>,
         name: Option<&str>,
-    ) -> Arc<Container> {
+    ) -> Arc<ContainerInfo> {
         let index = self.containers;
         self.containers += 1;
         let place = if self.is_decoded { 0..0 } else { place };
-        let sections = &self.file.sections;
-        let section = sections
-            [..sections.partition_point(|(_, section)| section.start <= place.start)]
-            .last();
-        Arc::new(Container {
+        let sections = self.file.sections();
+        let after = sections.partition_point(|section| section.place.start <= place.start);
+        let section = sections[..after]
+            .last()
+            .filter(|section| section.place.contains(&place.start));
+        Arc::new(ContainerInfo {
             file: self.file.clone(),
             index,
             format,
@@ -196,9 +186,7 @@ impl FileWalk<'_> {
                 )
             }),
             role,
-            section: section
-                .filter(|(_, section)| section.contains(&place.start))
-                .map(|(name, _)| name.clone()),
+            section: section.map(|section| section.name.clone()),
             place,
             damage: OnceLock::new(),
             is_exclusive: false,
@@ -215,10 +203,10 @@ impl FileWalk<'_> {
     ) -> Work {
         let container = self.container(format, role, start..start + len, None);
         if entries.is_empty() && format == Some(Format::Fatbin) && len <= fatbin::HEADER {
-            self.reading
-                .session
-                .found
-                .publish_emptied(container.clone());
+            self.reading.session.found.publish(&Container {
+                info: container.clone(),
+                objects: Vec::new(),
+            });
         }
         let extent = &self.extent.slice(start..usize::MAX);
         let bytes = &self.bytes[start..];
@@ -227,17 +215,16 @@ impl FileWalk<'_> {
         } else {
             Location::InFile(start)
         };
-        Work::Objects(entries::objects(
+        entries::listed(
             self.reading,
             &container,
-            0,
             entries,
             Base {
                 extent,
                 bytes,
                 location,
             },
-        ))
+        )
     }
 
     fn add(&mut self, format: Option<Format>, role: Role, start: usize, listing: Listing) {
@@ -252,7 +239,7 @@ impl FileWalk<'_> {
                 .found
                 .announce("reading", &self.place.label);
         }
-        self.reading.session.found.publish(work.objects());
+        work.publish(self.reading.session);
         if let Some(readers) = &self.work {
             readers.send(work).ok();
         }
@@ -306,13 +293,16 @@ impl FileWalk<'_> {
             },
         );
         // Only its contents tell IR for a CPU from IR for a GPU.
-        if matches!(kind, Kind::LlvmBitcode | Kind::LlvmIr) {
-            work.objects()[0].read(&self.reading.session.context);
-        }
-        if !work.objects()[0]
-            .module()
-            .is_some_and(|module| module.is_host_code)
+        let mut is_host_code = false;
+        if matches!(kind, Kind::LlvmBitcode | Kind::LlvmIr)
+            && let Work::Listed(container) = &work
         {
+            for object in &container.objects {
+                object.read();
+                is_host_code |= object.module().is_some_and(|module| module.is_host_code);
+            }
+        }
+        if !is_host_code {
             self.submit(work);
         } else if kind == Kind::LlvmBitcode {
             self.containers = 0;
@@ -372,13 +362,12 @@ impl FileWalk<'_> {
             bytes: &bytes,
             location: &Location::Nowhere,
         };
-        self.submit(Work::Objects(entries::objects(
+        self.submit(entries::listed(
             self.reading,
             &container,
-            0,
             listing.entries,
             base,
-        )));
+        ));
     }
 
     /// Lists what no library has claimed.
@@ -400,13 +389,12 @@ impl FileWalk<'_> {
                 0..0,
                 bundle[0].source_name.as_deref(),
             );
-            self.submit(Work::Objects(entries::objects(
+            self.submit(entries::listed(
                 self.reading,
                 &container,
-                0,
                 bundle.to_vec(),
                 base,
-            )));
+            ));
         }
     }
 
@@ -452,7 +440,10 @@ impl FileWalk<'_> {
                     base,
                 ));
             }
-            self.submit(Work::Objects(objects));
+            self.submit(Work::Listed(Container {
+                info: container,
+                objects,
+            }));
         }
     }
 

@@ -2,10 +2,11 @@
 
 use ratatui::text::Line;
 
-use super::code::{Library, Work};
+use super::change::diff::CodeLine;
+use super::code::{Library, Work, text_row};
 use super::{Document, Page, Request, Tab};
-use crate::analysis::code::{CodeError, source_of};
-use crate::analysis::diff::{self, COMPARED, Change, DiffLine, Entry, Mark};
+use crate::analysis::code::CodeError;
+use crate::analysis::diff::{self, BuildKernel, COMPARED, Change, DiffLine, Mark};
 use crate::query::Value;
 use crate::report::table::readable;
 use crate::text;
@@ -25,24 +26,8 @@ pub(super) fn write(
     if request.tab == Tab::Facts {
         return facts(page, change);
     }
-    let mut code = |entry: Option<&Entry>| {
-        let Some(entry) = entry else {
-            return Ok(String::new());
-        };
-        let row = entry.row().ok_or(CodeError::Saved)?;
-        if request.tab == Tab::MachineCode {
-            return Ok(library
-                .machine(row, &[], work)?
-                .explanation
-                .code
-                .listing
-                .text());
-        }
-        let (row, _) = source_of(row, request.answer.objects())?;
-        let (module, span) = library.module(&row)?;
-        Ok::<_, CodeError>(span.map_or("", |span| &module.text[span]).to_owned())
-    };
-    match code(change.old.as_deref()).and_then(|old| Ok((old, code(change.new.as_deref())?))) {
+    let old = code(change.old.as_deref(), request, library, work);
+    match old.and_then(|old| Ok((old, code(change.new.as_deref(), request, library, work)?))) {
         Ok((old, new)) => lines(
             &mut page,
             &diff::line_diff(&old, &new, request.masks_registers),
@@ -59,8 +44,29 @@ pub(super) fn write(
     )
 }
 
+fn code(
+    kernel: Option<&BuildKernel>,
+    request: &Request,
+    library: &mut Library,
+    work: &Work,
+) -> Result<Vec<CodeLine>, CodeError> {
+    let Some(kernel) = kernel else {
+        return Ok(Vec::new());
+    };
+    let row = kernel.row().ok_or(CodeError::Saved)?;
+    if request.tab == Tab::MachineCode {
+        let machine = library.machine(row, &[], work)?;
+        return Ok(CodeLine::all_in_listing(&machine.explanation.code.listing));
+    }
+    let (row, _) = text_row(row, &request.answer)?;
+    let (module, span) = library.module(&row)?;
+    Ok(CodeLine::all_in_text(
+        span.map_or("", |span| &module.text[span]),
+    ))
+}
+
 fn facts(mut page: Page, change: &Change) -> Document {
-    let name = |entry: &Entry| {
+    let name = |entry: &BuildKernel| {
         text::shorten(
             &text::printable(entry.name.demangled()),
             page.width.saturating_sub(4),

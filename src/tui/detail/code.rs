@@ -10,7 +10,7 @@ use super::{Code, Document, Page, caption};
 use crate::analysis::code::{CodeError, ModuleText, Spans, source_of};
 use crate::analysis::explain::Sources;
 use crate::format::model::Kind;
-use crate::inventory::{CodeObject, Extent, Row};
+use crate::inventory::{Extent, ObjectId, Row};
 use crate::isa::external::Tools;
 use crate::tui::model::Answer;
 use crate::tui::worker::Ticket;
@@ -25,7 +25,7 @@ pub(super) struct Work<'a> {
 pub(super) struct Library {
     pub tools: Tools,
     pub sources: Sources,
-    module: Option<(Arc<CodeObject>, Arc<TextFile>, Spans)>,
+    module: Option<(ObjectId, Arc<TextFile>, Spans)>,
     /// Each with its kernel, and the calls that lead from that to it.
     pub machines: VecDeque<(Row, Vec<u32>, Arc<Machine>)>,
 }
@@ -47,6 +47,14 @@ pub(super) fn without_code(mut page: Page, reason: &str) -> Document {
         page.say(line, page.theme.dim);
     }
     page.finish(String::new())
+}
+
+/// See [`source_of`].
+pub(super) fn text_row(
+    kernel: &Row,
+    answer: &Answer,
+) -> Result<(Row, Option<&'static str>), CodeError> {
+    source_of(kernel, answer.file_of(kernel).ok_or(CodeError::NoPtx)?)
 }
 
 pub(super) fn descriptor(page: Page, lead: &Row, rows: &[Row]) -> Document {
@@ -107,7 +115,7 @@ impl Library {
         let (_, file, spans) = match self
             .module
             .take()
-            .filter(|(known, ..)| Arc::ptr_eq(known, &row.object))
+            .filter(|(known, ..)| *known == row.object.id())
         {
             Some(known) => self.module.insert(known),
             None => {
@@ -118,7 +126,7 @@ impl Library {
                 };
                 let ModuleText { text, spans } = ModuleText::of(&row.object)?;
                 self.module.insert((
-                    row.object.clone(),
+                    row.object.id(),
                     Arc::new(TextFile::new(text, syntax)),
                     spans,
                 ))
@@ -139,8 +147,8 @@ impl Library {
         rows: &[Row],
         answer: &Answer,
     ) -> Document {
-        let found = source_of(lead, answer.objects())
-            .and_then(|(row, route)| Ok((self.module(&row)?, row, route)));
+        let found =
+            text_row(lead, answer).and_then(|(row, route)| Ok((self.module(&row)?, row, route)));
         let ((file, own), row, route) = match found {
             Ok(found) => found,
             Err(reason) => return without_code(page, &reason.to_string()),

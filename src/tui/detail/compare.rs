@@ -1,35 +1,17 @@
 //! The Compare tab: two kernels side by side, with their facts, their mix of instructions and their code.
 
-use std::collections::BTreeMap;
-
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::code::{Library, Work};
+use super::compare::diff::CodeLine;
 use super::{Document, Page, Request};
+use crate::analysis::compare;
 use crate::analysis::diff::{self, DiffLine, Mark};
 use crate::inventory::Row;
-use crate::isa::{Analysis, Class};
-use crate::query::Field;
 use crate::report::table::readable;
 use crate::text;
 use crate::tui::model::copy_label;
-
-const FACTS: [Field; 11] = [
-    Field::Registers,
-    Field::AccumulatorRegisters,
-    Field::ScalarRegisters,
-    Field::Spills,
-    Field::StackBytes,
-    Field::SharedBytes,
-    Field::DynamicSharedBytes,
-    Field::Occupancy,
-    Field::LimitedBy,
-    Field::MaxThreads,
-    Field::CodeBytes,
-];
-/// Of those whose counts differ the most.
-const MOST_MNEMONICS: usize = 10;
 
 pub(super) fn write(
     mut page: Page,
@@ -38,7 +20,7 @@ pub(super) fn write(
     library: &mut Library,
     work: &Work,
 ) -> Document {
-    let launch = request.answer.question.launch;
+    let context = &request.answer.question.context;
     let names = sides.each_ref().map(|row| {
         row.name()
             .map(|name| request.answer.overview.kernels.label(name))
@@ -51,18 +33,9 @@ pub(super) fn write(
         columns(&mut page, "", names, heading);
     }
     columns(&mut page, "", sides.each_ref().map(copy_label), heading);
-    for field in FACTS {
-        let values = sides.each_ref().map(|row| field.get(row, launch));
-        if values
-            .iter()
-            .any(|value| !matches!(&*value.text(), "" | "0"))
-        {
-            fact(
-                &mut page,
-                &field.name.replace('_', " "),
-                values.map(|value| readable(&value, field.unit).into_owned()),
-            );
-        }
+    for (field, values) in compare::facts(sides, context) {
+        let values = values.map(|value| readable(&value, field.unit).into_owned());
+        fact(&mut page, &field.name.replace('_', " "), values);
     }
     page.gap();
     match library
@@ -71,9 +44,15 @@ pub(super) fn write(
     {
         Ok(machines) => {
             let codes = machines.each_ref().map(|machine| &machine.explanation.code);
-            mix(&mut page, codes);
+            for (label, counts) in compare::counts(codes) {
+                fact(
+                    &mut page,
+                    label,
+                    counts.map(|count| text::grouped(count as u64)),
+                );
+            }
             page.gap();
-            let [left, right] = codes.map(|code| code.listing.text());
+            let [left, right] = codes.map(|code| CodeLine::all_in_listing(&code.listing));
             code(
                 &mut page,
                 &diff::line_diff(&left, &right, request.masks_registers),
@@ -113,40 +92,6 @@ fn fact(page: &mut Page, label: &str, values: [String; 2]) {
         ("▸", page.theme.warning)
     };
     columns(page, &format!("{mark} {label}"), values, style);
-}
-
-fn mix(page: &mut Page, codes: [&Analysis; 2]) {
-    let mut count = |label: &str, counts: [usize; 2]| {
-        if counts != [0, 0] {
-            fact(page, label, counts.map(|count| text::grouped(count as u64)));
-        }
-    };
-    count("instructions", codes.map(|code| code.listing.decoded()));
-    for (class, name) in Class::COUNTED {
-        count(name, codes.map(|code| code.listing.count(class)));
-    }
-    count("loops", codes.map(|code| code.loops.all.len()));
-    count("spills in loops", codes.map(|code| code.loops.spills()));
-    if let [Some(left), Some(right)] = codes.map(Analysis::peak) {
-        count(
-            "peak live",
-            [left, right].map(|(_, live)| live.total.into()),
-        );
-    }
-    let mut mnemonics = BTreeMap::<&str, [usize; 2]>::new();
-    for (side, code) in codes.iter().enumerate() {
-        for instruction in &code.listing.instructions {
-            mnemonics.entry(&instruction.mnemonic).or_default()[side] += 1;
-        }
-    }
-    let mut mnemonics: Vec<_> = mnemonics
-        .into_iter()
-        .filter(|(_, [left, right])| left != right)
-        .collect();
-    mnemonics.sort_by_key(|(_, [left, right])| std::cmp::Reverse(left.abs_diff(*right)));
-    for (mnemonic, counts) in mnemonics.into_iter().take(MOST_MNEMONICS) {
-        count(mnemonic, counts);
-    }
 }
 
 fn code(page: &mut Page, lines: &[DiffLine]) {

@@ -3,11 +3,10 @@
 use ratatui::text::{Line, Span};
 
 use super::{Document, Page, Request, caption};
-use crate::analysis::coverage;
-use crate::arch::occupancy::Launch;
+use crate::analysis::{coverage, variants};
 use crate::inventory::Row;
 use crate::name::syntax;
-use crate::query::{Field, Value, group};
+use crate::query::{Context, Field, Value, group};
 use crate::report::{columns, facts};
 use crate::text;
 use crate::tui::cell;
@@ -37,7 +36,7 @@ pub(super) fn write(
 ) -> Document {
     let answer = &*request.answer;
     let rows = answer.table.rows_of(line);
-    let launch = answer.question.launch;
+    let context = &answer.question.context;
     let Some(name) = lead.name() else {
         return Document::default();
     };
@@ -57,7 +56,7 @@ pub(super) fn write(
                 .collect();
         by_target
             .sort_by(|a, b| crate::arch::natural_order(&targets_of(&a[..1]), &targets_of(&b[..1])));
-        table(&mut page, &by_target, rows, launch, false);
+        table(&mut page, &by_target, rows, context, false);
         return page.finish(String::new());
     }
 
@@ -78,9 +77,9 @@ pub(super) fn write(
     }
     table(
         &mut page,
-        &group::variants(rows, launch),
+        &group::variants(rows, context),
         rows,
-        launch,
+        context,
         true,
     );
     let lacking =
@@ -104,7 +103,7 @@ pub(super) fn write(
     }
 
     page.gap();
-    if let Some(occupancy) = facts::occupancy(lead, launch) {
+    if let Some(occupancy) = facts::occupancy(lead, context) {
         page.say(
             &format!(
                 "On {}: {occupancy}.",
@@ -112,10 +111,10 @@ pub(super) fn write(
             ),
             Default::default(),
         );
-        chart(&mut page, lead, launch);
+        super::chart::write(&mut page, lead, context);
         page.gap();
     }
-    for fact in facts::of_kernel(lead, launch)
+    for fact in facts::of_kernel(lead, context)
         .into_iter()
         .chain(code)
         .filter(|fact| fact.field != Field::Occupancy)
@@ -137,19 +136,29 @@ pub(super) fn write(
 }
 
 /// A line for each group of rows. With `marks_outliers`, what is far worse than usual is marked.
-fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, marks_outliers: bool) {
+fn table(
+    page: &mut Page,
+    groups: &[Vec<Row>],
+    rows: &[Row],
+    context: &Context,
+    marks_outliers: bool,
+) {
     let fields: Vec<_> = COLUMNS
         .into_iter()
-        .filter(|&field| columns::is_used(field, rows, launch))
+        .filter(|&field| columns::is_used(field, rows, context))
         .collect();
     let shown = &groups[..groups.len().min(MOST_VARIANTS)];
     let column_of = |&field: &Field| {
-        let usual = median(field, rows, launch).filter(|_| marks_outliers && groups.len() > 1);
+        let usual = if marks_outliers && groups.len() > 1 {
+            variants::usual(field, rows, context)
+        } else {
+            None
+        };
         let cells = shown.iter().map(|group| {
-            let value = group::summary(field, group, launch);
+            let value = group::summary(field, group, context);
             let mut cell = cell::of(field, &value, page.theme);
             let is_outlier =
-                matches!((value, usual), (Value::Range(_, most), Some(usual)) if stands_out(field, most, usual));
+                matches!((value, usual), (Value::Range(_, most), Some(usual)) if variants::stands_out(field, most, usual));
             if is_outlier {
                 cell.spans.insert(0, Span::raw("▲"));
                 cell = cell.patch_style(page.theme.warning);
@@ -215,105 +224,4 @@ fn table(page: &mut Page, groups: &[Vec<Row>], rows: &[Row], launch: Launch, mar
             page.theme.dim,
         );
     }
-}
-
-/// Whether a value is so far above the usual one that somebody should look.
-fn stands_out(field: Field, value: u64, usual: u64) -> bool {
-    let least_excess = match field {
-        Field::Spills | Field::StackBytes => 1,
-        Field::Registers => 16,
-        Field::SharedBytes => 1025,
-        _ => return false,
-    };
-    value >= usual + least_excess && value * 2 > usual * 3
-}
-
-fn median(field: Field, rows: &[Row], launch: Launch) -> Option<u64> {
-    let mut numbers: Vec<_> = rows
-        .iter()
-        .filter_map(|row| field.get(row, launch).number())
-        .collect();
-    numbers.sort_unstable();
-    numbers.get(numbers.len().checked_sub(1)? / 2).copied()
-}
-
-/// Occupancy against block size, with the assumed size marked.
-fn chart(page: &mut Page, lead: &Row, launch: Launch) {
-    const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
-    const MARGIN: usize = 5;
-    let height: u32 = if page.is_zoomed { 6 } else { 3 };
-    let (Some(now), Some(kernel)) = (lead.occupancy(launch), lead.kernel()) else {
-        return;
-    };
-    let step = kernel.wavefront_size.unwrap_or(32).max(32);
-    let blocks: Vec<u32> = (1..=kernel.max_threads.unwrap_or(1024).min(1024).div_ceil(step))
-        .map(|waves| waves * step)
-        .collect();
-    let Some(bar @ 1..) = (page
-        .width
-        .saturating_sub(MARGIN + 14)
-        .checked_div(blocks.len()))
-    .map(|bar| bar.min(6))
-    .filter(|_| blocks.len() > 1) else {
-        return;
-    };
-    let current = blocks.iter().position(|&block| block >= now.block);
-    let eighths = |block: u32| {
-        let block = Some(block.min(kernel.max_threads.unwrap_or(block)));
-        lead.occupancy(Launch { block, ..launch })
-            .map_or(0, |found| {
-                (found.waves * height * 8).div_ceil(found.max_waves)
-            })
-    };
-    for level in (0..height).rev() {
-        let label = if level + 1 == height {
-            now.max_waves.to_string()
-        } else if level == 0 {
-            "0".to_owned()
-        } else {
-            String::new()
-        };
-        let mut line = Line::from(Span::styled(format!("{label:>3} │"), page.theme.dim));
-        for (index, &block) in blocks.iter().enumerate() {
-            let glyph = EIGHTHS[eighths(block).saturating_sub(level * 8).min(8) as usize];
-            let style = if current == Some(index) {
-                page.theme.accent
-            } else {
-                page.theme.dim
-            };
-            line.push_span(Span::styled(
-                format!("{:bar$}", glyph.repeat((bar - 1).max(1))),
-                style,
-            ));
-        }
-        page.lines.push(line);
-    }
-    let mut axis = vec![' '; blocks.len() * bar + 8];
-    let mut write = |index: usize, label: String| {
-        let place = (index * bar).saturating_sub(1)
-            ..(index * bar + label.chars().count() + 1).min(axis.len());
-        if axis[place].iter().all(|&c| c == ' ') {
-            for (slot, c) in axis.iter_mut().skip(index * bar).zip(label.chars()) {
-                *slot = c;
-            }
-        }
-    };
-    if let Some(index) = current {
-        write(index, format!("▲{}", now.block));
-    }
-    for (index, block) in blocks
-        .iter()
-        .enumerate()
-        .filter(|&(_, &block)| block.is_power_of_two() || block == 768)
-    {
-        write(index, block.to_string());
-    }
-    page.lines.push(Line::styled(
-        format!(
-            "{:MARGIN$}{}  threads",
-            "",
-            axis.into_iter().collect::<String>().trim_end()
-        ),
-        page.theme.dim,
-    ));
 }

@@ -178,9 +178,7 @@ impl Machine {
         let parts = [
             Some(text::count(code.listing.decoded(), "instruction")),
             Some(text::count(code.loops.all.len(), "loop")),
-            self.explanation
-                .spills()
-                .map(|spills| spills.replace(" instruction", "")),
+            self.explanation.spills("spill"),
             peak.as_ref().map(|(words, _)| words.clone()),
         ];
         let line = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");

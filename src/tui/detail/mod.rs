@@ -1,6 +1,7 @@
 //! The documents of the detail pane. A worker makes them, since some need unpacking or another program.
 
 mod change;
+mod chart;
 mod code;
 mod compare;
 mod facts;
@@ -27,7 +28,7 @@ use crate::report::facts::of_code;
 use crate::text;
 use text_file::TextFile;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
 pub(super) enum Tab {
     #[default]
     Facts,
@@ -35,21 +36,14 @@ pub(super) enum Tab {
     Object,
     Descriptor,
     Source,
+    #[strum(serialize = "Machine code")]
     MachineCode,
     Compare,
 }
 
 impl Tab {
     pub fn title(self) -> &'static str {
-        [
-            "Facts",
-            "Parameters",
-            "Object",
-            "Descriptor",
-            "Source",
-            "Machine code",
-            "Compare",
-        ][self as usize]
+        self.into()
     }
 }
 

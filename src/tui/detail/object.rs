@@ -1,7 +1,5 @@
 //! The Object tab: a code object's targets, problems and sections.
 
-use std::sync::Arc;
-
 use super::{Document, Page, caption};
 use crate::format::elf::Elf;
 use crate::inventory::Row;
@@ -14,11 +12,12 @@ use crate::tui::model::Overview;
 pub(super) fn write(mut page: Page, lead: &Row, rows: &[Row], overview: &Overview) -> Document {
     let object = &lead.object;
     for problem in object.problems() {
-        page.say(problem, cell::word(object.status().name(), page.theme));
+        page.say(problem, page.theme.tone(object.status().into()));
     }
-    let about_it = overview.findings.iter().filter(|finding| {
-        finding.row.kernel().is_none() && Arc::ptr_eq(&finding.row.object, object)
-    });
+    let about_it = overview
+        .findings
+        .iter()
+        .filter(|finding| finding.row.kernel().is_none() && finding.row.object.id() == object.id());
     for finding in about_it
         .filter(|finding| finding.code != crate::analysis::findings::Code::Malformed)
         .take(8)
@@ -35,7 +34,7 @@ pub(super) fn write(mut page: Page, lead: &Row, rows: &[Row], overview: &Overvie
         page.fact(
             &fact.label(),
             &fact.text,
-            cell::word(&fact.text, page.theme),
+            page.theme.tone(fact.tone),
             fact.field.help,
         );
     }

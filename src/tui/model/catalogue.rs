@@ -39,7 +39,7 @@ impl Catalogue {
     pub fn of(inventory: &Inventory) -> Self {
         let mut names = Vec::new();
         let mut places = HashMap::default();
-        for kernel in inventory.objects.iter().flat_map(|object| object.kernels()) {
+        for kernel in inventory.objects().flat_map(|object| object.kernels()) {
             places.entry(kernel.name.clone()).or_insert_with(|| {
                 names.push(kernel.name.clone());
                 Place::default()

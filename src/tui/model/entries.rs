@@ -1,11 +1,10 @@
 //! The tree of the Entries pane: packages, files, sections, containers and code objects.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use crate::arch::natural_order;
 use crate::format::model::Status;
-use crate::inventory::{self, CodeObject, File, Inventory, Role};
+use crate::inventory::{CodeObject, ContainerInfo, FileInfo, Inventory, Object, Role};
 use crate::query::{group, quoted};
 use crate::text;
 
@@ -24,22 +23,21 @@ pub(in crate::tui) struct Scope {
 }
 
 impl Scope {
-    pub fn of_package(file: &File) -> Self {
+    pub fn of_package(file: &FileInfo) -> Self {
         Self {
             package: Some((file.owner().to_owned(), file.version().map(str::to_owned))),
             ..Self::default()
         }
     }
 
-    pub fn of_file(file: &File) -> Self {
+    pub fn of_file(file: &FileInfo) -> Self {
         Self {
             file: Some(file.label.clone()),
             ..Self::default()
         }
     }
 
-    pub fn has_file_of(&self, object: &CodeObject) -> bool {
-        let own = object.file();
+    pub fn has_file(&self, own: &FileInfo) -> bool {
         self.file.as_ref().is_none_or(|file| *file == own.label)
             && self.package.as_ref().is_none_or(|(name, version)| {
                 name == own.owner() && version.as_deref() == own.version()
@@ -61,14 +59,14 @@ impl Scope {
     }
 
     pub fn contains(&self, object: &CodeObject) -> bool {
-        self.has_file_of(object)
+        self.has_file(object.file())
             && self.section.as_ref().is_none_or(|(section, role)| {
                 *section == object.container.section && *role == object.role()
             })
             && self
                 .container
                 .is_none_or(|container| container == object.container.index)
-            && self.object.as_ref().is_none_or(|id| *id == object.id)
+            && self.object.as_ref().is_none_or(|id| *id == object.label)
     }
 }
 
@@ -87,230 +85,239 @@ pub(in crate::tui) struct EntryLine {
     pub terms: String,
 }
 
-type Objects<'a> = &'a [Arc<CodeObject>];
+type Objects<'a> = &'a [&'a Object];
+
+/// A node of the tree, before it is a line.
+struct Node<'a> {
+    scope: Scope,
+    label: String,
+    objects: Objects<'a>,
+}
 
 pub(super) fn lines(inventory: &Inventory, opened: &HashMap<Scope, bool>) -> Vec<EntryLine> {
-    let mut lines = vec![line(
-        Scope::default(),
-        0,
-        "all".to_owned(),
-        &inventory.objects,
-    )];
+    let objects: Vec<&Object> = inventory.objects().collect();
+    let root = Node {
+        scope: Scope::default(),
+        label: "all".to_owned(),
+        objects: &objects,
+    };
+    let mut tree = Tree {
+        lines: vec![root.line(0)],
+        opened,
+    };
     if inventory
-        .objects
-        .iter()
-        .all(|object| object.file().package.is_none())
+        .files_with_code()
+        .all(|file| file.package.is_none())
     {
-        add_children(&mut lines, &Scope::default(), &inventory.objects, 0, opened);
-        return lines;
+        tree.add_children(&root, 0);
+        return tree.lines;
     }
-    let packages = group::group_by(&inventory.objects, |object| {
+    let packages = group::group_by(inventory.objects(), |object| {
         (object.file().owner(), object.file().version())
     });
-    let packages: Vec<Vec<_>> = packages
-        .into_iter()
-        .map(|objects| objects.into_iter().cloned().collect())
-        .collect();
-    let siblings = packages.iter().map(|objects| {
+    let mut siblings = Vec::new();
+    for objects in &packages {
         let file = objects[0].file();
-        (
-            Scope::of_package(file),
-            text::base_name(&file.owner_label()).to_owned(),
-            &objects[..],
-        )
-    });
-    add_siblings(&mut lines, &siblings.collect::<Vec<_>>(), 0, opened);
-    lines
-}
-
-fn line(scope: Scope, depth: usize, label: String, objects: Objects) -> EntryLine {
-    let bytes = objects
-        .iter()
-        .filter_map(|object| object.size())
-        .fold(0, u64::saturating_add);
-    let is_damaged = objects
-        .iter()
-        .any(|object| object.status() == Status::Malformed);
-    let term = |field: &str, value: Option<&String>| {
-        value.map(|value| format!("{field}={}", quoted(value)))
-    };
-    let terms = match &scope {
-        Scope {
-            object: Some(id), ..
-        } => vec![term("id", Some(id))],
-        _ => vec![
-            Some(scope.terms()).filter(|terms| !terms.is_empty()),
-            term(
-                "section",
-                scope
-                    .section
-                    .as_ref()
-                    .and_then(|(section, _)| section.as_ref()),
-            ),
-            term(
-                "container",
-                scope
-                    .container
-                    .and_then(|_| objects[0].container.label.as_ref()),
-            ),
-        ],
-    };
-    let terms = terms.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    EntryLine {
-        scope,
-        depth,
-        is_open: None,
-        label: text::printable(&label).into_owned(),
-        bytes,
-        share: 0.0,
-        is_damaged,
-        terms,
+        siblings.push(Node {
+            scope: Scope::of_package(file),
+            label: text::base_name(&file.owner_label()).to_owned(),
+            objects,
+        });
     }
+    tree.add_siblings(&siblings, 0);
+    tree.lines
 }
 
-/// The nodes one level below `scope`, each with its label and objects.
-fn children<'a>(scope: &Scope, objects: Objects<'a>) -> Vec<(Scope, String, Objects<'a>)> {
-    let section_of = |object: &CodeObject| (object.container.section.clone(), object.role());
-    let leaf = |object: &'a Arc<CodeObject>| {
-        let kind = if object.kind.is_machine_code() {
-            ""
-        } else {
-            object.kind.name()
+impl<'a> Node<'a> {
+    fn line(&self, depth: usize) -> EntryLine {
+        EntryLine {
+            scope: self.scope.clone(),
+            depth,
+            is_open: None,
+            label: text::printable(&self.label).into_owned(),
+            bytes: self
+                .objects
+                .iter()
+                .filter_map(|object| object.size())
+                .fold(0, u64::saturating_add),
+            share: 0.0,
+            is_damaged: self
+                .objects
+                .iter()
+                .any(|object| object.status() == Status::Malformed),
+            terms: self.terms(),
+        }
+    }
+
+    fn terms(&self) -> String {
+        if let Some(label) = &self.scope.object {
+            return format!("id={}", quoted(label));
+        }
+        let mut terms = self.scope.terms();
+        if let Some((Some(section), _)) = &self.scope.section {
+            terms += &format!(" section={}", quoted(section));
+        }
+        if self.scope.container.is_some()
+            && let Some(label) = &self.objects[0].container.label
+        {
+            terms += &format!(" container={}", quoted(label));
+        }
+        terms.trim_start().to_owned()
+    }
+
+    fn children(&self) -> Vec<Self> {
+        let objects = self.objects;
+        match self.scope {
+            Scope {
+                object: Some(_), ..
+            } => Vec::new(),
+            Scope {
+                container: Some(_), ..
+            } => {
+                let mut leaves: Vec<Self> = objects
+                    .chunks(1)
+                    .map(|object| self.object(object))
+                    .collect();
+                leaves.sort_by(|a, b| natural_order(a.processor(), b.processor()));
+                leaves
+            }
+            Scope {
+                section: Some(_), ..
+            } => by_container(objects)
+                .map(|objects| self.container(objects))
+                .collect(),
+            Scope { file: Some(_), .. } => {
+                let sections = objects.chunk_by(|a, b| {
+                    a.role() == b.role() && a.container.section == b.container.section
+                });
+                sections.map(|objects| self.section(objects)).collect()
+            }
+            _ => objects
+                .chunk_by(|a, b| a.file().id == b.file().id)
+                .map(Self::file)
+                .collect(),
+        }
+    }
+
+    fn processor(&self) -> &str {
+        self.objects[0].processor_name().unwrap_or_default()
+    }
+
+    fn file(objects: Objects<'a>) -> Self {
+        let file = objects[0].file();
+        Self {
+            scope: Scope::of_file(file),
+            label: file.base_name().to_owned(),
+            objects,
+        }
+    }
+
+    fn section(&self, objects: Objects<'a>) -> Self {
+        let ContainerInfo { section, role, .. } = &*objects[0].container;
+        let scope = Scope {
+            section: Some((section.clone(), *role)),
+            ..self.scope.clone()
         };
-        let label = format!("{} {kind}", object.target_name()).trim().to_owned();
+        Self {
+            scope,
+            label: section.as_deref().unwrap_or(role.name()).to_owned(),
+            objects,
+        }
+    }
+
+    fn container(&self, objects: Objects<'a>) -> Self {
+        let container = &objects[0].container;
+        let Some(label) = container.label.clone() else {
+            return self.object(&objects[..1]);
+        };
+        Self {
+            scope: Scope {
+                container: Some(container.index),
+                ..self.scope.clone()
+            },
+            label,
+            objects,
+        }
+    }
+
+    fn object(&self, objects: Objects<'a>) -> Self {
+        let object = objects[0];
+        let label = match object.target() {
+            Some(target) if object.kind.is_machine_code() => target.to_string(),
+            Some(target) => format!("{target} {}", object.kind.name()),
+            None => object.kind.name().to_owned(),
+        };
         let scope = Scope {
             container: Some(object.container.index),
-            object: Some(object.id.clone()),
-            ..scope.clone()
+            object: Some(object.label.clone()),
+            ..self.scope.clone()
         };
-        (
+        Self {
             scope,
-            if label.is_empty() {
-                object.kind.name().to_owned()
-            } else {
-                label
-            },
-            std::slice::from_ref(object),
-        )
-    };
-    match scope {
-        Scope {
-            object: Some(_), ..
-        } => Vec::new(),
-        Scope {
-            container: Some(_), ..
-        } => {
-            let mut leaves: Vec<_> = objects.iter().map(leaf).collect();
-            let processor = |objects: Objects<'a>| objects[0].processor_name().unwrap_or_default();
-            leaves.sort_by(|a, b| natural_order(processor(a.2), processor(b.2)));
-            leaves
+            label,
+            objects,
         }
-        Scope {
-            section: Some(_), ..
-        } => inventory::containers(objects)
-            .map(|objects| match &objects[0].container.label {
-                Some(label) => (
-                    Scope {
-                        container: Some(objects[0].container.index),
-                        ..scope.clone()
-                    },
-                    label.clone(),
-                    objects,
-                ),
-                None => leaf(&objects[0]),
-            })
-            .collect(),
-        Scope { file: Some(_), .. } => objects
-            .chunk_by(|a, b| a.role() == b.role() && a.container.section == b.container.section)
-            .map(|objects| {
-                let label = objects[0]
-                    .container
-                    .section
-                    .clone()
-                    .unwrap_or_else(|| objects[0].role().name().to_owned());
-                (
-                    Scope {
-                        section: Some(section_of(&objects[0])),
-                        ..scope.clone()
-                    },
-                    label,
-                    objects,
-                )
-            })
-            .collect(),
-        _ => objects
-            .chunk_by(|a, b| Arc::ptr_eq(a.file(), b.file()))
-            .map(|objects| {
-                (
-                    Scope::of_file(objects[0].file()),
-                    objects[0].file().base_name().to_owned(),
-                    objects,
-                )
-            })
-            .collect(),
     }
 }
 
-fn add_children(
-    lines: &mut Vec<EntryLine>,
-    scope: &Scope,
-    objects: Objects,
-    depth: usize,
-    opened: &HashMap<Scope, bool>,
-) {
-    let children = children(scope, objects);
-    // An only file, and the only section of a file that has none, would say nothing.
-    if let [(only, _, objects)] = &children[..]
-        && scope.package.is_none()
-        && only.container.is_none()
-        && only
-            .section
-            .as_ref()
-            .is_none_or(|(section, _)| section.is_none())
-    {
-        return add_children(lines, only, objects, depth, opened);
-    }
-    add_siblings(lines, &children, depth, opened);
+fn by_container(objects: Objects<'_>) -> impl Iterator<Item = Objects<'_>> {
+    objects.chunk_by(|a, b| a.container.id() == b.container.id())
 }
 
-fn add_siblings(
-    lines: &mut Vec<EntryLine>,
-    children: &[(Scope, String, Objects)],
-    depth: usize,
-    opened: &HashMap<Scope, bool>,
-) {
-    let siblings: Vec<_> = children
-        .iter()
-        .map(|(scope, label, objects)| line(scope.clone(), depth, label.clone(), objects))
-        .collect();
-    let largest = siblings
-        .iter()
-        .map(|line| line.bytes)
-        .max()
-        .unwrap_or(0)
-        .max(1);
-    for (index, (line, (scope, _, objects))) in siblings.into_iter().zip(children).enumerate() {
-        let is_file = scope.section.is_none();
-        let starts_open = || match scope.package {
-            Some(_) => children.len() == 1,
-            None => {
-                index == 0
-                    && children.len() <= 3
-                    && !is_file
-                    && inventory::containers(objects).nth(FEW).is_none()
+struct Tree<'a> {
+    lines: Vec<EntryLine>,
+    opened: &'a HashMap<Scope, bool>,
+}
+
+impl Tree<'_> {
+    fn add_children(&mut self, parent: &Node, depth: usize) {
+        let children = parent.children();
+        // An only file, and the only section of a file that has none, would say nothing.
+        if let [only] = &children[..]
+            && parent.scope.package.is_none()
+            && only.scope.container.is_none()
+            && only
+                .scope
+                .section
+                .as_ref()
+                .is_none_or(|(section, _)| section.is_none())
+        {
+            return self.add_children(only, depth);
+        }
+        self.add_siblings(&children, depth);
+    }
+
+    fn add_siblings(&mut self, siblings: &[Node], depth: usize) {
+        let lines: Vec<EntryLine> = siblings.iter().map(|node| node.line(depth)).collect();
+        let largest = lines
+            .iter()
+            .map(|line| line.bytes)
+            .max()
+            .unwrap_or(0)
+            .max(1);
+        for (index, (mut line, node)) in lines.into_iter().zip(siblings).enumerate() {
+            let is_open = match self.opened.get(&node.scope) {
+                Some(&is_open) => is_open,
+                None => starts_open(node, index, siblings.len()),
+            };
+            if node.scope.object.is_none() {
+                line.is_open = Some(is_open);
             }
-        };
-        let is_open = scope
-            .object
-            .is_none()
-            .then(|| opened.get(scope).copied().unwrap_or_else(starts_open));
-        lines.push(EntryLine {
-            is_open,
-            share: line.bytes as f64 / largest as f64,
-            ..line
-        });
-        if is_open == Some(true) {
-            add_children(lines, scope, objects, depth + 1, opened);
+            line.share = line.bytes as f64 / largest as f64;
+            self.lines.push(line);
+            if is_open {
+                self.add_children(node, depth + 1);
+            }
         }
     }
+}
+
+fn starts_open(node: &Node, index: usize, siblings: usize) -> bool {
+    if node.scope.package.is_some() {
+        return siblings == 1;
+    }
+    index == 0
+        && siblings <= 3
+        && node.scope.is_within_file()
+        && by_container(node.objects).nth(FEW).is_none()
 }

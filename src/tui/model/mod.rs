@@ -1,15 +1,19 @@
 //! From what the user asks to what the screen shows. All of it runs on a worker.
 
 mod catalogue;
+mod changes;
 mod entries;
+mod findings;
 mod overview;
 pub(super) mod sheet;
+mod size;
 mod table;
 pub(super) mod targets;
-mod views;
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -17,24 +21,25 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 
 use super::reading::{Loading, Older};
-use super::theme::Theme;
 use super::worker::{Ticket, Worker};
 use super::{Event, Setup};
 use crate::analysis::diff::{self, Diff, Side};
-use crate::analysis::size::By;
-use crate::arch::occupancy::Launch;
-use crate::inventory::{CodeObject, Inventory, Row, code};
+use crate::analysis::findings::Finding;
+use crate::analysis::size::{By, Sizes};
+use crate::analysis::{self};
+use crate::inventory::{CodeObject, File, Inventory, Row, code};
 use crate::query::field::Subject;
 use crate::query::sort::Sort;
-use crate::query::{Field, Filter};
+use crate::query::{Context, Field, Filter, Query, group};
 use crate::report::empty;
 use crate::text;
+use sheet::{Sheet, SheetCell};
+
 pub(super) use entries::Scope;
 pub(super) use overview::Overview;
-use sheet::Sheet;
 pub(super) use table::{Key, Line, copy_label, targets_of};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::EnumCount)]
 pub(super) enum View {
     #[default]
     Kernels,
@@ -46,7 +51,7 @@ pub(super) enum View {
 
 impl View {
     pub fn title(self) -> &'static str {
-        ["Kernels", "Targets", "Size", "Findings", "Diff"][self as usize]
+        self.into()
     }
 }
 
@@ -59,7 +64,7 @@ pub(super) struct Question {
     /// Used if the filter selects nothing while its last word may still become a field: `reg` before `regs>64`.
     pub fallback: Option<Filter>,
     pub scope: Scope,
-    pub launch: Launch,
+    pub context: Context,
     /// One for each subject.
     pub sorts: [Option<Sort>; 2],
     pub columns: [Option<Vec<Field>>; 2],
@@ -90,10 +95,17 @@ impl Question {
             },
             filter: Filter::parse(&setup.query).unwrap_or_default(),
             query: setup.query.clone(),
-            launch: setup.launch,
+            context: setup.context.clone(),
             sorts: [None, setup.sort],
             columns: [None, Some(columns).filter(|columns| !columns.is_empty())],
             ..Self::default()
+        }
+    }
+
+    pub fn as_query(&self) -> Query<'_> {
+        Query {
+            filter: &self.filter,
+            context: &self.context,
         }
     }
 
@@ -106,6 +118,16 @@ impl Question {
     }
 }
 
+/// What a view's sheet was made from, and its command would print.
+#[derive(Default)]
+pub(super) enum Basis {
+    #[default]
+    Nothing,
+    Examination(targets::Examination),
+    Sizes(Sizes),
+    Findings(Vec<Finding>),
+}
+
 #[derive(Default)]
 pub(super) struct Answer {
     pub question: Question,
@@ -115,13 +137,14 @@ pub(super) struct Answer {
     pub entries: Vec<entries::EntryLine>,
     pub highlights: Vec<Regex>,
     /// For the GPU that the filter names.
-    pub verdict: Option<ratatui::text::Line<'static>>,
+    pub verdict: Option<SheetCell>,
     /// How many kernels a filter by instructions may be wrong about.
     pub doubts: Option<String>,
     /// Why the table has no lines.
     pub emptiness: String,
     /// In the other views.
     pub sheet: Sheet,
+    pub basis: Basis,
     pub diff: Arc<Diff>,
     pub older: Arc<OnceLock<Older>>,
     pub widths: Vec<AtomicUsize>,
@@ -143,8 +166,10 @@ impl Answer {
         std::iter::once(&self.overview.inventory).chain(older)
     }
 
-    pub fn objects(&self) -> impl Iterator<Item = &Arc<CodeObject>> {
-        self.inventories().flat_map(|inventory| &inventory.objects)
+    /// The file that a row of either build lies in.
+    pub fn file_of(&self, row: &Row) -> Option<&Arc<File>> {
+        self.inventories()
+            .find_map(|inventory| inventory.file(row.object.file()))
     }
 
     pub fn label(&self, line: &Line) -> String {
@@ -158,39 +183,32 @@ impl Answer {
 
     /// The copy that stands for a line: machine code if there is any, and the worst by the sort or else by spills.
     pub fn lead(&self, line: &Line) -> Option<&Row> {
-        let sort = self
-            .question
-            .sort()
-            .filter(|sort| sort.field.unit.is_numeric());
-        let field = sort.map_or_else(|| Field::Spills, |sort| sort.field);
-        let badness = |row: &Row| {
-            let key = crate::query::group::sort_key(field, [row], self.question.launch).number();
-            key.map_or(0, |key| {
-                if field.less_is_worse() {
-                    u64::MAX - key
-                } else {
-                    key
-                }
-            })
+        let field = match self.question.sort() {
+            Some(sort) if sort.field.unit.is_numeric() => sort.field,
+            _ => Field::Spills,
         };
         let pinned = self
             .question
             .pinned
             .as_ref()
             .filter(|(key, _)| *key == line.key);
-        let is_other = |row: &Row| pinned.is_some_and(|(_, label)| *label != copy_label(row));
-        let rank = |row: &&Row| {
+        self.table.rows_of(line).iter().min_by_key(|&row| {
+            let is_other = pinned.is_some_and(|(_, label)| *label != copy_label(row));
+            let badness = match group::sort_key(field, [row], &self.question.context).number() {
+                Some(number) if field.less_is_worse() => u64::MAX - number,
+                Some(number) => number,
+                None => 0,
+            };
             (
-                is_other(row),
+                is_other,
                 !row.object.kind.is_machine_code(),
-                std::cmp::Reverse(badness(row)),
+                Reverse(badness),
             )
-        };
-        self.table.rows_of(line).iter().min_by_key(rank)
+        })
     }
 }
 
-pub(super) fn spawn(theme: Theme, events: Sender<Event>) -> Worker<(Question, Loading)> {
+pub(super) fn spawn(events: Sender<Event>) -> Worker<(Question, Loading)> {
     let mut overview = Arc::<Overview>::default();
     let mut made_at = None;
     let mut kept_diff = None;
@@ -204,7 +222,6 @@ pub(super) fn spawn(theme: Theme, events: Sender<Event>) -> Worker<(Question, Lo
         let work = Work {
             ticket,
             events: &events,
-            theme: &theme,
         };
         if let Some(answer) = answer(question, &overview, &loading.older, &mut kept_diff, &work) {
             events
@@ -217,7 +234,6 @@ pub(super) fn spawn(theme: Theme, events: Sender<Event>) -> Worker<(Question, Lo
 struct Work<'a> {
     ticket: &'a Ticket,
     events: &'a Sender<Event>,
-    theme: &'a Theme,
 }
 
 impl Work<'_> {
@@ -234,7 +250,7 @@ impl Work<'_> {
         let mut objects: Vec<_> = objects
             .filter(|object| object.needs_decoding(depth))
             .collect();
-        objects.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        objects.dedup_by(|a, b| a.id() == b.id());
         let done = AtomicUsize::new(0);
         let started = Instant::now();
         let reports = AtomicUsize::new(0);
@@ -257,14 +273,14 @@ impl Work<'_> {
 }
 
 /// The last diff, with the query and the launch that it was for.
-type KeptDiff = Option<((String, Launch), Arc<Diff>)>;
+type KeptDiff = Option<((String, Context), Arc<Diff>)>;
 
 fn answer(
     question: Question,
     overview: &Arc<Overview>,
     older: &Arc<OnceLock<Older>>,
     kept_diff: &mut KeptDiff,
-    work @ Work { ticket, theme, .. }: &Work,
+    work: &Work,
 ) -> Option<Answer> {
     let mut answer = Answer {
         overview: overview.clone(),
@@ -272,112 +288,141 @@ fn answer(
         ..Answer::default()
     };
     let inventory = &overview.inventory;
-    let Question { filter, launch, .. } = &question;
-    if filter.fields().any(|field| field.depth().is_some()) {
-        let of_objects = filter.without_kernel_terms();
+    let query = question.as_query();
+    if query.filter.fields().any(|field| field.depth().is_some()) {
         let compared = answer
             .inventories()
             .take(if question.view == View::Diff { 2 } else { 1 });
-        let candidates: Vec<_> = compared
-            .flat_map(|each| of_objects.select(each, Subject::Objects, *launch))
-            .collect();
-        work.decode(filter.fields(), candidates.iter().map(|row| &row.object))?;
-        answer.doubts = code::doubts(&inventory.objects);
+        work.decode(
+            query.filter.fields(),
+            compared.flat_map(|each| query.shipped(each)),
+        )?;
+        answer.doubts = code::doubts(inventory);
     }
-    match (question.view, older.get()) {
-        (View::Kernels, _) => {
-            let mut rows = select(filter, &question, inventory, ticket)?;
-            if let Some(fallback) = question.fallback.as_ref().filter(|_| rows.is_empty()) {
-                rows = select(fallback, &question, inventory, ticket)?;
+    match question.view {
+        View::Kernels => answer.fill_table(&question, work)?,
+        View::Targets => {
+            let (sheet, examination) = targets::sheet(&question, inventory);
+            answer.sheet = sheet;
+            answer.basis = Basis::Examination(examination);
+        }
+        View::Size => {
+            let sizes = analysis::size(inventory, query, question.size_by);
+            answer.sheet = size::sheet(&sizes, &question, overview);
+            answer.basis = Basis::Sizes(sizes);
+        }
+        View::Findings => {
+            let found = analysis::findings::check(inventory, query);
+            answer.sheet = findings::sheet(&found, &question, overview);
+            answer.basis = Basis::Findings(found);
+        }
+        View::Diff => match compare(&question, inventory, older.get(), kept_diff) {
+            Ok(diff) => {
+                answer.sheet = changes::sheet(&diff);
+                answer.diff = diff;
             }
-            let shown = question
-                .columns()
-                .unwrap_or_default()
-                .iter()
-                .copied()
-                .chain(question.sort().map(|sort| sort.field));
-            work.decode(shown, rows.iter().map(|row| &row.object))?;
-            answer.table = table::build(rows, &question, overview, ticket)?;
-            answer.widths = (0..=answer.table.columns.len())
-                .map(|_| AtomicUsize::new(0))
-                .collect();
-            answer.entries = entries::lines(inventory, &question.opened_entries);
-            answer.highlights = filter.highlights();
-            answer.verdict =
-                targets::verdict_line(&question, inventory, theme).filter(|_| overview.is_complete);
-        }
-        (View::Targets, _) => answer.sheet = targets::sheet(&question, inventory, theme),
-        (View::Size, _) => answer.sheet = views::size(&question, overview, theme),
-        (View::Findings, _) => answer.sheet = views::findings(&question, overview, theme),
-        (View::Diff, None) => answer.sheet = Sheet::saying("Diff", "Reading both builds…"),
-        (View::Diff, Some(Older::Inventory(older)))
-            if !older.unreadable.is_empty() && older.objects.is_empty() =>
-        {
-            answer.sheet = Sheet::saying("Diff", &older.unreadable[0].to_string());
-        }
-        (View::Diff, Some(Older::Saved(saved))) if saved.admit(filter).is_err() => {
-            answer.sheet = Sheet::saying(
-                "Diff",
-                &saved
-                    .admit(filter)
-                    .err()
-                    .map_or(String::new(), |why| why.to_string()),
-            );
-        }
-        (View::Diff, Some(older)) => {
-            let older = match older {
-                Older::Inventory(inventory) => Side::Inventory(inventory),
-                Older::Saved(saved) => Side::Saved(saved),
-            };
-            let asked = (question.query.clone(), *launch);
-            let known = kept_diff
-                .take()
-                .filter(|(known, _)| *known == asked)
-                .map(|(_, diff)| diff);
-            answer.diff = known.unwrap_or_else(|| {
-                diff::diff(older, Side::Inventory(inventory), filter, *launch).into()
-            });
-            *kept_diff = Some((asked, answer.diff.clone()));
-            answer.sheet = views::changes(&answer.diff, theme);
-        }
+            Err(why) => answer.sheet = Sheet::saying("Diff", &why),
+        },
     }
     if answer.len() == 0 {
-        answer.emptiness = empty::reason(inventory, filter, question.subject);
+        answer.emptiness = empty::reason(inventory, query.filter, question.subject);
         answer.emptiness[..1].make_ascii_uppercase();
         if answer.sheet.summary.is_empty() {
             answer
                 .sheet
                 .summary
-                .push(crate::text::printable(&answer.emptiness).into_owned());
+                .push(text::printable(&answer.emptiness).into_owned());
         }
     }
     Some(Answer { question, ..answer })
 }
 
+impl Answer {
+    fn fill_table(&mut self, question: &Question, work: &Work) -> Option<()> {
+        let inventory = &self.overview.inventory;
+        let mut rows = select(&question.filter, question, inventory, work.ticket)?;
+        if rows.is_empty()
+            && let Some(fallback) = &question.fallback
+        {
+            rows = select(fallback, question, inventory, work.ticket)?;
+        }
+        let shown = question.columns().unwrap_or_default().iter().copied();
+        let sorted_by = question.sort().map(|sort| sort.field);
+        work.decode(shown.chain(sorted_by), rows.iter().map(|row| &row.object))?;
+        self.table = table::build(rows, question, &self.overview, work.ticket)?;
+        self.widths = (0..=self.table.columns.len())
+            .map(|_| AtomicUsize::new(0))
+            .collect();
+        self.entries = entries::lines(inventory, &question.opened_entries);
+        self.highlights = question.filter.highlights();
+        if self.overview.is_complete {
+            self.verdict = targets::verdict_line(question, inventory);
+        }
+        Some(())
+    }
+}
+
+/// The error is what to say in place of a diff.
+fn compare(
+    question: &Question,
+    inventory: &Inventory,
+    older: Option<&Older>,
+    kept: &mut KeptDiff,
+) -> Result<Arc<Diff>, String> {
+    let older = match older.ok_or("Reading both builds…")? {
+        Older::Inventory(older) if !older.has_objects() && !older.unreadable.is_empty() => {
+            return Err(older.unreadable[0].to_string());
+        }
+        Older::Inventory(older) => Side::Inventory(older),
+        Older::Saved(saved) => {
+            saved
+                .admit(&question.filter)
+                .map_err(|why| why.to_string())?;
+            Side::Saved(saved)
+        }
+    };
+    let asked = (question.query.clone(), question.context.clone());
+    if let Some((known, diff)) = kept
+        && *known == asked
+    {
+        return Ok(diff.clone());
+    }
+    let diff = Arc::new(diff::diff(
+        older,
+        Side::Inventory(inventory),
+        question.as_query(),
+    ));
+    *kept = Some((asked, diff.clone()));
+    Ok(diff)
+}
+
 fn select(
     filter: &Filter,
-    Question {
-        subject,
-        scope,
-        launch,
-        ..
-    }: &Question,
+    question: &Question,
     inventory: &Inventory,
     ticket: &Ticket,
 ) -> Option<Vec<Row>> {
+    let scope = &question.scope;
     let mut rows = Vec::new();
-    for file in inventory.files().filter(|file| scope.has_file_of(&file[0])) {
+    for file in inventory
+        .files_with_code()
+        .filter(|file| scope.has_file(file))
+    {
         ticket.check()?;
+        let of_file = question.as_query().with(filter).in_file(file);
         // To choose a relocatable section in Entries is to ask for its copies.
-        let selected = match subject {
-            Subject::Kernels if !scope.is_within_file() => filter.select_distinct_in(file, *launch),
-            _ => filter.select_in(file, *subject, *launch),
-        };
-        rows.extend(
-            selected
-                .into_iter()
-                .filter(|row| !scope.is_within_file() || scope.contains(&row.object)),
-        );
+        if scope.is_within_file() {
+            rows.extend(
+                of_file
+                    .rows(question.subject)
+                    .into_iter()
+                    .filter(|row| scope.contains(&row.object)),
+            );
+        } else if question.subject == Subject::Kernels {
+            rows.extend(of_file.distinct_kernels());
+        } else {
+            rows.extend(of_file.rows(Subject::Objects));
+        }
     }
     Some(rows)
 }

@@ -1,19 +1,17 @@
 //! What is true of the whole inventory, whatever the filter. It is worked out again only as loading goes on.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
 use super::catalogue::Catalogue;
 use crate::analysis::findings::{self, Finding, Severity};
-use crate::analysis::size::Advice;
-use crate::arch::occupancy::Launch;
 use crate::arch::{self, natural_order};
 use crate::format::model::Kind;
-use crate::inventory::{CodeObject, Inventory, Row};
+use crate::inventory::{Inventory, ObjectId, Row};
 use crate::name::Name;
 use crate::query::field::Subject;
-use crate::query::{Field, Filter, group};
+use crate::query::{Context, Field, Query, group};
 use crate::report::columns;
 
 /// A narrow pane loses them from the right.
@@ -48,6 +46,9 @@ const OBJECT_COLUMNS: [Field; 11] = [
 pub(in crate::tui) struct Overview {
     pub inventory: Inventory,
     pub is_complete: bool,
+    /// How many have GPU code.
+    pub files: usize,
+    pub objects: usize,
     /// Each with its distinct kernels.
     pub processors: Vec<(String, usize)>,
     /// For completion: processors, and targets with features.
@@ -57,31 +58,25 @@ pub(in crate::tui) struct Overview {
     /// Whether Triton's texts lie beside some code object.
     pub has_stages: bool,
     pub findings: Vec<Finding>,
-    /// With what dropping each of the largest processors would cost. Measuring takes a while, so it is done once.
-    pub(super) size_advice: OnceLock<SizeAdvice>,
-    severities: HashMap<(usize, Option<Name>), Severity>,
+    pub(super) savings: OnceLock<super::size::Savings>,
+    severities: HashMap<(ObjectId, Option<Name>), Severity>,
     kernel_columns: Vec<Field>,
     object_columns: Vec<Field>,
 }
 
-fn address(object: &Arc<CodeObject>) -> usize {
-    Arc::as_ptr(object).addr()
+fn used(fields: &[Field], rows: &[Row]) -> Vec<Field> {
+    fields
+        .iter()
+        .copied()
+        .filter(|&field| columns::is_used(field, rows, Context::plain()))
+        .collect()
 }
 
 impl Overview {
     pub fn of(inventory: Inventory, is_complete: bool) -> Self {
         let catalogue = Catalogue::of(&inventory);
-        let everything = Filter::default();
-        let launch = Launch::default();
-        let kernels = everything.select(&inventory, Subject::Kernels, launch);
-        let objects = everything.select(&inventory, Subject::Objects, launch);
-        let used = |fields: &[Field], rows: &[Row]| {
-            fields
-                .iter()
-                .copied()
-                .filter(|&field| columns::is_used(field, rows, launch))
-                .collect::<Vec<_>>()
-        };
+        let kernels = Query::everything().select(&inventory, Subject::Kernels);
+        let objects = Query::everything().select(&inventory, Subject::Objects);
         let mut kernel_columns = used(&KERNEL_COLUMNS, &kernels);
         if kernel_columns.len() < 4 {
             kernel_columns.extend(used(&SOURCE_COLUMNS, &kernels));
@@ -91,13 +86,10 @@ impl Overview {
         let counts: HashMap<_, _> = counts
             .map(|rows| (rows[0].object.processor_name(), group::distinct_names(rows)))
             .collect();
-        let has_stages = inventory
-            .files()
-            .any(|file| file[0].file().launcher.is_some());
+        let has_stages = inventory.files.iter().any(|file| file.launcher.is_some());
         let processors = inventory.processors();
         let with_features = inventory
-            .objects
-            .iter()
+            .objects()
             .filter_map(|object| Some(object.target()?.as_str()));
         let mut targets: Vec<_> =
             arch::in_natural_order(with_features.chain(processors.iter().copied()))
@@ -110,12 +102,12 @@ impl Overview {
                 .then_with(|| natural_order(a, b))
         });
 
-        let findings = findings::check(&inventory, &everything, launch);
+        let findings = findings::check(&inventory, Query::everything());
         let mut severities = HashMap::default();
         for finding in &findings {
             for name in [finding.row.name().cloned(), None] {
                 let worst = severities
-                    .entry((address(&finding.row.object), name))
+                    .entry((finding.row.object.id(), name))
                     .or_insert(finding.severity);
                 *worst = finding.severity.min(*worst);
             }
@@ -123,6 +115,8 @@ impl Overview {
 
         Self {
             is_complete,
+            files: inventory.files_with_code().count(),
+            objects: objects.len(),
             has_stages,
             processors: processors
                 .iter()
@@ -135,9 +129,9 @@ impl Overview {
                 .collect(),
             targets,
             kernels: catalogue,
-            kinds: inventory.objects.iter().map(|object| object.kind).collect(),
+            kinds: inventory.objects().map(|object| object.kind).collect(),
             findings,
-            size_advice: OnceLock::new(),
+            savings: OnceLock::new(),
             severities,
             kernel_columns,
             object_columns: used(&OBJECT_COLUMNS, &objects),
@@ -158,10 +152,7 @@ impl Overview {
     /// The worst finding about a kernel, or about anything in an object.
     pub fn severity(&self, row: &Row) -> Option<Severity> {
         self.severities
-            .get(&(address(&row.object), row.name().cloned()))
+            .get(&(row.object.id(), row.name().cloned()))
             .copied()
     }
 }
-
-/// What would save bytes, and for the largest processors what dropping them would lose.
-type SizeAdvice = (Vec<Advice>, Vec<(String, String)>);

@@ -1,10 +1,7 @@
 //! A table of ready-made cells: the form of every view but Kernels.
 
-use ratatui::text::Line;
-
-use crate::analysis::size::By;
-use crate::inventory::Row;
-use crate::query::field::Unit;
+use super::{By, Row};
+use crate::query::{Tone, Unit, Value};
 use crate::report::{Column, Listing};
 use crate::text;
 
@@ -29,16 +26,49 @@ pub(in crate::tui) enum Jump {
     Row(Row),
 }
 
+#[derive(Clone, Default)]
+pub(in crate::tui) struct SheetCell {
+    /// Harmless on a terminal.
+    pub text: String,
+    pub tone: Tone,
+    /// What a copy has, where the screen rounds or shortens it.
+    exact: Option<Value<'static>>,
+}
+
+impl SheetCell {
+    /// Of text from anywhere.
+    pub fn new(words: impl AsRef<str>) -> Self {
+        Self {
+            text: text::printable(words.as_ref()).into_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+
+    pub fn exactly(self, value: impl Into<Value<'static>>) -> Self {
+        Self {
+            exact: Some(value.into()),
+            ..self
+        }
+    }
+
+    /// For a count of which there is none.
+    pub fn nothing() -> Self {
+        Self::new("·").toned(Tone::Faint)
+    }
+}
+
 #[derive(Default)]
 pub(in crate::tui) struct SheetRow {
-    pub cells: Vec<Line<'static>>,
+    pub cells: Vec<SheetCell>,
     pub share: Option<f64>,
     /// It names the columns anew, for the rows below.
     pub is_heading: bool,
     /// Shown while the cursor is on it.
     pub about: Vec<String>,
-    /// The whole name, for a copy, where a cell shows a short one.
-    pub full_name: Option<(usize, String)>,
     pub jump: Option<Jump>,
 }
 
@@ -47,7 +77,7 @@ pub(in crate::tui) struct SheetRow {
 pub(in crate::tui) struct Sheet {
     pub title: String,
     pub summary: Vec<String>,
-    pub headings: Vec<Line<'static>>,
+    pub headings: Vec<SheetCell>,
     pub columns: Vec<Width>,
     /// The widest cell of each column.
     pub widths: Vec<usize>,
@@ -57,93 +87,72 @@ pub(in crate::tui) struct Sheet {
     pub rows: Vec<SheetRow>,
 }
 
-/// A cell of text from anywhere.
-pub(super) fn plain(words: impl AsRef<str>) -> Line<'static> {
-    text::printable(words.as_ref()).into_owned().into()
+fn make_harmless(lines: &mut [String]) {
+    for line in lines {
+        *line = text::printable(line).into_owned();
+    }
 }
 
 impl Sheet {
     pub(super) fn new(
-        title: String,
+        title: &str,
         summary: Vec<String>,
-        columns: Vec<(Line<'static>, Width)>,
-        mut rows: Vec<SheetRow>,
+        columns: &[(&str, Width)],
+        rows: Vec<SheetRow>,
     ) -> Self {
-        let harmless = |lines: &mut Vec<String>| {
-            lines
-                .iter_mut()
-                .for_each(|line| *line = text::printable(line).into_owned())
-        };
-        for row in rows.iter_mut() {
-            harmless(&mut row.about);
-        }
-        let (headings, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
-        let widest = |column: usize| {
-            rows.iter()
-                .filter_map(|row| row.cells.get(column))
-                .chain([&headings[column]])
-                .map(Line::width)
-                .max()
-        };
-        let widths = (0..columns.len())
-            .map(|column| widest(column).unwrap_or(0))
-            .collect();
         let mut sheet = Self {
-            title,
+            title: text::printable(title).into_owned(),
             summary,
-            headings,
-            columns,
-            widths,
-            frozen: 0,
-            about_lines: 0,
             rows,
+            ..Self::default()
         };
-        harmless(&mut sheet.summary);
+        make_harmless(&mut sheet.summary);
+        for &(heading, width) in columns {
+            sheet.headings.push(SheetCell::new(heading));
+            sheet.columns.push(width);
+            sheet.widths.push(text::width(heading));
+        }
+        for row in &mut sheet.rows {
+            make_harmless(&mut row.about);
+            for (widest, cell) in sheet.widths.iter_mut().zip(&row.cells) {
+                *widest = text::width(&cell.text).max(*widest);
+            }
+        }
         sheet
     }
 
     pub(super) fn saying(title: &str, words: &str) -> Self {
-        Self::new(
-            title.to_owned(),
-            vec![words.to_owned()],
-            Vec::new(),
-            Vec::new(),
-        )
+        Self::new(title, vec![words.to_owned()], &[], Vec::new())
     }
 
-    /// For copying.
+    /// The table on screen, with exact numbers and whole names.
     pub fn listing(&self) -> Listing<'_> {
-        let kept: Vec<_> = (0..self.columns.len())
-            .filter(|&column| self.columns[column] != Width::Bar)
-            .collect();
-        let unit = |column: usize| {
-            if self.columns[column] == Width::Number {
-                Unit::Count
-            } else {
-                Unit::Text
+        let mut kept = Vec::new();
+        let mut columns = Vec::new();
+        for (index, &width) in self.columns.iter().enumerate() {
+            if width != Width::Bar {
+                let unit = if width == Width::Number {
+                    Unit::Count
+                } else {
+                    Unit::Text
+                };
+                kept.push(index);
+                columns.push(Column::new(&self.headings[index].text, unit));
             }
-        };
-        let columns = kept
-            .iter()
-            .map(|&column| Column::new(&self.headings[column].to_string(), unit(column)))
-            .collect();
-        let cell = move |row: usize, column: usize| {
-            let row = &self.rows[row];
-            let column = kept[column];
-            let full_name = row
-                .full_name
-                .as_ref()
-                .filter(|(place, _)| *place == column)
-                .map(|(_, name)| name.clone());
-            full_name
-                .or_else(|| row.cells.get(column).map(ToString::to_string))
-                .into()
-        };
+        }
         Listing {
             key: "rows",
             columns,
             len: self.rows.len(),
-            cell: Box::new(cell),
+            cell: Box::new(
+                move |row, column| match self.rows[row].cells.get(kept[column]) {
+                    Some(SheetCell {
+                        exact: Some(value), ..
+                    }) => value.clone(),
+                    Some(cell) => (&cell.text).into(),
+                    None => Value::Null,
+                },
+            ),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::arch;
 use crate::inventory::Row;
 use crate::name::Name;
 use crate::query::field::Subject;
-use crate::query::{Field, Value, group};
+use crate::query::{Field, Unit, Value, group};
 use crate::text;
 use crate::tui::worker::Ticket;
 
@@ -93,18 +93,22 @@ impl Table {
     }
 
     pub fn cells(&self, line: &Line, question: &Question) -> Vec<Value<'static>> {
-        let summed = || {
-            self.columns
-                .iter()
-                .map(|&field| {
-                    group::summary(field, self.rows_of(line), question.launch).into_owned()
-                })
-                .collect()
-        };
-        line.prepared
-            .as_ref()
-            .and_then(|prepared| prepared.cells.clone())
-            .unwrap_or_else(summed)
+        if let Some(prepared) = &line.prepared
+            && let Some(cells) = &prepared.cells
+        {
+            return cells.clone();
+        }
+        let rows = self.rows_of(line);
+        let mut cells = Vec::new();
+        for &field in &self.columns {
+            let mut value = group::summary(field, rows, &question.context).into_owned();
+            if matches!(field.unit, Unit::Choice(_)) && value != Value::Null {
+                let tone = group::worst_tone(field, rows, &question.context);
+                value = Value::Judgement(value.text().into_owned().into(), tone);
+            }
+            cells.push(value);
+        }
+        cells
     }
 
     /// The line of `key`, or of the fold that hides it.
@@ -162,21 +166,18 @@ pub(super) fn build(
     table.columns.splice(..0, sort.map(|sort| sort.field));
     if question.subject == Subject::Objects {
         if let Some(sort) = question.sort() {
-            sort.rows(&mut rows, question.launch);
+            sort.rows(&mut rows, &question.context);
         }
-        let has_files = overview.inventory.files().nth(1).is_some();
+        let has_files = overview.inventory.has_several_files();
         for (index, Row { object, .. }) in rows.iter().enumerate() {
-            let place = [
-                Some(object.file().base_name()).filter(|_| has_files),
-                object.container.label.as_deref(),
-            ];
-            let label = format!(
-                "{}  {}",
-                object.id,
-                place.into_iter().flatten().collect::<Vec<_>>().join(", ")
-            );
+            let mut place = Vec::new();
+            if has_files {
+                place.push(object.file().base_name());
+            }
+            place.extend(object.container.label.as_deref());
+            let label = format!("{}  {}", object.label, place.join(", "));
             table.push(
-                Key::Object(object.id.as_str().into()),
+                Key::Object(object.label.as_str().into()),
                 0,
                 Some(label.trim_end()),
                 0,
@@ -280,7 +281,7 @@ impl Builder<'_> {
     fn sort(&self, items: &mut Vec<&[Row]>) {
         match self.question.sort() {
             Some(sort) if !sort.field.is_name() && items.len() > 1 => sort.apply(items, |rows| {
-                group::sort_key(sort.field, *rows, self.question.launch)
+                group::sort_key(sort.field, *rows, &self.question.context)
             }),
             Some(sort) if sort.reversed => items.reverse(),
             _ => {}
@@ -304,7 +305,7 @@ impl Builder<'_> {
             let key = Key::Kernel(name.clone());
             let start = self.table.rows.len();
             let mut variants = if group::has_namesakes(copies) {
-                group::variants(copies, self.question.launch)
+                group::variants(copies, &self.question.context)
             } else {
                 Vec::new()
             };
@@ -323,7 +324,7 @@ impl Builder<'_> {
                 continue;
             }
             if let Some(sort) = self.question.sort() {
-                group::sort(&mut variants, sort, self.question.launch);
+                group::sort(&mut variants, sort, &self.question.context);
             }
             for (index, variant) in variants.into_iter().enumerate() {
                 let start = self.table.rows.len();
@@ -361,11 +362,11 @@ fn variant_label(variant: &[Row], all: &[Row]) -> String {
     let has_several_files = all
         .first()
         .zip(all.last())
-        .is_some_and(|(a, b)| a.object.file().order != b.object.file().order);
+        .is_some_and(|(a, b)| a.object.file().id != b.object.file().id);
     let place = if has_several_files {
         text::some_of(&files, 1)
     } else {
-        format!("object {}", variant[0].object.id)
+        format!("object {}", variant[0].object.label)
     };
     format!("{} in {place}", targets_of(variant))
 }

@@ -1,411 +1,365 @@
 //! The Targets view: what each GPU would load, of each package, of one package's files, or of one file.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use ratatui::text::Line;
 use rayon::prelude::*;
 use strum::VariantArray;
 
-use super::sheet::{Jump, Sheet, SheetRow, Width, plain};
-use super::{Question, Scope};
-use crate::analysis::doctor::{self, Diagnosis, Selection, diagnose};
+use super::sheet::{Jump, Sheet, SheetCell, SheetRow, Width};
+use super::{Inventory, Question, Scope};
+use crate::analysis::doctor::{self, Cause, Diagnosis, PackageReport};
 use crate::analysis::runs_on::Verdict;
-use crate::arch::gpu::{self, Gpu};
+use crate::arch::gpu::{self};
 use crate::arch::{self, Vendor};
-use crate::inventory::{self, CodeObject, Inventory};
+use crate::inventory::{self, File, Owner};
 use crate::machine::Machine;
-use crate::query::{self, Filter, group};
+use crate::query::{self, Query, Tone, group};
 use crate::text;
-use crate::tui::theme::Theme;
 
 /// More files than this with the same processors share a row.
 const MOST_ALIKE: usize = 12;
 const LEGEND: &str = "Kernels that load. jit: compiled first; ! lacks common ones; ✗ too few";
 
-type Files<'a> = Vec<&'a [Arc<CodeObject>]>;
+type Files<'a> = [&'a Arc<File>];
 
 /// How far the user has gone into the view.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(in crate::tui) struct Level {
-    scope: Scope,
+    pub scope: Scope,
     is_by_gpu: bool,
 }
 
-struct Subject<'a> {
+/// What the view shows, as `doctor` has it.
+#[derive(Default)]
+pub(in crate::tui) struct Examination {
+    pub machine: Machine,
+    pub reports: Vec<PackageReport>,
+}
+
+/// What a row of the matrix is about.
+struct Shipment<'a> {
     label: String,
-    files: Files<'a>,
+    /// Some of a package's files, indented below it.
+    is_part: bool,
+    files: Vec<&'a Arc<File>>,
     jump: Jump,
 }
 
-pub(super) fn sheet(question: &Question, inventory: &Inventory, theme: &Theme) -> Sheet {
+pub(super) fn sheet(question: &Question, inventory: &Inventory) -> (Sheet, Examination) {
     let Level { scope, is_by_gpu } = &question.targets;
-    let files: Files = inventory
-        .files()
-        .filter(|file| scope.has_file_of(&file[0]))
-        .collect();
-    let (known, unknown): (Files, Files) = files.iter().partition(|file| {
-        file.iter()
-            .any(|object| doctor::vendor_of(object).is_some())
+    let files = inventory
+        .files_with_code()
+        .filter(|file| scope.has_file(file));
+    let (known, unknown): (Vec<&Arc<File>>, Vec<&Arc<File>>) = files.partition(|file| {
+        file.objects()
+            .any(|object| object.loading_vendor().is_some())
     });
     let owners = inventory::owners(known.iter().copied());
-    let deeper = |scope, is_by_gpu| Jump::Targets(Level { scope, is_by_gpu });
+    let mut examination = Examination {
+        machine: machine(&known, question),
+        reports: Vec::new(),
+    };
     let mut sheet = match &owners[..] {
         [] => Sheet::saying(
             "Targets",
             "Nothing here is code that a driver would load; o lists the code objects.",
         ),
-        [only] if *is_by_gpu || only.files.len() == 1 => {
+        [only] if *is_by_gpu || known.len() == 1 => {
             let label = if known.len() == 1 && *scope != Scope::default() {
-                known[0][0].file().base_name()
+                known[0].base_name()
             } else {
                 &only.label
             };
-            by_gpu(label, &only.files, question, theme)
+            by_gpu(label, &known, question, &mut examination)
         }
         [only] => {
-            let whole = Subject {
-                label: only.label.clone(),
-                files: known.clone(),
-                jump: deeper(scope.clone(), true),
-            };
-            let subjects = std::iter::once(whole)
-                .chain(file_subjects(&known))
-                .collect();
-            matrix(
-                format!("{} · {}", only.label, text::count(known.len(), "file")),
-                subjects,
-                question,
-                theme,
-            )
-        }
-        _ => {
-            let subjects = owners.iter().map(|owner| Subject {
-                label: match owners
-                    .iter()
-                    .filter(|other| other.first_file().owner() == owner.first_file().owner())
-                    .count()
-                {
-                    1 => text::base_name(owner.first_file().owner()).to_owned(),
-                    _ => owner.label.clone(),
-                },
-                files: owner.files.clone(),
-                jump: deeper(Scope::of_package(owner.first_file()), false),
+            let jump = Jump::Targets(Level {
+                scope: scope.clone(),
+                is_by_gpu: true,
             });
-            matrix(
-                text::count(owners.len(), "package"),
-                subjects.collect(),
-                question,
-                theme,
-            )
+            let mut shipments = vec![Shipment {
+                label: only.label.clone(),
+                is_part: false,
+                files: known.clone(),
+                jump,
+            }];
+            shipments.extend(file_shipments(&known));
+            let title = format!("{} · {}", only.label, text::count(known.len(), "file"));
+            matrix(&title, &shipments, question, &mut examination)
         }
+        _ => matrix(
+            &text::count(owners.len(), "package"),
+            &package_shipments(&owners),
+            question,
+            &mut examination,
+        ),
     };
-    let unknown: Vec<_> = unknown
-        .iter()
-        .map(|file| file[0].file().base_name())
-        .collect();
     if !unknown.is_empty() && !known.is_empty() {
-        sheet.summary.push(
-            text::printable(&format!(
-                "No loadable code in {}",
-                text::some_of(&unknown, 1)
-            ))
-            .into_owned(),
-        );
+        let names: Vec<&str> = unknown.iter().map(|file| file.base_name()).collect();
+        let words = format!("No loadable code in {}", text::some_of(&names, 1));
+        sheet.summary.push(text::printable(&words).into_owned());
     }
-    sheet
+    (sheet, examination)
 }
 
-fn processors<'a>(files: &[&'a [Arc<CodeObject>]]) -> Vec<&'a str> {
-    arch::in_natural_order(
-        files
+fn processors<'a>(files: &Files<'a>) -> Vec<&'a str> {
+    let objects = files.iter().flat_map(|file| file.objects());
+    arch::in_natural_order(objects.filter_map(|object| object.processor_name()))
+}
+
+fn has_code_for(files: &Files, vendor: Vendor) -> bool {
+    files
+        .iter()
+        .flat_map(|file| file.objects())
+        .any(|object| object.loading_vendor() == Some(vendor))
+}
+
+fn package_shipments<'a>(owners: &[Owner<'a>]) -> Vec<Shipment<'a>> {
+    let mut shipments = Vec::new();
+    for owner in owners {
+        let name = owner.first_file.owner();
+        let is_alone = owners
             .iter()
-            .copied()
-            .flatten()
-            .filter_map(|object| object.processor_name()),
-    )
+            .filter(|other| other.first_file.owner() == name)
+            .count()
+            == 1;
+        shipments.push(Shipment {
+            label: if is_alone {
+                text::base_name(name).to_owned()
+            } else {
+                owner.label.clone()
+            },
+            is_part: false,
+            files: owner.files.clone(),
+            jump: Jump::Targets(Level {
+                scope: Scope::of_package(owner.first_file),
+                is_by_gpu: false,
+            }),
+        });
+    }
+    shipments
 }
 
 /// The largest first.
-fn file_subjects<'a>(files: &Files<'a>) -> Vec<Subject<'a>> {
-    let mut subjects = Vec::new();
-    for alike in group::group_by(files, |file| processors(&[file])) {
-        let files: Files = alike.into_iter().copied().collect();
+fn file_shipments<'a>(files: &Files<'a>) -> Vec<Shipment<'a>> {
+    let mut shipments = Vec::new();
+    for files in group::group_by(files.iter().copied(), |file| processors(&[file])) {
         if files.len() > MOST_ALIKE {
             let built_for = processors(&files);
-            let terms = built_for
+            let targets: Vec<String> = built_for
                 .iter()
                 .map(|name| query::target_term(name))
-                .collect::<Vec<_>>()
-                .join(",");
-            let terms = format!("{} {terms}", Scope::of_package(files[0][0].file()).terms())
-                .trim()
-                .to_owned();
+                .collect();
+            let terms = format!(
+                "{} {}",
+                Scope::of_package(files[0]).terms(),
+                targets.join(",")
+            );
             let label = format!(
-                "  {} × {}",
+                "{} × {}",
                 text::grouped(files.len() as u64),
                 text::some_of(&built_for, 2)
             );
-            subjects.push(Subject {
+            shipments.push(Shipment {
                 label,
+                is_part: true,
                 files,
-                jump: Jump::Kernels { terms },
+                jump: Jump::Kernels {
+                    terms: terms.trim().to_owned(),
+                },
             });
             continue;
         }
-        subjects.extend(files.into_iter().map(|file| Subject {
-            label: format!("  {}", file[0].file().base_name()),
-            files: vec![file],
-            jump: Jump::Targets(Level {
-                scope: Scope::of_file(file[0].file()),
-                is_by_gpu: true,
-            }),
-        }));
+        for file in files {
+            shipments.push(Shipment {
+                label: file.base_name().to_owned(),
+                is_part: true,
+                files: vec![file],
+                jump: Jump::Targets(Level {
+                    scope: Scope::of_file(file),
+                    is_by_gpu: true,
+                }),
+            });
+        }
     }
-    let kernels = |subject: &Subject| {
-        subject
-            .files
-            .iter()
-            .copied()
-            .flatten()
-            .map(|object| object.kernels().len())
-            .sum::<usize>()
-    };
-    subjects.sort_by_cached_key(|subject| std::cmp::Reverse(kernels(subject)));
-    subjects
+    shipments.sort_by_cached_key(|shipment| {
+        let objects = shipment.files.iter().flat_map(|file| file.objects());
+        Reverse(objects.map(|object| object.kernels().len()).sum::<usize>())
+    });
+    shipments
 }
 
-/// A filter by GPU leaves only that GPU's code, so it says nothing true of the others.
-fn gpus(vendor: Vendor, processors: &[&str], question: &Question) -> Vec<Gpu> {
-    match question.filter.gpu() {
-        Some(gpu) => Some(gpu)
-            .filter(|gpu| gpu.target.vendor() == Some(vendor))
-            .into_iter()
-            .cloned()
-            .collect(),
-        None => gpu::worth_showing(vendor, processors.iter().copied()),
+/// The GPUs to show. A filter by GPU leaves only that GPU's code, so it says nothing true of the others.
+fn machine(files: &Files, question: &Question) -> Machine {
+    if let Some(gpu) = question.filter.gpu() {
+        return Machine {
+            gpus: vec![gpu.clone()],
+            ..Machine::default()
+        };
     }
-}
-
-/// The host is left open, so that a product with its own CPU stands for its processor.
-fn machine(gpus: Vec<Gpu>, files: &Files) -> Machine {
+    let built_for = processors(files);
+    let mut gpus = Vec::new();
+    for &vendor in Vendor::VARIANTS
+        .iter()
+        .filter(|&&vendor| has_code_for(files, vendor))
+    {
+        gpus.extend(gpu::worth_showing(vendor, built_for.iter().copied()));
+    }
+    // A product that comes with its own CPU then stands for its processor alone.
+    let host = files.iter().find_map(|file| file.cpu());
     Machine {
         gpus,
-        driver: None,
-        macos: None,
-        host: files.iter().find_map(|file| file[0].file().cpu),
+        host,
+        ..Machine::default()
     }
 }
 
-fn cell(diagnosis: Option<&Diagnosis>, theme: &Theme) -> Line<'static> {
-    let Some(diagnosis) =
-        diagnosis.filter(|diagnosis| diagnosis.loaded > 0 || diagnosis.cause.is_none())
-    else {
-        return Line::styled("·", theme.dim);
+fn cell(diagnosis: &Option<Diagnosis>) -> SheetCell {
+    let Some(diagnosis) = diagnosis else {
+        return SheetCell::nothing();
     };
-    let count = if diagnosis.loaded == 0 {
-        "?".to_owned()
-    } else {
-        text::grouped(diagnosis.loaded as u64)
+    let count = match diagnosis.loaded.kernels {
+        0 if diagnosis.cause().is_some() => return SheetCell::nothing(),
+        0 => "?".to_owned(),
+        count => text::grouped(count as u64),
     };
-    match diagnosis.verdict {
-        Verdict::None => Line::styled(format!("✗{count}"), theme.error),
-        Verdict::Jit => Line::styled(format!("jit {count}"), theme.accent),
-        _ if diagnosis.missing_general > 0 => Line::styled(format!("!{count}"), theme.warning),
-        _ => Line::styled(count, theme.good),
-    }
-}
-
-/// Subjects run down and GPUs across, in a block for each vendor.
-fn matrix(title: String, subjects: Vec<Subject>, question: &Question, theme: &Theme) -> Sheet {
-    let mut rows = Vec::new();
-    let mut headings = Vec::new();
-    let mut columns = 0;
-    let all: Files = subjects
-        .iter()
-        .flat_map(|subject| subject.files.iter().copied())
-        .collect();
-    let has = |subject: &Subject, vendor| {
-        subject
-            .files
-            .iter()
-            .copied()
-            .flatten()
-            .any(|object| doctor::vendor_of(object) == Some(vendor))
-    };
-    let mut blocks: Vec<_> = Vendor::VARIANTS
-        .iter()
-        .map(|&vendor| {
-            (
-                vendor,
-                subjects
-                    .iter()
-                    .filter(|subject| has(subject, vendor))
-                    .collect::<Vec<_>>(),
-            )
-        })
-        .collect();
-    // The shorter first, so that one screen shows both.
-    blocks.sort_by_key(|(_, subjects)| subjects.len());
-    for (vendor, subjects) in blocks {
-        let machine = machine(gpus(vendor, &processors(&all), question), &all);
-        let selection = Selection::of(&question.filter, question.launch);
-        let block = subjects
-            .par_iter()
-            .map(|subject| (subject, diagnose(&subject.files, &machine, selection)));
-        let block: Vec<_> = block
-            .filter(|(_, diagnoses)| {
-                diagnoses
-                    .iter()
-                    .flatten()
-                    .any(|each| each.cause != Some(doctor::Cause::Vendor))
-            })
-            .collect();
-        if block.is_empty() {
-            continue;
+    match diagnosis.verdict() {
+        Verdict::None => SheetCell::new(format!("✗{count}")).toned(Tone::Error),
+        Verdict::Jit => SheetCell::new(format!("jit {count}")).toned(Tone::Notice),
+        _ if diagnosis.loaded.missing_general > 0 => {
+            SheetCell::new(format!("!{count}")).toned(Tone::Warning)
         }
-        let heading: Vec<_> = [vendor.name()]
-            .into_iter()
-            .chain(machine.gpus.iter().map(|gpu| &*gpu.name))
-            .map(plain)
+        _ => SheetCell::new(count).toned(Tone::Good),
+    }
+}
+
+fn examine(label: &str, files: &Files, machine: &Machine, question: &Question) -> PackageReport {
+    PackageReport {
+        label: label.to_owned(),
+        file: files[0].info.clone(),
+        diagnoses: doctor::diagnose(files, machine, question.as_query()),
+    }
+}
+
+/// Shipments run down and GPUs across, in a block for each vendor.
+fn matrix(
+    title: &str,
+    shipments: &[Shipment],
+    question: &Question,
+    examination: &mut Examination,
+) -> Sheet {
+    let mut blocks = Vec::new();
+    for &vendor in Vendor::VARIANTS {
+        let own: Vec<&Shipment> = shipments
+            .iter()
+            .filter(|shipment| has_code_for(&shipment.files, vendor))
             .collect();
-        columns = columns.max(heading.len());
-        if rows.is_empty() {
-            headings = heading;
-        } else {
+        blocks.push((vendor, own));
+    }
+    // The shorter first, so that one screen shows both.
+    blocks.sort_by_key(|(_, shipments)| shipments.len());
+    let mut rows = Vec::new();
+    for (vendor, shipments) in blocks {
+        let mut machine = examination.machine.clone();
+        machine
+            .gpus
+            .retain(|gpu| gpu.target.vendor() == Some(vendor));
+        let reports: Vec<PackageReport> = shipments
+            .par_iter()
+            .map(|each| examine(&each.label, &each.files, &machine, question))
+            .collect();
+        let mut block = Vec::new();
+        for (shipment, report) in shipments.into_iter().zip(reports) {
+            if report
+                .diagnoses
+                .iter()
+                .flatten()
+                .all(|each| each.cause() == Some(Cause::Vendor))
+            {
+                continue;
+            }
+            block.push(matrix_row(shipment, &report));
+            if !shipment.is_part {
+                examination.reports.push(report);
+            }
+        }
+        if !block.is_empty() {
+            let mut cells = vec![SheetCell::new(vendor.name())];
+            cells.extend(machine.gpus.iter().map(|gpu| SheetCell::new(&gpu.name)));
             rows.push(SheetRow {
-                cells: heading,
+                cells,
                 is_heading: true,
                 ..SheetRow::default()
             });
+            rows.extend(block);
         }
-        rows.extend(block.into_iter().map(|(subject, diagnoses)| {
-            SheetRow {
-                cells: [plain(&subject.label)]
-                    .into_iter()
-                    .chain(diagnoses.iter().map(|each| cell(each.as_ref(), theme)))
-                    .collect(),
-                about: vec![String::new(), about(subject, &machine.gpus, &diagnoses)],
-                jump: Some(subject.jump.clone()),
-                ..SheetRow::default()
-            }
-        }));
     }
-    headings.resize(columns, Line::default());
-    let widths = std::iter::once(Width::Name).chain(std::iter::repeat(Width::Number));
-    let summary = if rows.is_empty() {
-        Vec::new()
-    } else {
-        vec![LEGEND.to_owned()]
+    let title = format!("Targets · {title}");
+    let Some(widest) = rows.iter().map(|row| row.cells.len()).max() else {
+        return Sheet::new(&title, Vec::new(), &[], rows);
     };
+    let headings = rows.remove(0).cells;
+    let mut columns: Vec<(&str, Width)> = headings
+        .iter()
+        .map(|cell| (cell.text.as_str(), Width::Number))
+        .collect();
+    columns[0].1 = Width::Name;
+    columns.resize(widest, ("", Width::Number));
     Sheet {
-        frozen: columns.min(1),
+        frozen: 1,
         about_lines: 4,
-        ..Sheet::new(
-            format!("Targets · {title}"),
-            summary,
-            headings.into_iter().zip(widths).collect(),
-            rows,
-        )
+        ..Sheet::new(&title, vec![LEGEND.to_owned()], &columns, rows)
     }
 }
 
-fn about(subject: &Subject, gpus: &[Gpu], diagnoses: &[Option<Diagnosis>]) -> String {
-    let failing = gpus
-        .iter()
-        .zip(diagnoses)
-        .filter(|(_, diagnosis)| diagnosis.as_ref().is_some_and(|each| each.cause.is_some()));
-    let failing: Vec<_> = failing.map(|(gpu, _)| &gpu.name).collect();
-    let driver = diagnoses
-        .iter()
-        .flatten()
-        .map(|diagnosis| diagnosis.needs_driver)
+fn matrix_row(shipment: &Shipment, report: &PackageReport) -> SheetRow {
+    let indent = if shipment.is_part { "  " } else { "" };
+    let mut cells = vec![SheetCell::new(format!("{indent}{}", shipment.label))];
+    cells.extend(report.diagnoses.iter().map(cell));
+    let diagnoses = report.diagnoses.iter().flatten();
+    let mut parts = vec![report.label.clone()];
+    let failing: Vec<&String> = diagnoses
+        .clone()
+        .filter(|each| each.cause().is_some())
+        .map(|each| &each.gpu.name)
+        .collect();
+    if !failing.is_empty() {
+        parts.push(format!("not for {}", text::some_of(&failing, 5)));
+    }
+    if let Some(branch) = diagnoses
+        .map(|each| each.needs_driver)
         .max()
-        .and_then(|driver| driver.branch());
-    let parts = [
-        Some(subject.label.trim().to_owned()),
-        (!failing.is_empty()).then(|| format!("not for {}", text::some_of(&failing, 5))),
-        driver.map(|branch| format!("needs driver {branch}")),
-        Some(format!(
-            "built for {}",
-            processors(&subject.files).join(" ")
-        )),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+        .and_then(|driver| driver.branch())
+    {
+        parts.push(format!("needs driver {branch}"));
+    }
+    parts.push(format!(
+        "built for {}",
+        processors(&shipment.files).join(" ")
+    ));
+    SheetRow {
+        cells,
+        about: vec![String::new(), parts.join(" · ")],
+        jump: Some(shipment.jump.clone()),
+        ..SheetRow::default()
+    }
 }
 
 /// GPUs run down, each with its verdict in full.
-fn by_gpu(label: &str, files: &Files, question: &Question, theme: &Theme) -> Sheet {
-    let built_for = processors(files);
-    let vendors = Vendor::VARIANTS.iter().filter(|&&vendor| {
-        built_for
-            .iter()
-            .any(|name| Vendor::of(name) == Some(vendor))
-    });
-    let mut gpus: Vec<_> = vendors
-        .flat_map(|&vendor| gpus(vendor, &built_for, question))
-        .collect();
-    gpus.sort_by(|a, b| arch::natural_order(a.target.as_str(), b.target.as_str()));
-    let machine = machine(gpus, files);
-    let diagnoses = diagnose(
-        files,
-        &machine,
-        Selection::of(&question.filter, question.launch),
-    );
-    let rows = machine
+fn by_gpu(label: &str, files: &Files, question: &Question, examination: &mut Examination) -> Sheet {
+    let machine = &mut examination.machine;
+    machine
         .gpus
+        .sort_by(|a, b| arch::natural_order(a.target.as_str(), b.target.as_str()));
+    let report = examine(label, files, machine, question);
+    let rows = report
+        .diagnoses
         .iter()
-        .zip(diagnoses)
-        .filter_map(|(gpu, diagnosis)| {
-            let diagnosis = diagnosis?;
-            let count = |count: usize| {
-                if count == 0 {
-                    Line::styled("·", theme.dim)
-                } else {
-                    plain(text::grouped(count as u64))
-                }
-            };
-            let about = [Some(diagnosis.reason.clone()), diagnosis.lack()]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("; ");
-            let terms = format!(
-                "{} gpu={}",
-                question.targets.scope.terms(),
-                query::quoted(&gpu.name)
-            );
-            Some(SheetRow {
-                cells: vec![
-                    plain(&gpu.name),
-                    plain(gpu.target.as_str()),
-                    Line::styled(
-                        diagnosis.verdict.name(),
-                        verdict_style(diagnosis.verdict, theme),
-                    ),
-                    count(diagnosis.loaded),
-                    count(diagnosis.missing.len()),
-                    diagnosis
-                        .needs_driver
-                        .branch()
-                        .map_or(Line::styled("·", theme.dim), |branch| {
-                            plain(branch.to_string())
-                        }),
-                    plain(text::some_of(&diagnosis.sources, 3)),
-                ],
-                about: vec![
-                    String::new(),
-                    format!(
-                        "{}: {about}. {}",
-                        gpu.name,
-                        diagnosis.remedy.unwrap_or_default()
-                    ),
-                ],
-                jump: Some(Jump::Kernels {
-                    terms: terms.trim().to_owned(),
-                }),
-                ..SheetRow::default()
-            })
-        });
+        .flatten()
+        .map(|diagnosis| gpu_row(diagnosis, question))
+        .collect();
+    examination.reports.push(report);
     let columns = [
         ("GPU", Width::Word),
         ("processor", Width::Word),
@@ -415,73 +369,99 @@ fn by_gpu(label: &str, files: &Files, question: &Question, theme: &Theme) -> She
         ("driver", Width::Number),
         ("from", Width::Text),
     ];
-    let columns = columns
-        .into_iter()
-        .map(|(heading, width)| (heading.into(), width))
-        .collect();
-    let summary = vec![format!("Built for {}", text::some_of(&built_for, 16))];
+    let summary = vec![format!(
+        "Built for {}",
+        text::some_of(&processors(files), 16)
+    )];
     Sheet {
         about_lines: 5,
-        ..Sheet::new(
-            format!("Targets · {}", text::printable(label)),
-            summary,
-            columns,
-            rows.collect(),
-        )
+        ..Sheet::new(&format!("Targets · {label}"), summary, &columns, rows)
     }
 }
 
-fn verdict_style(verdict: Verdict, theme: &Theme) -> ratatui::style::Style {
-    match verdict {
-        Verdict::Native => theme.good,
-        Verdict::Jit => theme.accent,
-        Verdict::Partial => theme.warning,
-        Verdict::None => theme.error,
+fn count_cell(count: usize) -> SheetCell {
+    let cell = if count == 0 {
+        SheetCell::nothing()
+    } else {
+        SheetCell::new(text::grouped(count as u64))
+    };
+    cell.exactly(count)
+}
+
+fn gpu_row(diagnosis: &Diagnosis, question: &Question) -> SheetRow {
+    let gpu = &diagnosis.gpu;
+    let verdict = diagnosis.verdict();
+    // In a filter, such a product would mean its CPU too.
+    let name = if gpu.host().is_some() {
+        gpu.target.as_str()
+    } else {
+        &gpu.name
+    };
+    let terms = format!(
+        "{} gpu={}",
+        question.targets.scope.terms(),
+        query::quoted(name)
+    );
+    let driver = match diagnosis.needs_driver.branch() {
+        Some(branch) => SheetCell::new(branch.to_string()),
+        None => SheetCell::nothing(),
+    };
+    let about = format!(
+        "{}: {}. {}",
+        gpu.name,
+        diagnosis.full_reason(),
+        diagnosis.remedy().unwrap_or_default()
+    );
+    SheetRow {
+        cells: vec![
+            SheetCell::new(&gpu.name),
+            SheetCell::new(gpu.target.as_str()),
+            SheetCell::new(verdict.name()).toned(verdict.tone()),
+            count_cell(diagnosis.loaded.kernels),
+            count_cell(diagnosis.loaded.missing.len()),
+            driver,
+            SheetCell::new(text::some_of(&diagnosis.sources(), 3)),
+        ],
+        about: vec![String::new(), about],
+        jump: Some(Jump::Kernels {
+            terms: terms.trim().to_owned(),
+        }),
+        ..SheetRow::default()
     }
 }
 
 /// The verdict of the package that fares worst on the GPU that a filter names.
-pub(super) fn verdict_line(
-    question: &Question,
-    inventory: &Inventory,
-    theme: &Theme,
-) -> Option<Line<'static>> {
+pub(super) fn verdict_line(question: &Question, inventory: &Inventory) -> Option<SheetCell> {
+    let gpu = question.filter.gpu()?;
     let machine = Machine {
-        gpus: vec![question.filter.gpu()?.clone()],
+        gpus: vec![gpu.clone()],
         ..Machine::default()
     };
-    let files = inventory.files().filter(|file| {
-        question.scope.has_file_of(&file[0])
-            && file.iter().any(|object| question.filter.may_select(object))
+    let files = inventory.files_with_code().filter(|file| {
+        question.scope.has_file(file)
+            && file
+                .objects()
+                .any(|object| question.filter.may_select(object))
     });
-    let inventory = &Inventory {
-        objects: files.flatten().cloned().collect(),
-        ..Inventory::default()
-    };
-    let reports = doctor::doctor(
-        inventory,
-        &machine,
-        Selection::of(&Filter::default(), question.launch),
-    );
-    let worst = reports.iter().rev().max_by_key(|report| report.worst())?;
+    let reports = doctor::doctor(files, &machine, Query::everything());
+    let worst = reports
+        .iter()
+        .min_by_key(|report| Reverse(report.worst()))?;
     let diagnosis = worst.diagnoses[0].as_ref()?;
-    let which = if reports.len() > 1 {
-        format!(
+    let mut which = String::new();
+    if reports.len() > 1 {
+        which = format!(
             " for {}, the worst of {}",
             worst.file.owner(),
             reports.len()
-        )
-    } else {
-        String::new()
-    };
-    let lacks = diagnosis
-        .lack()
-        .map_or(String::new(), |lack| format!("; {lack}"));
+        );
+    }
+    let verdict = diagnosis.verdict();
     let words = format!(
-        " {} on {}{which}: {}{lacks}",
-        diagnosis.verdict.name(),
-        machine.gpus[0].name,
-        diagnosis.reason
+        " {} on {}{which}: {}",
+        verdict.name(),
+        gpu.name,
+        diagnosis.full_reason()
     );
-    Some(plain(words).style(verdict_style(diagnosis.verdict, theme)))
+    Some(SheetCell::new(words).toned(verdict.tone()))
 }

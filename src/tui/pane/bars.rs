@@ -31,7 +31,7 @@ pub(in crate::tui) fn header(canvas: &mut Canvas, area: Rect, app: &App) {
         (number > 0)
             .then(|| Span::styled(counted(number, noun), cell::severity(severity, theme).style))
     };
-    let files = overview.inventory.files().count();
+    let files = overview.files;
     let unreadable = overview.inventory.unreadable.len();
     // The least important come first, and are the first to go.
     let counts = [
@@ -39,7 +39,7 @@ pub(in crate::tui) fn header(canvas: &mut Canvas, area: Rect, app: &App) {
             if files > 1 {
                 counted(files, "file")
             } else {
-                counted(overview.inventory.objects.len(), "object")
+                counted(overview.objects, "object")
             }
             .into(),
         ),

@@ -7,7 +7,7 @@ use crate::text;
 use crate::tui::cell;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::Action;
-use crate::tui::model::sheet::{Sheet, Width};
+use crate::tui::model::sheet::{Sheet, SheetCell, Width};
 use crate::tui::state::{App, Pane};
 
 pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
@@ -85,21 +85,18 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     {
         tell_apart(&mut shown, index, width);
     }
-    let line_of = |cells: &[Line<'static>], share: Option<f64>| {
+    let line_of = |cells: &[SheetCell], share: Option<f64>| {
         let spans = columns.iter().flat_map(|&(index, width)| {
-            let mut cell = cells.get(index).cloned().unwrap_or_default();
-            match (sheet.columns[index], share) {
-                (Width::Bar, Some(share)) => {
-                    cell = Line::styled(cell::bar(share, width), app.theme.accent)
+            let cell = match (sheet.columns[index], share, cells.get(index)) {
+                (Width::Bar, Some(share), _) => {
+                    Line::styled(cell::bar(share, width), app.theme.accent)
                 }
-                _ if cell.width() > width => {
-                    cell = Line::styled(
-                        text::clip(&cell.to_string(), width).into_owned(),
-                        cell.style,
-                    )
-                }
-                _ => {}
-            }
+                (_, _, Some(cell)) => Line::styled(
+                    text::clip(&cell.text, width).into_owned(),
+                    app.theme.tone(cell.tone),
+                ),
+                (_, _, None) => Line::default(),
+            };
             std::iter::once("  ".into()).chain(cell::padded(
                 cell,
                 width,
@@ -140,8 +137,11 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     }
 }
 
-fn tell_apart(rows: &mut [Vec<Line<'static>>], column: usize, width: usize) {
-    let names: Vec<_> = rows.iter().map(|cells| cells[column].to_string()).collect();
+fn tell_apart(rows: &mut [Vec<SheetCell>], column: usize, width: usize) {
+    let names: Vec<_> = rows
+        .iter()
+        .map(|cells| cells[column].text.clone())
+        .collect();
     let short = text::shorten_apart(
         &names
             .iter()
@@ -149,7 +149,7 @@ fn tell_apart(rows: &mut [Vec<Line<'static>>], column: usize, width: usize) {
             .collect::<Vec<_>>(),
     );
     for (cells, short) in rows.iter_mut().zip(short) {
-        cells[column] = Line::styled(short, cells[column].style);
+        cells[column].text = short;
     }
 }
 

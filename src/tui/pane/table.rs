@@ -34,17 +34,17 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         &cursor.position(table.lines.len(), area.height.saturating_sub(3)),
         has_focus,
     );
-    let inside = match answer.verdict.clone().filter(|_| inside.height > 3) {
-        Some(verdict) => {
-            let words = text::clip(&verdict.to_string(), inside.width.into()).into_owned();
-            canvas.line(inside, 0, Line::styled(words, verdict.style));
+    let inside = match &answer.verdict {
+        Some(verdict) if inside.height > 3 => {
+            let words = text::clip(&verdict.text, inside.width.into());
+            canvas.line(inside, 0, Line::styled(words, app.theme.tone(verdict.tone)));
             Rect {
                 y: inside.y + 1,
                 height: inside.height - 1,
                 ..inside
             }
         }
-        None => inside,
+        _ => inside,
     };
     let body = Rect {
         y: inside.y + inside.height.min(1),
@@ -167,7 +167,7 @@ fn title(app: &App) -> String {
     let overview = &app.answer.overview;
     let (noun, all) = match question.subject {
         Subject::Kernels => ("Kernels", overview.kernels.len()),
-        Subject::Objects => ("Code objects", overview.inventory.objects.len()),
+        Subject::Objects => ("Code objects", overview.objects),
     };
     let shown = app.answer.table.count;
     let more = if overview.is_complete { "" } else { "+" };
@@ -193,12 +193,14 @@ fn title(app: &App) -> String {
     );
     parts.extend(
         question
+            .context
             .launch
             .block
             .map(|block| format!("{block} threads")),
     );
     parts.extend(
         question
+            .context
             .launch
             .dynamic_shared
             .map(|bytes| format!("{} dynamic shared", text::bytes(bytes.into()))),

@@ -1,0 +1,123 @@
+//! `doctor`: will these packages work on this machine, and if not, what is to be done?
+
+mod screen;
+
+use std::io::Write;
+use std::time::Duration;
+
+use super::args::Doctor;
+use super::invocation::{Invocation, inputs};
+use super::page::{self, Page};
+use super::{Exit, Failure, Outcome, say};
+use crate::analysis::allow::Places;
+use crate::analysis::doctor::summary::Summary;
+use crate::analysis::doctor::{self, data};
+use crate::analysis::runs_on::Verdict;
+use crate::arch::gpu::Gpu;
+use crate::inventory::Inventory;
+use crate::machine::{self, Machine};
+use crate::query::Subject;
+use crate::report::Format;
+use screen::DoctorScreen;
+
+const MOST_LINES: usize = 24;
+/// nvidia-smi takes a few seconds where the driver has to wake eight GPUs.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -> Outcome {
+    let allowed = Places::parse(&args.allow).map_err(Failure::usage)?;
+    let patience = invocation.flags.time_limit.unwrap_or(PATIENCE);
+    let (machine, is_whole) = machine(args, patience)?;
+    let mut paths = args.paths.clone();
+    let mut options = invocation.options(&[]);
+    if paths.is_empty() {
+        let environment = machine::environment(patience);
+        let environment = environment
+            .map_err(|why| Failure::Usage(format!("{why}: name a wheel, a folder or an image")))?;
+        paths = environment.folders;
+        options.left_out = environment.left_out;
+    }
+    if invocation.filter.is_empty() {
+        options.wanted = Some(doctor::worth_reading_at_once(&machine));
+    }
+
+    let mut reports = Vec::new();
+    let inventory = invocation.load_by(inputs(&paths), options, |loader| {
+        loader.run();
+        reports = doctor::doctor(&loader.snapshot().files, &machine, invocation.query());
+    });
+    if reports.is_empty() {
+        explain_emptiness(invocation, &inventory);
+    }
+    match invocation.format {
+        Format::Json => data::write_json(
+            &data::listing(&reports, &allowed, Format::Json),
+            &machine,
+            out,
+        )?,
+        Format::Jsonl | Format::Csv => {
+            invocation.print(&data::listing(&reports, &allowed, invocation.format), out)?
+        }
+        _ if reports.is_empty() => {}
+        Format::Table | Format::Markdown => {
+            let screen = DoctorScreen {
+                summary: Summary::of(&reports, &allowed),
+                machine: &machine,
+            };
+            if args.all {
+                screen.write(&mut Page::new(invocation, out), usize::MAX)?;
+            } else {
+                page::write_summary(invocation, MOST_LINES, out, |page, room| {
+                    screen.write(page, room)
+                })?;
+            }
+        }
+    }
+    let fails = reports.iter().any(|report| {
+        report.worst() == Some(Verdict::None) && !allowed.contain_owner_of(&report.file)
+    });
+    let is_blind = doctor::unseen_files(&inventory).any(|file| !allowed.contain(file));
+    let exit = invocation.conclude(&inventory, out)?;
+    Ok(exit.max(match (fails, is_whole && !is_blind) {
+        (true, _) => Exit::No,
+        (false, false) => Exit::Trouble,
+        (false, true) => Exit::Done,
+    }))
+}
+
+/// With whether every GPU could be found.
+fn machine(args: &Doctor, patience: Duration) -> Result<(Machine, bool), Failure> {
+    let (mut machine, troubles) = match &args.gpu[..] {
+        [] => machine::detect(patience),
+        lists => (
+            Machine {
+                gpus: lists.iter().flat_map(|list| list.0.clone()).collect(),
+                ..Machine::default()
+            },
+            Vec::new(),
+        ),
+    };
+    troubles.iter().for_each(say);
+    if machine.gpus.is_empty() {
+        let looked = if troubles.is_empty() {
+            ": nvidia-smi is not on PATH or lists none, and the system lists none of AMD's, Intel's or Apple's"
+        } else {
+            ""
+        };
+        return Err(Failure::Usage(format!(
+            "no GPU was found{looked}\nname one, as in: gpubrowse doctor --gpu H100 --driver 580"
+        )));
+    }
+    machine.driver = args.driver.clone().or(machine.driver);
+    machine.host = args.host.or(machine.host);
+    machine.macos = args.macos.or(machine.macos);
+    Ok((machine, troubles.is_empty()))
+}
+
+fn explain_emptiness(invocation: &Invocation, inventory: &Inventory) {
+    if invocation.filter.is_empty() && inventory.objects().any(|object| object.is_code()) {
+        say("no verdict: none of the GPU code has kernels that a driver would load here");
+    } else {
+        invocation.explain_emptiness(inventory, Subject::Kernels);
+    }
+}
