@@ -26,24 +26,24 @@ pub(super) fn family(name: &str) -> Option<u32> {
 
 /// From `apple9`, or from a chip's name such as `apple m3 max`. A later chip runs the same bitcode.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
-    let chip = name
-        .strip_prefix("apple")
-        .unwrap_or(name)
-        .trim_start()
-        .strip_prefix('m');
-    let number = chip.and_then(|chip| {
-        ["", "pro", "max", "ultra"]
-            .iter()
-            .find_map(|end| chip.strip_suffix(end)?.trim_end().parse().ok())
-    });
+    let family = family(name).or_else(|| family_of_chip(name))?;
+    Some(format!("apple{family}"))
+}
+
+fn family_of_chip(name: &str) -> Option<u32> {
+    let chip = name.strip_prefix("apple").unwrap_or(name).trim_start();
+    let chip = chip.strip_prefix('m')?;
+    let digits = ["pro", "max", "ultra"]
+        .iter()
+        .find_map(|size| chip.strip_suffix(size))
+        .unwrap_or(chip);
+    let number: u32 = digits.trim_end().parse().ok()?;
     // A family has all that those before it have, so a later chip is at least of the last that we know.
-    let of_chip = number.and_then(|number: u32| match number {
+    match number {
         1..=3 => Some(6 + number),
         4 => Some(9),
-        5.. if number == 5 || name.starts_with("apple") => Some(10),
+        5 => Some(10),
+        6.. if name.starts_with("apple") => Some(10),
         _ => None,
-    });
-    family(name)
-        .or(of_chip)
-        .map(|family| format!("apple{family}"))
+    }
 }

@@ -34,19 +34,21 @@ pub(crate) fn product_names() -> impl Iterator<Item = &'static str> {
     products().map(|(_, product)| product)
 }
 
+/// The best-known first.
+fn products_of(processor: &str) -> impl Iterator<Item = &'static str> {
+    products()
+        .filter(move |(of, _)| *of == processor)
+        .map(|(_, product)| product)
+}
+
 /// The family and best-known products of a processor, as in "CDNA3: MI300X, MI325X".
 pub(crate) fn describe(processor: &str) -> Option<String> {
     let (family, plain) = Processor::parse(processor)?.family()?;
-    let known: Vec<_> = products()
-        .filter(|(of, _)| *of == plain)
-        .map(|(_, product)| product)
-        .take(2)
-        .collect();
-    Some(if known.is_empty() {
-        family.to_owned()
-    } else {
-        format!("{family}: {}", known.join(", "))
-    })
+    let known: Vec<_> = products_of(&plain).take(2).collect();
+    if known.is_empty() {
+        return Some(family.to_owned());
+    }
+    Some(format!("{family}: {}", known.join(", ")))
 }
 
 /// A vendor's common GPUs, then one for each other processor among `built_for`.
@@ -54,27 +56,21 @@ pub(crate) fn worth_showing<'a>(
     vendor: Vendor,
     built_for: impl IntoIterator<Item = &'a str>,
 ) -> Vec<Gpu> {
-    let mut gpus: Vec<_> = vendor
-        .words()
-        .common_gpus
-        .iter()
-        .filter_map(|name| Gpu::parse(name).ok())
-        .collect();
-    for gpu in built_for
-        .into_iter()
-        .filter_map(|processor| Gpu::parse(processor).ok())
-    {
-        if gpu.target.vendor() == Some(vendor)
-            && gpus.iter().all(|listed| listed.target != gpu.target)
-        {
-            let product = products().find(|(processor, _)| *processor == gpu.target.as_str());
-            gpus.push(Gpu {
-                name: product
-                    .map_or(gpu.target.as_str(), |(_, product)| product)
-                    .to_owned(),
-                ..gpu
-            });
+    let common = vendor.words().common_gpus.iter();
+    let mut gpus: Vec<_> = common.filter_map(|name| Gpu::parse(name).ok()).collect();
+    for processor in built_for {
+        let Ok(Gpu { target, .. }) = Gpu::parse(processor) else {
+            continue;
+        };
+        let is_listed = gpus.iter().any(|listed| listed.target == target);
+        if is_listed || target.vendor() != Some(vendor) {
+            continue;
         }
+        let name = products_of(target.as_str())
+            .next()
+            .unwrap_or(target.as_str())
+            .to_owned();
+        gpus.push(Gpu { name, target });
     }
     gpus
 }
@@ -92,9 +88,11 @@ fn model(name: &str) -> String {
         ]
         .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
-    NOISE.iter().fold(name.to_lowercase(), |name, noise| {
-        noise.replace_all(&name, "${kept}").into_owned()
-    })
+    let mut model = name.to_lowercase();
+    for noise in NOISE.iter() {
+        model = noise.replace_all(&model, "${kept}").into_owned();
+    }
+    model
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -119,12 +117,13 @@ impl Gpu {
         let processor = processor_of(&base.trim().to_lowercase())
             .ok_or_else(|| GpuError::Unknown(base.to_owned()))?;
         let features = features.to_lowercase();
-        let known = |feature| matches!(feature, "xnack+" | "xnack-" | "sramecc+" | "sramecc-");
-        if let Some(feature) = features.split(':').skip(1).find(|feature| !known(feature)) {
-            return Err(GpuError::Feature {
-                feature: feature.to_owned(),
-                name: name.to_owned(),
-            });
+        for feature in features.split(':').skip(1) {
+            if !matches!(feature, "xnack+" | "xnack-" | "sramecc+" | "sramecc-") {
+                return Err(GpuError::Feature {
+                    feature: feature.to_owned(),
+                    name: name.to_owned(),
+                });
+            }
         }
         Ok(Self {
             name: given.to_owned(),
@@ -138,8 +137,12 @@ impl Gpu {
             Regex::new(r"(?i)\b(g[hb][23]00|gb10|spark|jetson|orin|xavier|thor|tx2)|dgxspark")
                 .expect("a valid pattern")
         });
-        (WITH_ARM.is_match(&self.name) || self.target.vendor() == Some(Vendor::Apple))
-            .then_some(Cpu::Aarch64)
+        let is_apple = self.target.vendor() == Some(Vendor::Apple);
+        if WITH_ARM.is_match(&self.name) || is_apple {
+            Some(Cpu::Aarch64)
+        } else {
+            None
+        }
     }
 
     /// "H100 (sm_90)", or the processor alone when that is what was asked for.
@@ -153,30 +156,33 @@ impl Gpu {
 }
 
 fn processor_of(name: &str) -> Option<String> {
-    if let Some(processor) = Vendor::VARIANTS
-        .iter()
-        .find_map(|vendor| vendor.gpu_processor(name))
-    {
-        return Some(processor);
+    for vendor in Vendor::VARIANTS {
+        if let Some(processor) = vendor.gpu_processor(name) {
+            return Some(processor);
+        }
     }
     let wanted = model(name);
-    let without_line = |model: &str| {
-        ["rtx", "gtx", "rx", "arc", "arcpro"]
-            .iter()
-            .any(|line| model.strip_prefix(line) == Some(&wanted))
-    };
     // A Quadro RTX 6000 is not an RTX 6000, but a Quadro P4000 is a P4000.
-    let plain = wanted
-        .strip_prefix("quadro")
-        .filter(|rest| !rest.starts_with("rtx"))
-        .unwrap_or(&wanted);
-    let is_wanted = |product| {
-        Some(model(product))
-            .is_some_and(|model| model == plain || (wanted.len() > 2 && without_line(&model)))
+    let plain = match wanted.strip_prefix("quadro") {
+        Some(rest) if !rest.starts_with("rtx") => rest,
+        _ => &wanted,
     };
-    products()
-        .find(|&(_, product)| is_wanted(product))
-        .map(|(processor, _)| processor.to_owned())
+    for (processor, product) in products() {
+        let model = model(product);
+        if model == plain || is_without_line(&wanted, &model) {
+            return Some(processor.to_owned());
+        }
+    }
+    None
+}
+
+/// Whether `wanted` is the model without its product line, as "4090" is "rtx4090".
+fn is_without_line(wanted: &str, model: &str) -> bool {
+    const LINES: [&str; 5] = ["rtx", "gtx", "rx", "arc", "arcpro"];
+    wanted.len() > 2
+        && LINES
+            .iter()
+            .any(|line| model.strip_prefix(line) == Some(wanted))
 }
 
 fn is_within(name: &str, label: &str) -> bool {
@@ -187,41 +193,62 @@ fn is_within(name: &str, label: &str) -> bool {
     })
 }
 
+/// A name that a hint could offer.
+struct Suggestion {
+    model: String,
+    label: String,
+}
+
+fn suggestions() -> Vec<Suggestion> {
+    let mut all = Vec::new();
+    for (processor, product) in products() {
+        all.push(Suggestion {
+            model: model(product),
+            label: format!("{product} ({processor})"),
+        });
+    }
+    for processor in known_processors() {
+        if !processor.ends_with("generic") {
+            all.push(Suggestion {
+                model: model(&processor),
+                label: processor,
+            });
+        }
+    }
+    all
+}
+
 fn hint(name: &str) -> String {
+    const SAME_NUMBER_BONUS: f64 = 0.15;
+    const LEAST_LIKENESS: f64 = 0.8;
     let wanted = model(name);
     let number = wanted.trim_start_matches(char::is_alphabetic);
-    let mut near: Vec<(f64, String)> = products()
-        .map(|(processor, product)| (model(product), format!("{product} ({processor})")))
-        .chain(
-            known_processors()
-                .filter(|known| !known.ends_with("generic"))
-                .map(|known| (model(&known), known)),
-        )
-        .map(|(model, label)| {
-            let same_number = number.len() > 2 && model.contains(number);
-            (
-                strsim::jaro_winkler(&wanted, &model) + if same_number { 0.15 } else { 0.0 },
-                label,
-            )
-        })
-        .filter(|(likeness, _)| *likeness > 0.8)
-        .collect();
-    // The names that hold all that was asked for come first.
-    for (likeness, _) in near.iter_mut().filter(|(_, label)| is_within(name, label)) {
-        *likeness += 1.0;
+    let mut near = Vec::new();
+    for Suggestion { model, label } in suggestions() {
+        let mut likeness = strsim::jaro_winkler(&wanted, &model);
+        if number.len() > 2 && model.contains(number) {
+            likeness += SAME_NUMBER_BONUS;
+        }
+        if likeness <= LEAST_LIKENESS {
+            continue;
+        }
+        // The names that hold all that was asked for come first.
+        if is_within(name, &label) {
+            likeness += 1.0;
+        }
+        near.push((likeness, label));
     }
-    near.sort_by(|a, b| b.0.total_cmp(&a.0));
-    match near
+    if near.is_empty() {
+        return "name a product (H100), a processor (gfx942) or a compute capability (8.6)"
+            .to_owned();
+    }
+    near.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    let labels: Vec<_> = near
         .iter()
         .take(4)
         .map(|(_, label)| label.as_str())
-        .collect::<Vec<_>>()
-    {
-        labels if labels.is_empty() => {
-            "name a product (H100), a processor (gfx942) or a compute capability (8.6)".to_owned()
-        }
-        labels => format!("did you mean {}?", text::alternatives(&labels)),
-    }
+        .collect();
+    format!("did you mean {}?", text::alternatives(&labels))
 }
 
 #[cfg(test)]

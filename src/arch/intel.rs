@@ -27,25 +27,47 @@ pub(crate) struct Chip {
     name: &'static str,
     /// Major and minor of its IP version.
     version: (u32, u32),
-    /// The number in a zebin's notes, and the name in a fat binary.
-    family: (u32, &'static str),
+    family: Family,
     /// The chip whose code also runs here.
     served_by: &'static str,
     /// PCI device IDs, as ranges.
     devices: &'static [(u16, u16)],
 }
 
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Family {
+    /// In a zebin's notes.
+    number: u32,
+    /// In a fat binary.
+    name: &'static str,
+}
+
+impl Chip {
+    fn first_of_family(name: &str) -> Option<&'static Self> {
+        CHIPS.iter().find(|chip| chip.family.name == name)
+    }
+
+    fn has_device(&self, id: u16) -> bool {
+        self.devices
+            .iter()
+            .any(|&(first, last)| (first..=last).contains(&id))
+    }
+}
+
 const fn chip(
     name: &'static str,
     version: (u32, u32),
-    family: (u32, &'static str),
+    (number, family): (u32, &'static str),
     served_by: &'static str,
     devices: &'static [(u16, u16)],
 ) -> Chip {
     Chip {
         name,
         version,
-        family,
+        family: Family {
+            number,
+            name: family,
+        },
         served_by,
         devices,
     }
@@ -99,30 +121,23 @@ pub(super) fn known_processors() -> impl Iterator<Item = &'static str> {
 /// The processor of a GPU that is named as `bmg-g21`, `intel_gpu_bmg_g21`, `bmg` or `20.1.0`.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
     let xe = Xe::parse(&name.trim_start_matches("intel_gpu_").replace('_', "-"))?;
-    xe.chip()
-        .map(|chip| chip.name.to_owned())
-        .or((xe.version().0 >= 20).then(|| name.to_owned()))
+    match xe {
+        Xe::Chip(chip) | Xe::Family(chip) => Some(chip.name.to_owned()),
+        Xe::Unknown(20.., _) => Some(name.to_owned()),
+        Xe::Unknown(..) => None,
+    }
 }
 
 /// The processor of a PCI device, and whether it is a card of its own.
 pub(crate) fn of_device(id: u16) -> Option<(&'static str, bool)> {
-    let chip = CHIPS.iter().find(|chip| {
-        chip.devices
-            .iter()
-            .any(|&(first, last)| (first..=last).contains(&id))
-    })?;
-    Some((
-        chip.name,
-        ["dg1", "dg2", "pvc", "bmg"].contains(&chip.family.1),
-    ))
+    let chip = CHIPS.iter().find(|chip| chip.has_device(id))?;
+    let is_card = matches!(chip.family.name, "dg1" | "dg2" | "pvc" | "bmg");
+    Some((chip.name, is_card))
 }
 
 /// From a fat binary's member name or a note: an IP version such as `12.60.7`, or a family.
 pub(crate) fn target(stated: &str) -> Target {
-    let family = CHIPS
-        .iter()
-        .find(|chip| chip.family.1 == stated)
-        .map(Xe::Family);
+    let family = Chip::first_of_family(stated).map(Xe::Family);
     match family.or_else(|| Xe::parse(stated)) {
         Some(xe @ Xe::Chip(chip)) => Target::stated_as(chip.name, Processor::Intel(xe), stated),
         Some(xe) => Target::stated_as(stated, Processor::Intel(xe), stated),
@@ -131,10 +146,8 @@ pub(crate) fn target(stated: &str) -> Target {
 }
 
 pub(crate) fn family_target(number: u32) -> Option<Target> {
-    CHIPS
-        .iter()
-        .find(|chip| chip.family.0 == number)
-        .map(|chip| target(chip.family.1))
+    let chip = CHIPS.iter().find(|chip| chip.family.number == number)?;
+    Some(target(chip.family.name))
 }
 
 fn xe_of(target: &Target) -> Option<Xe> {
@@ -152,17 +165,10 @@ impl Xe {
             let chip = CHIPS.iter().find(|chip| chip.version == (major, minor));
             return Some(chip.map_or(Self::Unknown(major, minor), Self::Chip));
         }
-        let family = || {
-            CHIPS
-                .iter()
-                .find(|chip| chip.family.1 == name)
-                .map(Self::Family)
-        };
-        CHIPS
-            .iter()
-            .find(|chip| chip.name == name)
-            .map(Self::Chip)
-            .or_else(family)
+        if let Some(chip) = CHIPS.iter().find(|chip| chip.name == name) {
+            return Some(Self::Chip(chip));
+        }
+        Chip::first_of_family(name).map(Self::Family)
     }
 
     fn chip(self) -> Option<&'static Chip> {
@@ -186,9 +192,8 @@ impl Xe {
     }
 
     fn server(self) -> Option<&'static Chip> {
-        CHIPS
-            .iter()
-            .find(|other| self.chip().is_some_and(|chip| chip.served_by == other.name))
+        let served_by = self.chip()?.served_by;
+        CHIPS.iter().find(|other| other.name == served_by)
     }
 
     pub(super) fn family(self) -> Option<(&'static str, String)> {
@@ -201,7 +206,7 @@ impl Xe {
             (30, _) => "Xe3",
             _ => "Xe3P",
         };
-        self.chip().map(|chip| (architecture, chip.name.to_owned()))
+        Some((architecture, self.chip()?.name.to_owned()))
     }
 
     pub fn has_doubles(self) -> bool {
@@ -233,12 +238,15 @@ impl Xe {
     /// A fat binary is searched by name: for the GPU's own version, its family, or the family of a chip that serves it.
     pub(super) fn looks_at(self, member: &Target) -> bool {
         match xe_of(member) {
-            Some(Self::Family(named)) => self
-                .chip()
-                .into_iter()
-                .chain(self.server())
-                .any(|chip| chip.family == named.family),
-            other => other.is_some_and(|other| other.version() == self.version()),
+            Some(Self::Family(named)) => {
+                let chips = [self.chip(), self.server()];
+                chips
+                    .iter()
+                    .flatten()
+                    .any(|chip| chip.family == named.family)
+            }
+            Some(other) => other.version() == self.version(),
+            None => false,
         }
     }
 
@@ -253,10 +261,12 @@ impl Xe {
             ..=96 => most,
             registers => (1024 / registers).min(most),
         };
-        let stated = usage.stated_waves.filter(|&waves| {
-            (1..=64).contains(&waves) && usage.allocated_registers == usage.used_registers
-        });
-        let waves = stated.or(self.chip().map(|_| by_registers))?;
+        let is_as_compiled = usage.allocated_registers == usage.used_registers;
+        let waves = match usage.stated_waves {
+            Some(stated @ 1..=64) if is_as_compiled => stated,
+            _ if self.chip().is_some() => by_registers,
+            _ => return None,
+        };
         let limited_by = if waves < most {
             Limit::Registers
         } else {

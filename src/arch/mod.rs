@@ -153,7 +153,10 @@ impl Processor {
         match self {
             Self::Amd(gfx) => gfx.rank(),
             Self::Nvidia(sm) => sm.number,
-            Self::Intel(xe) => xe.version().0 << 8 | xe.version().1,
+            Self::Intel(xe) => {
+                let (major, minor) = xe.version();
+                major << 8 | minor
+            }
             Self::Apple(family) => family,
         }
     }

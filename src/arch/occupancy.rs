@@ -93,62 +93,73 @@ impl Processor {
             Self::Intel(xe) => xe.occupancy(usage, known_block)?,
             Self::Apple(_) => return None,
         };
-        if occupancy.waves > 0
-            && occupancy.block
-                > usage
-                    .max_threads
-                    .unwrap_or(LARGEST_BLOCK)
-                    .min(LARGEST_BLOCK)
-        {
-            occupancy = Occupancy {
-                waves: 0,
-                limited_by: Limit::Blocks,
-                ..occupancy
-            };
+        let largest_block = usage
+            .max_threads
+            .unwrap_or(LARGEST_BLOCK)
+            .min(LARGEST_BLOCK);
+        if occupancy.waves > 0 && occupancy.block > largest_block {
+            occupancy.waves = 0;
+            occupancy.limited_by = Limit::Blocks;
         }
         Some(occupancy)
     }
 
     /// `None` when neither fewer registers nor less shared memory would help.
     pub fn next_step(self, usage: &Usage, launch: Launch) -> Option<NextStep> {
-        let waves = |allocated_registers, shared| {
-            let usage = Usage {
-                allocated_registers,
-                shared,
-                ..*usage
-            };
-            self.occupancy(
-                &usage,
-                Launch {
-                    dynamic_shared: None,
-                    ..launch
-                },
-            )
-            .map_or(0, |occupancy| occupancy.waves)
+        let trial = Trial {
+            processor: self,
+            usage,
+            block: launch.block,
         };
         let registers = usage.allocated_registers;
         let shared = usage
             .shared
             .saturating_add(launch.dynamic_shared.unwrap_or(0));
-        let now = waves(registers, shared);
-        let (fit_registers, fit_shared) =
-            if let Some(fit) = largest(registers, |r| waves(r, shared) > now) {
-                (fit, shared)
-            } else {
-                // Either shared memory alone is the limit, or both are at once.
-                let fit = largest(registers, |r| waves(r, 0) > now)?;
-                (fit, largest(shared, |s| waves(fit, s) > now)?)
-            };
+        let now = trial.waves(registers, shared);
+        let fit_registers;
+        let fit_shared;
+        if let Some(fit) = largest(registers, |fewer| trial.waves(fewer, shared) > now) {
+            fit_registers = fit;
+            fit_shared = shared;
+        } else {
+            // Either shared memory alone is the limit, or both are at once.
+            fit_registers = largest(registers, |fewer| trial.waves(fewer, 0) > now)?;
+            fit_shared = largest(shared, |less| trial.waves(fit_registers, less) > now)?;
+        }
         let fewer_registers = usage.used_registers.saturating_sub(fit_registers);
         // Padding asked for by `amdgpu_waves_per_eu` cannot be saved by using fewer registers.
         if fit_registers < registers && fewer_registers == 0 {
             return None;
         }
         Some(NextStep {
-            waves: waves(fit_registers, fit_shared),
+            waves: trial.waves(fit_registers, fit_shared),
             fewer_registers,
             fewer_shared_bytes: shared - fit_shared,
         })
+    }
+}
+
+/// A kernel, to be tried with other amounts of registers and shared memory.
+struct Trial<'a> {
+    processor: Processor,
+    usage: &'a Usage,
+    block: Option<u32>,
+}
+
+impl Trial<'_> {
+    /// `shared` includes the dynamic part.
+    fn waves(&self, allocated_registers: u32, shared: u32) -> u32 {
+        let usage = Usage {
+            allocated_registers,
+            shared,
+            ..*self.usage
+        };
+        let launch = Launch {
+            block: self.block,
+            dynamic_shared: None,
+        };
+        let occupancy = self.processor.occupancy(&usage, launch);
+        occupancy.map_or(0, |occupancy| occupancy.waves)
     }
 }
 

@@ -17,24 +17,9 @@ pub(crate) struct Features {
 impl Features {
     /// Reads `:sramecc+:xnack-`, or the older `+xnack+sram-ecc`. Unknown features are skipped.
     fn parse(text: &str) -> Self {
-        let setting = |name: &str| {
-            let signed = text
-                .split(':')
-                .find_map(|feature| match feature.strip_prefix(name)? {
-                    "+" => Some(true),
-                    "-" => Some(false),
-                    _ => None,
-                });
-            signed.or_else(|| {
-                text.split('+')
-                    .skip(1)
-                    .any(|feature| feature == name)
-                    .then_some(true)
-            })
-        };
         Self {
-            sramecc: setting("sramecc").or_else(|| setting("sram-ecc")),
-            xnack: setting("xnack"),
+            sramecc: setting(text, "sramecc").or_else(|| setting(text, "sram-ecc")),
+            xnack: setting(text, "xnack"),
         }
     }
 
@@ -44,9 +29,25 @@ impl Features {
 
     /// Whether no feature is on in one and off in the other.
     pub fn compatible(self, other: Self) -> bool {
-        let agree = |a: Option<bool>, b: Option<bool>| a.is_none() || b.is_none() || a == b;
         agree(self.sramecc, other.sramecc) && agree(self.xnack, other.xnack)
     }
+}
+
+/// Whether a list of features turns the one of this name on or off.
+fn setting(features: &str, name: &str) -> Option<bool> {
+    for feature in features.split(':') {
+        match feature.strip_prefix(name) {
+            Some("+") => return Some(true),
+            Some("-") => return Some(false),
+            _ => {}
+        }
+    }
+    let is_on_in_old_spelling = features.split('+').skip(1).any(|feature| feature == name);
+    is_on_in_old_spelling.then_some(true)
+}
+
+fn agree(a: Option<bool>, b: Option<bool>) -> bool {
+    a.is_none() || b.is_none() || a == b
 }
 
 /// A processor with its features. The processor need not be one that we know.
@@ -165,21 +166,26 @@ impl Target {
 
     /// Whether this is `other` for that processor alone, as sm_120a is to sm_120.
     pub fn narrows(&self, other: &Self) -> bool {
-        self.sm().zip(other.sm()).is_some_and(|(own, other)| {
-            own.number == other.number
-                && own.suffix == Suffix::Exact
-                && other.suffix == Suffix::Plain
-        })
+        let (Some(own), Some(other)) = (self.sm(), other.sm()) else {
+            return false;
+        };
+        own.number == other.number && own.suffix == Suffix::Exact && other.suffix == Suffix::Plain
     }
 
     /// Whether two places in a file name the same code. Unless `is_exact`, a feature that one leaves out may be anything.
     pub fn agrees_with(&self, other: &Self, is_exact: bool) -> bool {
         match (self.processor, other.processor) {
-            (Some(Processor::Nvidia(a)), Some(Processor::Nvidia(b))) => a.agrees_with(b),
-            (Some(Processor::Intel(a)), Some(Processor::Intel(b))) => a.agrees_with(b),
-            _ if self.processor_name() != other.processor_name() => false,
-            _ if is_exact => self.features == other.features,
-            _ => self.features.compatible(other.features),
+            (Some(Processor::Nvidia(a)), Some(Processor::Nvidia(b))) => return a.agrees_with(b),
+            (Some(Processor::Intel(a)), Some(Processor::Intel(b))) => return a.agrees_with(b),
+            _ => {}
+        }
+        if self.processor_name() != other.processor_name() {
+            return false;
+        }
+        if is_exact {
+            self.features == other.features
+        } else {
+            self.features.compatible(other.features)
         }
     }
 }

@@ -38,44 +38,47 @@ pub(crate) struct Gfx {
 
 impl Gfx {
     pub fn parse(name: &str) -> Option<Self> {
-        let digits = name
-            .strip_prefix("gfx")
-            .filter(|digits| digits.is_ascii())?;
+        let digits = name.strip_prefix("gfx")?;
+        if !digits.is_ascii() {
+            return None;
+        }
         let digits = digits.strip_suffix("-strict").unwrap_or(digits);
         let spec = Spec::named(name);
         if let Some(family) = digits.strip_suffix("-generic") {
-            let (major, minor) = family
-                .split_once('-')
-                .map_or((family, None), |(a, b)| (a, b.parse().ok()));
+            let (major, minor) = family.split_once('-').unwrap_or((family, ""));
             return Some(Self {
                 major: major.parse().ok()?,
-                minor,
+                minor: minor.parse().ok(),
                 stepping: None,
                 spec,
             });
         }
         let (major, rest) = digits.split_at(digits.len().checked_sub(2)?);
-        let hex = |digit| u8::from_str_radix(digit, 16).ok();
+        let (minor, stepping) = rest.split_at(1);
         Some(Self {
             major: major.parse().ok()?,
-            minor: Some(hex(&rest[..1])?),
-            stepping: Some(hex(&rest[1..])?),
+            minor: Some(u8::from_str_radix(minor, 16).ok()?),
+            stepping: Some(u8::from_str_radix(stepping, 16).ok()?),
             spec,
         })
     }
 
     /// From a version as the kernel driver and `HSA_OVERRIDE_GFX_VERSION` count it.
     pub fn name_of(major: u32, minor: u32, stepping: u32) -> Option<String> {
+        // Each is one hexadecimal digit of the name.
+        if minor >= 16 || stepping >= 16 {
+            return None;
+        }
         gpu_processor(&format!("gfx{major}{minor:x}{stepping:x}"))
-            .filter(|_| minor < 16 && stepping < 16)
     }
 
     /// The value of `HSA_OVERRIDE_GFX_VERSION` that passes this GPU off as `other`, where they share an instruction set.
     pub fn override_as(self, other: Self) -> Option<String> {
-        let is_akin = self.spec?.generic.is_some()
-            && self.spec?.generic == other.spec?.generic
-            && !self.is_gfx94();
-        is_akin.then_some(format!(
+        let generic = self.spec?.generic?;
+        if other.spec?.generic != Some(generic) || self.is_gfx94() {
+            return None;
+        }
+        Some(format!(
             "{}.{}.{}",
             other.major, other.minor?, other.stepping?
         ))
@@ -83,7 +86,7 @@ impl Gfx {
 
     /// Nothing is held against, or said of, a processor that we do not know.
     pub fn known(self) -> Option<Self> {
-        self.spec.map(|_| self)
+        self.spec.is_some().then_some(self)
     }
 
     pub fn is_generic(self) -> bool {
@@ -101,7 +104,7 @@ impl Gfx {
     }
 
     pub fn is(self, major: u8, minor: u8) -> bool {
-        (self.major, self.minor) == (major, Some(minor))
+        self.major == major && self.minor == Some(minor)
     }
 
     /// CDNA3 and later.
@@ -138,7 +141,9 @@ impl Gfx {
 
 /// The processor of a GPU that is named as one. A well-formed name that we do not know is next year's GPU.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
-    Gfx::parse(name)
-        .filter(|gfx| !gfx.is_generic() && gfx.major >= 6)
-        .map(|_| name.to_owned())
+    let gfx = Gfx::parse(name)?;
+    if gfx.is_generic() || gfx.major < 6 {
+        return None;
+    }
+    Some(name.to_owned())
 }

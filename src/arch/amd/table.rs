@@ -23,10 +23,23 @@ impl Spec {
 }
 
 /// Which of xnack and sramecc a processor has.
-type Has = (bool, bool);
-const NEITHER: Has = (false, false);
-const XNACK: Has = (true, false);
-const BOTH: Has = (true, true);
+struct Has {
+    xnack: bool,
+    sramecc: bool,
+}
+
+const NEITHER: Has = Has {
+    xnack: false,
+    sramecc: false,
+};
+const XNACK: Has = Has {
+    xnack: true,
+    sramecc: false,
+};
+const BOTH: Has = Has {
+    xnack: true,
+    sramecc: true,
+};
 
 const fn row(
     machine: u8,
@@ -44,8 +57,8 @@ const fn row(
         name,
         machine,
         family,
-        xnack: has.0,
-        sramecc: has.1,
+        xnack: has.xnack,
+        sramecc: has.sramecc,
         generic,
     }
 }

@@ -14,7 +14,8 @@ impl Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
+        let Self(major, minor) = self;
+        write!(f, "{major}.{minor}")
     }
 }
 
@@ -58,19 +59,17 @@ impl Driver {
 
     /// From a version as nvidia-smi prints it: `570.86.10`.
     pub fn installed(version: &str) -> Option<Self> {
-        let mut numbers = version
-            .trim()
-            .trim_start_matches(['r', 'R'])
-            .split('.')
-            .map(|part| part.parse::<u32>().ok());
-        let branch = numbers
-            .next()?
-            .filter(|&branch| branch >= 100 && numbers.all(|number| number.is_some()))?;
-        Some(if branch > NEWEST_BRANCH {
-            Self::Newer
+        let mut parts = version.trim().trim_start_matches(['r', 'R']).split('.');
+        let branch: u32 = parts.next()?.parse().ok()?;
+        let rest_is_numbers = parts.all(|part| part.parse::<u32>().is_ok());
+        if branch < 100 || !rest_is_numbers {
+            return None;
+        }
+        if branch > NEWEST_BRANCH {
+            Some(Self::Newer)
         } else {
-            Self::Branch(branch)
-        })
+            Some(Self::Branch(branch))
+        }
     }
 
     pub fn for_ptx(Version(major, minor): Version) -> Self {
@@ -84,9 +83,10 @@ impl Driver {
     }
 
     pub fn for_cubin(Version(toolkit, _): Version) -> Self {
+        let [(oldest, _), ..] = CUDA_BRANCHES;
         match CUDA_BRANCHES.iter().find(|(major, _)| *major == toolkit) {
             Some(&(_, branch)) => Self::Branch(branch),
-            None if toolkit < CUDA_BRANCHES[0].0 => Self::Any,
+            None if toolkit < oldest => Self::Any,
             None => Self::Newer,
         }
     }

@@ -40,7 +40,8 @@ impl Sm {
 
     /// Whether two places name the same code. A cubin's header cannot say `f`.
     pub(in crate::arch) fn agrees_with(self, other: Self) -> bool {
-        let essence = |sm: Self| (sm.current_number(), sm.suffix == Suffix::Exact);
-        essence(self) == essence(other)
+        let is_exact = self.suffix == Suffix::Exact;
+        let other_is_exact = other.suffix == Suffix::Exact;
+        self.current_number() == other.current_number() && is_exact == other_is_exact
     }
 }

@@ -40,10 +40,12 @@ pub(crate) struct Sm {
 impl Sm {
     pub(super) fn parse(processor: &str) -> Option<Self> {
         let rest = processor.strip_prefix("sm_")?;
-        let (digits, suffix) = match (rest.strip_suffix('a'), rest.strip_suffix('f')) {
-            (Some(digits), _) => (digits, Suffix::Exact),
-            (_, Some(digits)) => (digits, Suffix::Family),
-            _ => (rest, Suffix::Plain),
+        let (digits, suffix) = if let Some(digits) = rest.strip_suffix('a') {
+            (digits, Suffix::Exact)
+        } else if let Some(digits) = rest.strip_suffix('f') {
+            (digits, Suffix::Family)
+        } else {
+            (rest, Suffix::Plain)
         };
         Some(Self {
             number: digits.parse().ok()?,
@@ -88,20 +90,23 @@ pub(crate) const RESERVED_SHARED: u32 = 1024;
 /// The processor of a GPU that is named as `sm_86`, `compute_86`, `86` or `8.6`.
 pub(super) fn gpu_processor(name: &str) -> Option<String> {
     let name = name.trim_end_matches("+ptx");
-    let digits = match (
-        ["sm_", "sm", "compute_"]
-            .iter()
-            .find_map(|prefix| name.strip_prefix(prefix)),
-        name.split_once('.'),
-    ) {
-        (Some(digits), _) => digits.to_owned(),
-        (None, Some((major, minor))) if minor.trim_end_matches(['a', 'f']).len() == 1 => {
-            format!("{major}{minor}")
-        }
-        _ => known_numbers()
-            .map(|number| number.to_string())
-            .find(|number| number == name)?,
+    let after_prefix = ["sm_", "sm", "compute_"]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix));
+    let digits = if let Some(digits) = after_prefix {
+        digits.to_owned()
+    } else if let Some((major, minor)) = name.split_once('.')
+        && minor.trim_end_matches(['a', 'f']).len() == 1
+    {
+        format!("{major}{minor}")
+    } else if known_numbers().any(|number| number.to_string() == name) {
+        name.to_owned()
+    } else {
+        return None;
     };
-    let sm = Sm::parse(&format!("sm_{digits}")).filter(|sm| sm.number >= 10)?;
+    let sm = Sm::parse(&format!("sm_{digits}"))?;
+    if sm.number < 10 {
+        return None;
+    }
     Some(format!("sm_{}", sm.number))
 }

@@ -6,8 +6,13 @@ use crate::arch::occupancy::{Limit, Occupancy, Usage, round_up, tightest};
 /// The block size that is assumed for a kernel without a launch bound.
 const DEFAULT_BLOCK: u32 = 256;
 
+const WARP: u32 = 32;
+/// Of one multiprocessor. A warp takes all its registers from one partition of them.
+const REGISTERS: u32 = 65_536;
+const MOST_STATIC_SHARED: u32 = 48 << 10;
+
 #[derive(Debug)]
-struct Limits {
+struct SmLimits {
     number: u32,
     warps: u32,
     blocks: u32,
@@ -22,8 +27,8 @@ const fn row(
     blocks: u32,
     shared_kb: u32,
     barriers: Option<u32>,
-) -> Limits {
-    Limits {
+) -> SmLimits {
+    SmLimits {
         number,
         warps,
         blocks,
@@ -33,7 +38,7 @@ const fn row(
 }
 
 /// From the toolkit's `arch_traits.h` and `cuda_occupancy.h`; sm_50 and sm_52 from NVIDIA's documentation.
-static LIMITS: &[Limits] = &[
+static LIMITS: &[SmLimits] = &[
     row(50, 64, 32, 64, None),
     row(52, 64, 32, 96, None),
     row(60, 64, 32, 64, None),
@@ -62,6 +67,31 @@ pub(in crate::arch) fn known_numbers() -> impl Iterator<Item = u32> {
         .chain(without_limits)
 }
 
+impl SmLimits {
+    fn blocks_by_registers(&self, per_thread: u32, warps: u32) -> u32 {
+        let per_warp = round_up(per_thread.max(1), 8).saturating_mul(WARP);
+        let in_four_partitions = REGISTERS / 4 / per_warp * 4 / warps;
+        // sm_60 has two register partitions, but only launches what would fit into four.
+        if self.number == 60 && in_four_partitions > 0 {
+            return REGISTERS / 2 / per_warp * 2 / warps;
+        }
+        in_four_partitions
+    }
+
+    fn blocks_by_shared(&self, shared: u32) -> u32 {
+        // Before Volta a block cannot ask for more than its static limit.
+        if self.number < 70 && shared > MOST_STATIC_SHARED {
+            return 0;
+        }
+        let per_block = if self.number >= 80 {
+            round_up(shared.saturating_add(RESERVED_SHARED), 128)
+        } else {
+            round_up(shared, 256)
+        };
+        self.shared_bytes.checked_div(per_block).unwrap_or(u32::MAX)
+    }
+}
+
 impl Sm {
     pub(in crate::arch) fn occupancy(
         self,
@@ -76,22 +106,9 @@ impl Sm {
             .or(usage.max_threads)
             .unwrap_or(DEFAULT_BLOCK)
             .max(1);
-        let warps = block.div_ceil(32);
-        let per_warp = round_up(usage.allocated_registers.max(1), 8).saturating_mul(32);
-        let mut by_registers = 16384 / per_warp * 4 / warps;
-        // sm_60 has two register partitions, but only launches what would fit into four.
-        if limits.number == 60 && by_registers > 0 {
-            by_registers = 32768 / per_warp * 2 / warps;
-        }
-        let per_block = match limits.number {
-            80.. => round_up(shared.saturating_add(RESERVED_SHARED), 128),
-            _ => round_up(shared, 256),
-        };
-        // Before Volta a block cannot ask for more than its static limit.
-        let by_shared = match limits.shared_bytes.checked_div(per_block) {
-            _ if limits.number < 70 && shared > 48 << 10 => 0,
-            blocks => blocks.unwrap_or(u32::MAX),
-        };
+        let warps = block.div_ceil(WARP);
+        let by_registers = limits.blocks_by_registers(usage.allocated_registers, warps);
+        let by_shared = limits.blocks_by_shared(shared);
         let by_barriers = limits
             .barriers
             .and_then(|barriers| barriers.checked_div(usage.barriers));
