@@ -68,30 +68,29 @@ pub(crate) fn run(
     }
     // nvidia-smi complains on stdout.
     let complaints = read(stderr)? + &read(stdout)?;
-    let telling = complaints.lines().find(|line| {
-        ["error", "ERROR", "fatal"]
-            .iter()
-            .any(|word| line.contains(word))
-    });
-    let words: Vec<_> = telling
-        .or(complaints.lines().next())
-        .unwrap_or_default()
-        .split_whitespace()
-        .take(60)
-        .collect();
-    let said = if words.is_empty() {
-        String::new()
+    let ending = if status.code().is_some() {
+        "failed"
     } else {
-        format!(": {}", text::clip(&words.join(" "), 300))
+        "crashed"
     };
-    Err(Failure::Refused(format!(
-        "{} ({status}){said}",
-        if status.code().is_some() {
-            "failed"
-        } else {
-            "crashed"
-        }
-    )))
+    let mut refusal = format!("{ending} ({status})");
+    let gist = gist(&complaints);
+    if !gist.is_empty() {
+        refusal += &format!(": {}", text::clip(&gist, 300));
+    }
+    Err(Failure::Refused(refusal))
+}
+
+/// The first words of the first line that speaks of an error, else of the very first.
+fn gist(complaints: &str) -> String {
+    let telling = complaints.lines().find(|line| speaks_of_error(line));
+    let line = telling.or(complaints.lines().next()).unwrap_or_default();
+    let words: Vec<_> = line.split_whitespace().take(60).collect();
+    words.join(" ")
+}
+
+fn speaks_of_error(line: &str) -> bool {
+    line.contains("error") || line.contains("ERROR") || line.contains("fatal")
 }
 
 fn wait(
@@ -103,22 +102,27 @@ fn wait(
     let started = Instant::now();
     loop {
         let status = child.try_wait()?;
-        if outputs.iter().any(|file| {
-            file.metadata()
-                .is_ok_and(|metadata| metadata.len() > MOST_OUTPUT)
-        }) {
-            return Err(Failure::Refused(format!(
-                "printed more than {}",
-                text::bytes(MOST_OUTPUT)
-            )));
+        if outputs.into_iter().any(is_too_long) {
+            let most = text::bytes(MOST_OUTPUT);
+            return Err(Failure::Refused(format!("printed more than {most}")));
         }
-        match status {
-            Some(status) => return Ok(status),
-            None if cancelled() => return Err(Failure::Cancelled),
-            None if started.elapsed() > time_limit => return Err(Failure::TooSlow),
-            None => std::thread::sleep(POLL),
+        if let Some(status) = status {
+            return Ok(status);
         }
+        if cancelled() {
+            return Err(Failure::Cancelled);
+        }
+        if started.elapsed() > time_limit {
+            return Err(Failure::TooSlow);
+        }
+        std::thread::sleep(POLL);
     }
+}
+
+fn is_too_long(output: &File) -> bool {
+    output
+        .metadata()
+        .is_ok_and(|metadata| metadata.len() > MOST_OUTPUT)
 }
 
 fn read(mut file: File) -> io::Result<String> {

@@ -6,12 +6,13 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// UTF-8, or what a byte order mark says. It owns the bytes, so that they cannot change once they are validated.
 pub(crate) fn decode(bytes: Vec<u8>) -> String {
-    let decoded = |bytes: &[u8]| encoding_rs::UTF_8.decode(bytes).0.into_owned();
-    match String::from_utf8(bytes) {
-        Ok(text) if !text.starts_with('\u{feff}') => text,
-        Ok(text) => decoded(text.as_bytes()),
-        Err(error) => decoded(error.as_bytes()),
-    }
+    let bytes = match String::from_utf8(bytes) {
+        Ok(text) if !text.starts_with('\u{feff}') => return text,
+        Ok(text) => text.into_bytes(),
+        Err(error) => error.into_bytes(),
+    };
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    text.into_owned()
 }
 
 /// The last part of a path, whichever system wrote it.
@@ -37,6 +38,10 @@ pub(crate) fn is_plain(text: &str) -> bool {
 
 /// One ASCII character for each of our own symbols. Letters of any script stay.
 pub(crate) fn to_ascii(text: &str) -> String {
+    text.chars().map(stand_in).collect()
+}
+
+fn stand_in(c: char) -> char {
     const STAND_INS: [(&str, char); 14] = [
         ("–─▱", '-'),
         ("│", '|'),
@@ -53,15 +58,15 @@ pub(crate) fn to_ascii(text: &str) -> String {
         ("▲↑", '^'),
         ("●✓", '*'),
     ];
-    let stand_in = |c: char| {
-        STAND_INS
-            .iter()
-            .find(|(symbols, _)| symbols.contains(c))
-            .map_or(c, |(_, ascii)| *ascii)
-    };
-    text.chars()
-        .map(|c| if c.is_ascii() { c } else { stand_in(c) })
-        .collect()
+    if c.is_ascii() {
+        return c;
+    }
+    for (symbols, ascii) in STAND_INS {
+        if symbols.contains(c) {
+            return ascii;
+        }
+    }
+    c
 }
 
 /// Spells out control characters, so that text from a file stays text.
@@ -101,13 +106,16 @@ pub(crate) fn width(text: &str) -> usize {
 
 /// The bytes of `chars` that fit into `columns`.
 fn fitting(chars: impl Iterator<Item = char>, mut columns: usize) -> usize {
-    let fits = |c: &char| {
-        columns
-            .checked_sub(c.width().unwrap_or(0))
-            .map(|left| columns = left)
-            .is_some()
-    };
-    chars.take_while(fits).map(char::len_utf8).sum()
+    let mut bytes = 0;
+    for c in chars {
+        let width = c.width().unwrap_or(0);
+        if width > columns {
+            break;
+        }
+        columns -= width;
+        bytes += c.len_utf8();
+    }
+    bytes
 }
 
 /// Cuts out the middle: paths and template arguments tell most at their two ends.
@@ -129,58 +137,76 @@ pub(crate) fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
 
 /// Shortens each text to its columns. Where two would then read the same, the place where they differ is kept.
 pub(crate) fn shorten_apart(texts: &[(&str, usize)]) -> Vec<String> {
-    let mut short: Vec<_> = texts
-        .iter()
-        .map(|&(text, columns)| shorten(text, columns).into_owned())
-        .collect();
-    let confusable = |short: &[String], index: usize| {
-        let alike: Vec<_> = (0..texts.len())
-            .filter(|&other| short[other] == short[index])
-            .collect();
-        Some(alike).filter(|alike| alike.iter().any(|&other| texts[other].0 != texts[index].0))
-    };
-    for index in (0..texts.len()).cycle().take(3 * texts.len()) {
-        let Some(alike) = confusable(&short, index) else {
-            continue;
-        };
-        let first = texts[index].0;
-        let shared = |&other: &usize| {
-            first
-                .bytes()
-                .zip(texts[other].0.bytes())
-                .take_while(|(a, b)| a == b)
-                .count()
-        };
-        let shared = first.floor_char_boundary(alike.iter().map(shared).min().unwrap_or(0));
-        for other in alike {
-            let (text, columns) = texts[other];
-            let word = text[..shared]
-                .trim_end_matches(char::is_alphanumeric)
-                .len()
-                .max(text.floor_char_boundary(shared.saturating_sub(columns / 6)));
-            let rest = shorten(&text[word..], columns - columns / 3);
-            short[other] = clip(text, columns - width(&rest)).into_owned() + &rest;
+    const ROUNDS: usize = 3;
+    let mut short = Vec::with_capacity(texts.len());
+    for &(text, columns) in texts {
+        short.push(shorten(text, columns).into_owned());
+    }
+    for _ in 0..ROUNDS {
+        for (index, &(first, _)) in texts.iter().enumerate() {
+            let Some(alike) = confusable(texts, &short, index) else {
+                continue;
+            };
+            let mut shared = first.len();
+            for &other in &alike {
+                let (text, _) = texts[other];
+                shared = shared.min(common_prefix_len(first, text));
+            }
+            for other in alike {
+                let (text, columns) = texts[other];
+                short[other] = shorten_around(text, first.floor_char_boundary(shared), columns);
+            }
         }
     }
     // Texts can differ in more places than there is room for.
-    for index in (0..texts.len()).rev() {
-        if confusable(&short, index).is_some() {
+    for (index, &(_, columns)) in texts.iter().enumerate().rev() {
+        if confusable(texts, &short, index).is_some() {
             let number = format!(" #{}", index + 1);
-            short[index] = clip(&short[index], texts[index].1.saturating_sub(number.len()))
-                .into_owned()
-                + &number;
+            let room = columns.saturating_sub(number.len());
+            short[index] = clip(&short[index], room).into_owned() + &number;
         }
     }
     short
 }
 
+/// The texts whose short form reads like that at `index`, unless they are all the same in full too.
+fn confusable(texts: &[(&str, usize)], short: &[String], index: usize) -> Option<Vec<usize>> {
+    let (own, _) = texts[index];
+    let mut alike = Vec::new();
+    let mut some_differ = false;
+    for (other, &(text, _)) in texts.iter().enumerate() {
+        if short[other] == short[index] {
+            alike.push(other);
+            some_differ |= text != own;
+        }
+    }
+    some_differ.then_some(alike)
+}
+
+fn common_prefix_len(a: &str, b: &str) -> usize {
+    a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
+}
+
+/// Keeps the word at the byte `telling`, and as much of the two ends as fits beside it.
+fn shorten_around(text: &str, telling: usize, columns: usize) -> String {
+    let word_start = text[..telling]
+        .trim_end_matches(char::is_alphanumeric)
+        .len();
+    let earliest = text.floor_char_boundary(telling.saturating_sub(columns / 6));
+    let rest = shorten(&text[word_start.max(earliest)..], columns - columns / 3);
+    clip(text, columns - width(&rest)).into_owned() + &rest
+}
+
 /// Cuts off the end.
 pub(crate) fn clip(text: &str, columns: usize) -> Cow<'_, str> {
-    match columns.checked_sub(1) {
-        _ if width(text) <= columns => Cow::Borrowed(text),
-        Some(room) => Cow::Owned(format!("{}…", &text[..fitting(text.chars(), room)])),
-        None => Cow::Borrowed(""),
+    if width(text) <= columns {
+        return Cow::Borrowed(text);
     }
+    let Some(room) = columns.checked_sub(1) else {
+        return Cow::Borrowed("");
+    };
+    let head = fitting(text.chars(), room);
+    Cow::Owned(format!("{}…", &text[..head]))
 }
 
 /// Breaks at spaces, and inside a word that is longer than a line.
@@ -197,7 +223,11 @@ pub(crate) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
         } else {
             text[..fits].rfind(' ')
         };
-        let (line, rest) = text.split_at(at_space.filter(|&at| at > fits / 3).unwrap_or(fits));
+        let end = match at_space {
+            Some(at) if at > fits / 3 => at,
+            _ => fits,
+        };
+        let (line, rest) = text.split_at(end);
         lines.push(line);
         text = rest.trim_start_matches(' ');
     }
@@ -214,11 +244,8 @@ pub(crate) fn grouped(number: u64) -> String {
 
 /// "1 kernel", "1,388 kernels".
 pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        grouped(number as u64),
-        if number == 1 { "" } else { "s" }
-    )
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", grouped(number as u64))
 }
 
 /// Bytes in powers of 1024, to at most three digits: "66", "3.1 K", "835 K", "1.2 M".
@@ -241,21 +268,22 @@ pub(crate) fn parse_amount(text: &str) -> Option<u64> {
     if let Some(hex) = text.strip_prefix("0x") {
         return u64::from_str_radix(hex, 16).ok();
     }
-    let (number, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(text.len()),
-    );
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.');
+    let (number, unit) = text.split_at(unit_start.unwrap_or(text.len()));
     let unit = unit
         .trim_start()
         .trim_end_matches("ib")
         .trim_end_matches('b');
-    match ["", "k", "m", "g", "t"]
-        .iter()
-        .position(|known| *known == unit)?
-    {
-        0 => number.parse().ok(),
-        power => Some((number.parse::<f64>().ok()? * (1u64 << (10 * power)) as f64) as u64),
-    }
+    let scale: u64 = match unit {
+        "" => return number.parse().ok(),
+        "k" => 1 << 10,
+        "m" => 1 << 20,
+        "g" => 1 << 30,
+        "t" => 1 << 40,
+        _ => return None,
+    };
+    let number: f64 = number.parse().ok()?;
+    Some((number * scale as f64) as u64)
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
@@ -285,14 +313,16 @@ pub(crate) fn closest<T: AsRef<str>>(
     candidates: impl IntoIterator<Item = T>,
 ) -> Option<T> {
     let word = word.to_lowercase();
-    let scored = candidates.into_iter().map(|candidate| {
-        (
-            strsim::damerau_levenshtein(&word, candidate.as_ref()),
-            candidate,
-        )
-    });
-    let (distance, nearest) = scored.min_by_key(|(distance, _)| *distance)?;
-    (distance <= word.len().div_ceil(4)).then_some(nearest)
+    let mut nearest = None;
+    let mut too_far = word.len().div_ceil(4) + 1;
+    for candidate in candidates {
+        let distance = strsim::damerau_levenshtein(&word, candidate.as_ref());
+        if distance < too_far {
+            nearest = Some(candidate);
+            too_far = distance;
+        }
+    }
+    nearest
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ static SLOTS: [Slot; 1024] = [const {
         end: AtomicUsize::new(0),
     }
 }; _];
-static SETTING: OnceLock<Setting> = OnceLock::new();
+static INSTALLED: OnceLock<Installed> = OnceLock::new();
 
 /// The addresses of one mapping. It is free while `start` is 0, and covers nothing while `end` is.
 #[derive(Debug)]
@@ -32,44 +32,49 @@ impl Slot {
     }
 }
 
-struct Setting {
+/// What the handler needs to know, since it may not ask.
+struct Installed {
     page: usize,
     previous: libc::sigaction,
 }
 
 #[derive(Debug)]
-pub(super) struct Guard(&'static Slot);
+pub(super) struct Guard {
+    slot: &'static Slot,
+}
 
 impl Guard {
     /// `None` when too many files are mapped.
     pub fn new(mapping: &[u8]) -> Option<Self> {
-        SETTING.get_or_init(install);
+        INSTALLED.get_or_init(install);
         let start = mapping.as_ptr().addr();
-        let slot = SLOTS.iter().find(|slot| {
-            slot.start
-                .compare_exchange(0, start, SeqCst, SeqCst)
-                .is_ok()
-        })?;
-        slot.end.store(start + mapping.len(), SeqCst);
-        Some(Self(slot))
+        for slot in &SLOTS {
+            let taken = slot.start.compare_exchange(0, start, SeqCst, SeqCst);
+            if taken.is_ok() {
+                slot.end.store(start + mapping.len(), SeqCst);
+                return Some(Self { slot });
+            }
+        }
+        None
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.0.end.store(0, SeqCst);
-        self.0.start.store(0, SeqCst);
+        self.slot.end.store(0, SeqCst);
+        self.slot.start.store(0, SeqCst);
     }
 }
 
-fn install() -> Setting {
+fn install() -> Installed {
     // SAFETY: a zeroed `sigaction` is valid, and the handler only reads atomics and makes system calls.
     unsafe {
-        let (mut action, mut previous): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        let mut action: libc::sigaction = std::mem::zeroed();
+        let mut previous: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = handle as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         libc::sigaction(libc::SIGBUS, &action, &mut previous);
-        Setting {
+        Installed {
             page: libc::sysconf(libc::_SC_PAGESIZE) as usize,
             previous,
         }
@@ -83,9 +88,12 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) 
     errno::set_errno(interrupted);
 }
 
+type HandlerWithInfo = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+type PlainHandler = extern "C" fn(c_int);
+
 fn mend_or_pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // Until `install` has returned, the fault just comes again.
-    let Some(Setting { page, previous }) = SETTING.get() else {
+    let Some(Installed { page, previous }) = INSTALLED.get() else {
         return;
     };
     // SAFETY: the kernel passes a valid `info`. The page that is replaced is in a read-only mapping of ours, and has
@@ -105,11 +113,13 @@ fn mend_or_pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
                 libc::raise(signal);
             }
             handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                std::mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(
-                    handler,
-                )(signal, info, context);
+                let handler = std::mem::transmute::<usize, HandlerWithInfo>(handler);
+                handler(signal, info, context);
             }
-            handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
+            handler => {
+                let handler = std::mem::transmute::<usize, PlainHandler>(handler);
+                handler(signal);
+            }
         }
     }
 }

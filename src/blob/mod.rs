@@ -28,6 +28,11 @@ pub(crate) fn spare_buffer() -> Vec<u8> {
     SPARE.take()
 }
 
+fn keep_larger(spare: &Cell<Vec<u8>>, buffer: Vec<u8>) {
+    let larger = std::cmp::max_by_key(spare.take(), buffer, Vec::capacity);
+    spare.set(larger);
+}
+
 #[derive(Debug)]
 enum Backing {
     Mapped {
@@ -46,11 +51,8 @@ impl Drop for Backing {
             && buffer.capacity() <= LARGEST_SPARE
         {
             let buffer = std::mem::take(buffer);
-            SPARE
-                .try_with(|spare| {
-                    spare.set(std::cmp::max_by_key(spare.take(), buffer, Vec::capacity))
-                })
-                .ok();
+            // A thread that is ending has no spare any more.
+            SPARE.try_with(|spare| keep_larger(spare, buffer)).ok();
         }
     }
 }
@@ -63,13 +65,16 @@ pub(crate) struct Blob {
 
 /// Finds a blob again for as long as somebody else holds it.
 #[derive(Debug, Default)]
-pub(crate) struct WeakBlob(Weak<Backing>, Range<usize>);
+pub(crate) struct WeakBlob {
+    backing: Weak<Backing>,
+    range: Range<usize>,
+}
 
 impl WeakBlob {
     pub fn upgrade(&self) -> Option<Blob> {
         Some(Blob {
-            backing: self.0.upgrade()?,
-            range: self.1.clone(),
+            backing: self.backing.upgrade()?,
+            range: self.range.clone(),
         })
     }
 }
@@ -156,7 +161,8 @@ impl Blob {
     /// As UTF-8, or as a byte order mark says. Text in a mapping is copied before it is validated.
     pub fn text(&self) -> Cow<'_, str> {
         if let Backing::Heap(_) = *self.backing {
-            return encoding_rs::UTF_8.decode(self).0;
+            let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(self);
+            return text;
         }
         let mut copy = Vec::with_capacity(self.len());
         prefer_huge_pages(&mut copy);
@@ -177,7 +183,10 @@ impl Blob {
     }
 
     pub fn downgrade(&self) -> WeakBlob {
-        WeakBlob(Arc::downgrade(&self.backing), self.range.clone())
+        WeakBlob {
+            backing: Arc::downgrade(&self.backing),
+            range: self.range.clone(),
+        }
     }
 
     /// Bytes that holding this keeps on the heap.
@@ -213,9 +222,8 @@ pub(crate) fn prefer_huge_pages(buffer: &mut Vec<u8>) {
     let room = buffer.spare_capacity_mut();
     let skipped = room.as_ptr().align_offset(HUGE);
     #[cfg(target_os = "linux")]
-    if let Some(aligned) = room
-        .get_mut(skipped..)
-        .filter(|aligned| aligned.len() >= HUGE)
+    if let Some(aligned) = room.get_mut(skipped..)
+        && aligned.len() >= HUGE
     {
         // SAFETY: the range lies within the buffer, and the advice changes no contents.
         unsafe {

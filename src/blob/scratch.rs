@@ -18,7 +18,7 @@ fn live() -> MutexGuard<'static, BTreeSet<PathBuf>> {
 pub(crate) fn remove_all_then<T>(end: impl FnOnce() -> T) -> T {
     let live = live();
     for path in live.iter() {
-        drop(fs::remove_file(path));
+        fs::remove_file(path).ok();
     }
     end()
 }
@@ -26,14 +26,17 @@ pub(crate) fn remove_all_then<T>(end: impl FnOnce() -> T) -> T {
 /// Removed when it is dropped.
 pub(crate) struct ScratchFile {
     file: TempPath,
-    _entry: Entry,
+    _registration: Registration,
 }
 
-struct Entry(PathBuf);
+/// Keeps a path among the [`live`] ones.
+struct Registration {
+    path: PathBuf,
+}
 
-impl Drop for Entry {
+impl Drop for Registration {
     fn drop(&mut self) {
-        live().remove(&self.0);
+        live().remove(&self.path);
     }
 }
 
@@ -52,10 +55,13 @@ impl ScratchFile {
         live.insert(file.to_path_buf());
         drop(live);
         let scratch = Self {
-            _entry: Entry(file.to_path_buf()),
+            _registration: Registration {
+                path: file.to_path_buf(),
+            },
             file,
         };
-        open.write_all(bytes).map(|()| scratch)
+        open.write_all(bytes)?;
+        Ok(scratch)
     }
 
     pub fn path(&self) -> &Path {
@@ -64,11 +70,11 @@ impl ScratchFile {
 
     /// Gives it its name in one step. What `overwrite` replaces is a link itself, never what that leads to.
     pub fn keep_as(self, path: &Path, overwrite: bool) -> io::Result<()> {
-        if overwrite {
+        let kept = if overwrite {
             self.file.persist(path)
         } else {
             self.file.persist_noclobber(path)
-        }
-        .map_err(|error| error.error)
+        };
+        kept.map_err(|failure| failure.error)
     }
 }

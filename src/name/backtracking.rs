@@ -8,7 +8,7 @@ const MOST_PASSES: u64 = 256;
 
 /// A construct that an `E` will close.
 #[derive(Clone, Copy, Default)]
-struct Open {
+struct Construct {
     opener: u8,
     /// With those around it.
     doublings: u32,
@@ -19,24 +19,16 @@ pub(super) fn is_bounded(symbol: &str) -> bool {
     let mut rest = symbol.as_bytes().get(2..).unwrap_or_default();
     let mut work = 0u64;
     let mut around = Vec::new();
-    let mut open = Open::default();
+    let mut open = Construct::default();
     let mut previous = &[][..];
     while !rest.is_empty() {
-        let token;
-        (token, rest) = rest.split_at(token_len(rest, previous, open.opener).min(rest.len()));
-        let doublings = match token {
-            [b'I'] if open.opener != b'N' && matches!(previous, [b'S' | b'T', ..]) => Some(1),
-            [b'I' | b'J' | b'N' | b'X' | b'F' | b'Z'] | [b'D', b't' | b'T' | b'O' | b'w'] => {
-                Some(0)
-            }
-            [b'L'] | [b'U', b'l'] => Some(2),
-            [b'c' | b'i' | b't', b'l'] if open.is_in_expression => Some(0),
-            _ => None,
-        };
-        if let Some(doublings) = doublings {
+        let length = token_len(rest, previous, open.opener).min(rest.len());
+        let token = &rest[..length];
+        rest = &rest[length..];
+        if let Some(doublings) = doublings_opened_by(token, previous, open) {
             let is_in_expression = open.is_in_expression || matches!(token[0], b'X' | b'D');
             around.push(open);
-            open = Open {
+            open = Construct {
                 opener: token[0],
                 doublings: open.doublings + doublings,
                 is_in_expression,
@@ -57,29 +49,46 @@ pub(super) fn is_bounded(symbol: &str) -> bool {
     work <= MOST_PASSES * symbol.len() as u64
 }
 
-fn token_len(rest: &[u8], previous: &[u8], opener: u8) -> usize {
-    let run = |from: usize, is_in: fn(&u8) -> bool| {
-        from + rest[from..].iter().take_while(|byte| is_in(byte)).count()
-    };
-    match rest {
-        [b'0'..=b'9', ..] => {
-            let digits = run(0, u8::is_ascii_digit);
-            let is_number = match rest.get(digits) {
-                Some(b'E') => opener == b'L' && previous != b"L",
-                Some(b'_') => {
-                    matches!(previous, b"A" | b"Dv" | b"DF" | b"Ut" | b"fp")
-                        || (previous == b"E" && digits == 1)
-                }
-                _ => false,
-            };
-            let length = str::from_utf8(&rest[..digits])
-                .ok()
-                .and_then(|digits| digits.parse::<usize>().ok());
-            digits
-                + length
-                    .filter(|&length| !is_number && length <= rest.len())
-                    .unwrap_or(0)
+/// How often the work doubles within the construct that `token` opens; `None` if it opens none.
+fn doublings_opened_by(token: &[u8], previous: &[u8], open: Construct) -> Option<u32> {
+    match token {
+        [b'I'] if open.opener != b'N' && matches!(previous, [b'S' | b'T', ..]) => Some(1),
+        [b'I' | b'J' | b'N' | b'X' | b'F' | b'Z'] | [b'D', b't' | b'T' | b'O' | b'w'] => Some(0),
+        [b'L'] | [b'U', b'l'] => Some(2),
+        [b'c' | b'i' | b't', b'l'] if open.is_in_expression => Some(0),
+        _ => None,
+    }
+}
+
+/// Where the run of bytes ends that begins at `from`.
+fn run_end(rest: &[u8], from: usize, is_in: fn(&u8) -> bool) -> usize {
+    from + rest[from..].iter().take_while(|byte| is_in(byte)).count()
+}
+
+/// Digits are a number, or the length of an identifier that follows them.
+fn number_or_identifier_len(rest: &[u8], previous: &[u8], opener: u8) -> usize {
+    let digits = run_end(rest, 0, u8::is_ascii_digit);
+    let is_number = match rest.get(digits) {
+        Some(b'E') => opener == b'L' && previous != b"L",
+        Some(b'_') => {
+            matches!(previous, b"A" | b"Dv" | b"DF" | b"Ut" | b"fp")
+                || (previous == b"E" && digits == 1)
         }
+        _ => false,
+    };
+    if is_number {
+        return digits;
+    }
+    let text = str::from_utf8(&rest[..digits]).unwrap_or_default();
+    match text.parse::<usize>() {
+        Ok(length) if length <= rest.len() => digits + length,
+        _ => digits,
+    }
+}
+
+fn token_len(rest: &[u8], previous: &[u8], opener: u8) -> usize {
+    match rest {
+        [b'0'..=b'9', ..] => number_or_identifier_len(rest, previous, opener),
         [b'S', b't', b'1'..=b'9', ..] => 2 + token_len(&rest[2..], b"St", 0),
         [b'S', b't', b'F' | b'L', b'1'..=b'9', ..] => 3 + token_len(&rest[3..], b"St", 0),
         // An operator of the standard library.
@@ -99,7 +108,9 @@ fn token_len(rest: &[u8], previous: &[u8], opener: u8) -> usize {
             ..,
         ] => 2,
         [b'S' | b'T', b'_' | b'0'..=b'9' | b'A'..=b'Z', ..] => {
-            let end = run(1, |byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+            let end = run_end(rest, 1, |byte| {
+                byte.is_ascii_digit() || byte.is_ascii_uppercase()
+            });
             if rest.get(end) == Some(&b'_') {
                 end + 1
             } else {
@@ -108,9 +119,9 @@ fn token_len(rest: &[u8], previous: &[u8], opener: u8) -> usize {
         }
         // A number of a built-in type, which nests nothing.
         [b'L', b'a'..=b'z', b'n' | b'0'..=b'9', ..]
-            if rest.get(run(3, u8::is_ascii_digit)) == Some(&b'E') =>
+            if rest.get(run_end(rest, 3, u8::is_ascii_digit)) == Some(&b'E') =>
         {
-            run(3, u8::is_ascii_digit) + 1
+            run_end(rest, 3, u8::is_ascii_digit) + 1
         }
         [b'S' | b'D', b'a'..=b'z', ..]
         | [b'D', b'T' | b'O' | b'B' | b'U' | b'F', ..]

@@ -18,12 +18,23 @@ const DEEPEST: u32 = 384;
 /// The crate follows chains of substitutions by a recursion that only the symbol's length limits.
 const LONGEST_SYMBOL: usize = 64 * 1024;
 /// The length and depth that are safe on any thread's stack.
-const ORDINARY: (usize, u32) = (2048, 96);
+const ORDINARY_LENGTH: usize = 2048;
+const ORDINARY_DEPTH: u32 = 96;
 const LARGE_STACK: usize = 32 << 20;
 
+/// A name that refuses to grow past its limit.
 struct Bounded {
     text: String,
     longest: usize,
+}
+
+impl Bounded {
+    fn for_symbol(symbol: &str) -> Self {
+        Self {
+            text: String::new(),
+            longest: LONGEST.min(symbol.len() * MOST_GROWTH),
+        }
+    }
 }
 
 impl fmt::Write for Bounded {
@@ -38,15 +49,12 @@ impl fmt::Write for Bounded {
 }
 
 pub(super) fn demangle(symbol: &str) -> Option<String> {
-    let symbol = without_static_prefix(symbol);
+    let symbol = after_static_prefix(symbol).unwrap_or(symbol);
     if is_rust(symbol) {
-        let mut name = Bounded {
-            text: String::new(),
-            longest: LONGEST.min(symbol.len() * MOST_GROWTH),
-        };
-        return write!(name, "{:#}", rustc_demangle::try_demangle(symbol).ok()?)
-            .ok()
-            .map(|()| name.text);
+        let parsed = rustc_demangle::try_demangle(symbol).ok()?;
+        let mut name = Bounded::for_symbol(symbol);
+        write!(name, "{parsed:#}").ok()?;
+        return Some(name.text);
     }
     // The crate also takes bare types, and would turn a kernel named `f` into `float`.
     if !symbol.starts_with("_Z")
@@ -55,86 +63,109 @@ pub(super) fn demangle(symbol: &str) -> Option<String> {
     {
         return None;
     }
-    let (length, depth) = ORDINARY;
-    (symbol.len() <= length)
-        .then(|| to_depth(symbol, depth))
-        .flatten()
-        .or_else(|| {
-            thread::scope(|scope| {
-                let roomy = thread::Builder::new().stack_size(LARGE_STACK);
-                roomy
-                    .spawn_scoped(scope, || to_depth(symbol, DEEPEST))
-                    .ok()?
-                    .join()
-                    .ok()?
-            })
-        })
+    if symbol.len() <= ORDINARY_LENGTH
+        && let Some(name) = to_depth(symbol, ORDINARY_DEPTH)
+    {
+        return Some(name);
+    }
+    on_large_stack(symbol)
+}
+
+fn on_large_stack(symbol: &str) -> Option<String> {
+    thread::scope(|scope| {
+        let roomy = thread::Builder::new().stack_size(LARGE_STACK);
+        let thread = roomy
+            .spawn_scoped(scope, || to_depth(symbol, DEEPEST))
+            .ok()?;
+        thread.join().ok()?
+    })
 }
 
 /// Rust's older scheme is that of C++, with a hash as the last part of the path.
 fn is_rust(symbol: &str) -> bool {
-    let hash = symbol
-        .strip_suffix('E')
-        .and_then(|path| path.as_bytes().last_chunk::<19>()?.strip_prefix(b"17h"));
-    symbol.starts_with("_R")
-        || (symbol.starts_with("_ZN")
-            && hash.is_some_and(|hash| hash.iter().all(u8::is_ascii_hexdigit)))
+    symbol.starts_with("_R") || (symbol.starts_with("_ZN") && ends_with_hash(symbol))
+}
+
+fn ends_with_hash(symbol: &str) -> bool {
+    match symbol.as_bytes().last_chunk::<20>() {
+        Some([b'1', b'7', b'h', hash @ .., b'E']) => hash.iter().all(u8::is_ascii_hexdigit),
+        _ => false,
+    }
+}
+
+/// The item of a list that is being read, by places in the text that is spelled so far.
+#[derive(Clone, Copy)]
+struct OpenItem {
+    start: usize,
+    after_last_space: Option<usize>,
+}
+
+impl OpenItem {
+    fn at(start: usize) -> Self {
+        Self {
+            start,
+            after_last_space: None,
+        }
+    }
 }
 
 /// GNU's demangler leaves out the return type of a function template that a lambda or a type is local to.
 pub(super) fn as_gnu_spells(demangled: &str) -> Option<String> {
-    // Where the item begins that is open at each depth, and the last space in it.
     let mut spelled = String::new();
-    let mut items = vec![(0, None)];
-    let mut return_type = Vec::new();
+    // One for each depth.
+    let mut items = vec![OpenItem::at(0)];
+    // For each open bracket, the return type before it, if it follows a function template.
+    let mut return_types = Vec::new();
     for (at, character) in demangled.char_indices() {
+        let rest = &demangled[at..];
         match character {
             '<' | '(' | '{' | '[' => {
-                let (start, space) = *items.last()?;
-                return_type.push(
-                    space
-                        .filter(|_| character == '(' && spelled.ends_with('>'))
-                        .map(|end| start..end),
-                );
-                items.push((spelled.len() + 1, None));
+                let item = *items.last()?;
+                let follows_template = character == '(' && spelled.ends_with('>');
+                let return_type = match item.after_last_space {
+                    Some(end) if follows_template => Some(item.start..end),
+                    _ => None,
+                };
+                return_types.push(return_type);
+                items.push(OpenItem::at(spelled.len() + 1));
             }
             '>' | ')' | '}' | ']' if items.len() > 1 => {
                 items.pop();
-                let is_scope = [")::", ") const::"]
-                    .iter()
-                    .any(|end| demangled[at..].starts_with(end));
-                if let Some(place) = return_type.pop()?.filter(|_| is_scope) {
-                    spelled.replace_range(place, "");
-                    items.last_mut()?.1 = None;
+                let is_scope = rest.starts_with(")::") || rest.starts_with(") const::");
+                if let Some(return_type) = return_types.pop()?
+                    && is_scope
+                {
+                    spelled.replace_range(return_type, "");
+                    items.last_mut()?.after_last_space = None;
                 }
             }
-            ' ' if spelled.ends_with(',') => *items.last_mut()? = (spelled.len() + 1, None),
-            ' ' if !demangled[at..].starts_with(" const::") => {
-                items.last_mut()?.1 = Some(spelled.len() + 1)
+            ' ' if spelled.ends_with(',') => *items.last_mut()? = OpenItem::at(spelled.len() + 1),
+            ' ' if !rest.starts_with(" const::") => {
+                items.last_mut()?.after_last_space = Some(spelled.len() + 1);
             }
             _ => {}
         }
         spelled.push(character);
     }
-    Some(spelled).filter(|spelled| spelled.len() < demangled.len())
+    if spelled.len() < demangled.len() {
+        Some(spelled)
+    } else {
+        None
+    }
 }
 
 fn to_depth(symbol: &str, depth: u32) -> Option<String> {
-    let parsed =
-        Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(depth)).ok()?;
-    let mut name = Bounded {
-        text: String::new(),
-        longest: LONGEST.min(symbol.len() * MOST_GROWTH),
-    };
-    parsed
-        .structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(depth))
-        .ok()?;
+    let parsing = ParseOptions::default().recursion_limit(depth);
+    let parsed = Symbol::new_with_options(symbol, &parsing).ok()?;
+    let printing = DemangleOptions::new().recursion_limit(depth);
+    let mut name = Bounded::for_symbol(symbol);
+    parsed.structured_demangle(&mut name, &printing).ok()?;
     // SYCL names a kernel by the name of a type.
-    Some(move_pointers(respell(
-        name.text
-            .strip_prefix("typeinfo name for ")
-            .unwrap_or(&name.text),
-    )))
+    let text = name
+        .text
+        .strip_prefix("typeinfo name for ")
+        .unwrap_or(&name.text);
+    Some(move_pointers(respell(text)))
 }
 
 /// The crate writes a pointer to a member type as `a<b>*::c`, for `a<b>::c*`.
@@ -150,48 +181,64 @@ fn move_pointers(text: String) -> String {
 }
 
 /// Separate compilation turns a static kernel into `__nv_static_<length>_<unit ID>_<symbol>`.
-fn without_static_prefix(symbol: &str) -> &str {
-    let inner = || {
-        let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
-        rest.get(length.parse().ok()?..)?.strip_prefix('_')
-    };
-    inner().unwrap_or(symbol)
+fn after_static_prefix(symbol: &str) -> Option<&str> {
+    let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+    let length: usize = length.parse().ok()?;
+    rest.get(length..)?.strip_prefix('_')
 }
 
 /// `(unsigned int)8` becomes `8u`, and `> >` becomes `>>`.
 fn respell(text: &str) -> String {
-    const SUFFIXES: [(&str, &str); 5] = [
-        ("(unsigned int)", "u"),
-        ("(long)", "l"),
-        ("(unsigned long)", "ul"),
-        ("(long long)", "ll"),
-        ("(unsigned long long)", "ull"),
-    ];
     let mut respelled = String::with_capacity(text.len());
     let mut rest = text;
     while let Some(at) = memchr::memchr2(b'(', b'>', rest.as_bytes()) {
         respelled.push_str(&rest[..at]);
         rest = &rest[at..];
-        let literal = SUFFIXES.iter().find_map(|(cast, suffix)| {
-            let value = rest.strip_prefix(cast)?;
-            let after = value
-                .strip_prefix('-')
-                .unwrap_or(value)
-                .trim_start_matches(|c: char| c.is_ascii_digit());
-            (after.len() < value.len())
-                .then(|| (&value[..value.len() - after.len()], *suffix, after))
-        });
-        let (kept, suffix, after) = literal.unwrap_or_else(|| {
-            (
-                &rest[..1],
-                "",
-                &rest[if rest.starts_with("> >") { 2 } else { 1 }..],
-            )
-        });
-        respelled.extend([kept, suffix]);
-        rest = after;
+        if let Some(literal) = CastLiteral::at_start_of(rest) {
+            respelled.push_str(literal.number);
+            respelled.push_str(literal.suffix);
+            rest = literal.after;
+        } else if rest.starts_with("> >") {
+            respelled.push('>');
+            rest = &rest[2..];
+        } else {
+            respelled.push_str(&rest[..1]);
+            rest = &rest[1..];
+        }
     }
     respelled + rest
+}
+
+/// A number after a cast for which C++ has a suffix.
+struct CastLiteral<'a> {
+    number: &'a str,
+    suffix: &'static str,
+    after: &'a str,
+}
+
+impl<'a> CastLiteral<'a> {
+    fn at_start_of(text: &'a str) -> Option<Self> {
+        const SUFFIXES: [(&str, &str); 5] = [
+            ("(unsigned int)", "u"),
+            ("(long)", "l"),
+            ("(unsigned long)", "ul"),
+            ("(long long)", "ll"),
+            ("(unsigned long long)", "ull"),
+        ];
+        let &(cast, suffix) = SUFFIXES.iter().find(|(cast, _)| text.starts_with(cast))?;
+        let value = &text[cast.len()..];
+        let unsigned = value.strip_prefix('-').unwrap_or(value);
+        let after = unsigned.trim_start_matches(|c: char| c.is_ascii_digit());
+        let number = &value[..value.len() - after.len()];
+        if number.is_empty() {
+            return None;
+        }
+        Some(Self {
+            number,
+            suffix,
+            after,
+        })
+    }
 }
 
 #[cfg(test)]

@@ -16,7 +16,9 @@ use syntax::Signature;
 
 /// A symbol, whose readable forms are each worked out once and only when asked for.
 #[derive(Clone, Debug)]
-pub(crate) struct Name(Arc<Forms>);
+pub(crate) struct Name {
+    forms: Arc<Forms>,
+}
 
 #[derive(Debug, Default)]
 struct Forms {
@@ -34,17 +36,35 @@ struct Demangled {
     canonical: OnceLock<Box<str>>,
 }
 
+impl Demangled {
+    fn of(symbol: &str) -> Option<Box<Self>> {
+        let text = demangle::demangle(symbol)?.into();
+        Some(Box::new(Self {
+            text,
+            ..Self::default()
+        }))
+    }
+}
+
 impl Name {
     pub fn new(stored: &str) -> Self {
-        Self(Arc::new(Forms {
+        let forms = Forms {
             stored: stored.into(),
             hash: xxh3_64(stored.as_bytes()),
             ..Forms::default()
-        }))
+        };
+        Self {
+            forms: Arc::new(forms),
+        }
+    }
+
+    fn lossy(stored: &[u8]) -> Self {
+        // Copied first, since a mapping can change after it is validated.
+        Self::new(&String::from_utf8_lossy(&Vec::from(stored)))
     }
 
     pub fn stored(&self) -> &str {
-        &self.0.stored
+        &self.forms.stored
     }
 
     /// The readable form, or the stored text when it is no C++ or Rust symbol.
@@ -53,26 +73,20 @@ impl Name {
     }
 
     fn cpp(&self) -> Option<&Demangled> {
-        let boxed = |text: String| {
-            Box::new(Demangled {
-                text: text.into(),
-                ..Demangled::default()
-            })
-        };
-        self.0
+        self.forms
             .demangled
-            .get_or_init(|| demangle::demangle(self.stored()).map(boxed))
+            .get_or_init(|| Demangled::of(self.stored()))
             .as_deref()
     }
 
     pub fn signature(&self) -> Signature<'_> {
-        self.cpp().map_or(
-            Signature {
+        match self.cpp() {
+            Some(cpp) => Signature::of(&cpp.text),
+            None => Signature {
                 name: self.stored(),
                 parameters: None,
             },
-            |cpp| Signature::of(&cpp.text),
-        )
+        }
     }
 
     /// The name without return type, template arguments and parameters.
@@ -88,8 +102,8 @@ impl Name {
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || (self.0.hash == other.0.hash && self.0.stored == other.0.stored)
+        Arc::ptr_eq(&self.forms, &other.forms)
+            || (self.forms.hash == other.forms.hash && self.forms.stored == other.forms.stored)
     }
 }
 
@@ -97,30 +111,29 @@ impl Eq for Name {}
 
 impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.hash);
+        state.write_u64(self.forms.hash);
     }
 }
 
 /// Gives every copy of a kernel the same [`Name`].
 #[derive(Debug, Default)]
-pub(crate) struct Names(Mutex<HashMap<u64, Name>>);
+pub(crate) struct Names {
+    by_hash: Mutex<HashMap<u64, Name>>,
+}
 
 impl Names {
     pub fn intern(&self, stored: &[u8]) -> Name {
-        // Copied first, since a mapping can change after it is validated.
-        let fresh = || Name::new(&String::from_utf8_lossy(&Vec::from(stored)));
         let hash = xxh3_64(stored);
-        let known = self
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        let mut by_hash = self.by_hash.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = by_hash
             .entry(hash)
-            .or_insert_with(fresh)
+            .or_insert_with(|| Name::lossy(stored))
             .clone();
+        drop(by_hash);
         if known.stored().as_bytes() == stored {
             known
         } else {
-            fresh()
+            Name::lossy(stored)
         }
     }
 }

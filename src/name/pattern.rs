@@ -25,47 +25,34 @@ impl NamePattern {
             .trim_end_matches(".kd")
             .trim_end_matches("...")
             .trim_end_matches('…');
-        let pasted = text.contains(['<', '(']).then(|| {
-            let Signature { name, parameters } = Signature::of(text);
-            // Profilers write `T1 *` for a template's parameters. Other parameter lists tell overloads apart.
-            canonical(if parameters.is_some() && name.ends_with('>') {
-                name
-            } else {
-                text.trim_start_matches("void ")
-            })
-        });
         Self {
             part: Finder::new(&fold(text)).into_owned(),
-            pasted: pasted.filter(|pasted| !pasted.is_empty()),
+            pasted: pasted(text),
         }
     }
 
     pub fn matches(&self, name: &Name) -> bool {
-        let searchable = name.0.searchable.get_or_init(|| {
-            let folded = match name.cpp() {
-                Some(cpp) => spellings(&cpp.text, fold) + "\n" + &fold(name.stored()),
-                None => fold(name.stored()),
-            };
-            (folded != name.stored()).then(|| folded.into())
-        });
+        let searchable = name.forms.searchable.get_or_init(|| searchable(name));
         let searchable = searchable.as_deref().unwrap_or(name.stored());
         self.part.find(searchable.as_bytes()).is_some() || self.matches_pasted(name, searchable)
     }
 
     fn matches_pasted(&self, name: &Name, searchable: &str) -> bool {
-        self.pasted.as_ref().is_some_and(|pasted| {
-            // The kernel's own word rules out nearly all names before any is respelled.
-            let word = pasted.split(['<', '(']).next().unwrap_or_default();
-            let respelled = || spellings(name.demangled(), canonical);
-            searchable.contains(word)
-                && match name.cpp() {
-                    Some(cpp) => cpp
-                        .canonical
-                        .get_or_init(|| respelled().into())
-                        .contains(pasted.as_str()),
-                    None => respelled().contains(pasted.as_str()),
-                }
-        })
+        let Some(pasted) = self.pasted.as_deref() else {
+            return false;
+        };
+        // The kernel's own word rules out nearly all names before any is respelled.
+        let word = pasted.split(['<', '(']).next().unwrap_or_default();
+        if !searchable.contains(word) {
+            return false;
+        }
+        let Some(cpp) = name.cpp() else {
+            return spellings(name.stored(), canonical).contains(pasted);
+        };
+        let respelled = cpp
+            .canonical
+            .get_or_init(|| spellings(&cpp.text, canonical).into());
+        respelled.contains(pasted)
     }
 
     /// Finds the part in text that still has its case and spaces.
@@ -74,22 +61,55 @@ impl NamePattern {
             .chars()
             .map(|c| regex::escape(&c.to_string()))
             .collect();
-        Regex::new(&format!("(?i){}", characters.join(" *")))
-            .ok()
-            .filter(|_| !characters.is_empty())
+        if characters.is_empty() {
+            return None;
+        }
+        Regex::new(&format!("(?i){}", characters.join(" *"))).ok()
+    }
+}
+
+/// The canonical spelling of a text that looks like a C++ name.
+fn pasted(text: &str) -> Option<String> {
+    if !text.contains(['<', '(']) {
+        return None;
+    }
+    let Signature { name, parameters } = Signature::of(text);
+    // Profilers write `T1 *` for a template's parameters. Other parameter lists tell overloads apart.
+    let telling = if parameters.is_some() && name.ends_with('>') {
+        name
+    } else {
+        text.trim_start_matches("void ")
+    };
+    let pasted = canonical(telling);
+    if pasted.is_empty() {
+        None
+    } else {
+        Some(pasted)
+    }
+}
+
+/// All of a name's forms, folded. `None` when that is the stored text.
+fn searchable(name: &Name) -> Option<Box<str>> {
+    let folded = match name.cpp() {
+        Some(cpp) => spellings(&cpp.text, fold) + "\n" + &fold(name.stored()),
+        None => fold(name.stored()),
+    };
+    if folded == name.stored() {
+        None
+    } else {
+        Some(folded.into())
     }
 }
 
 /// Ours, and GNU's on a line of its own where that differs.
 fn spellings(demangled: &str, respell: fn(&str) -> String) -> String {
-    let gnu = demangled
-        .contains(")::")
-        .then(|| as_gnu_spells(demangled))
-        .flatten();
-    gnu.map_or_else(
-        || respell(demangled),
-        |gnu| format!("{}\n{}", respell(demangled), respell(&gnu)),
-    )
+    let ours = respell(demangled);
+    if demangled.contains(")::")
+        && let Some(gnu) = as_gnu_spells(demangled)
+    {
+        return format!("{ours}\n{}", respell(&gnu));
+    }
+    ours
 }
 
 fn fold(text: &str) -> String {

@@ -4,25 +4,64 @@
 const DEEPEST: usize = 48;
 
 /// The bytes of `text` outside all brackets, with their positions. Outermost brackets are included.
-fn outermost(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    let bytes = text.as_bytes();
-    let mut round = 0usize;
-    let mut angle = 0usize;
-    bytes.iter().enumerate().filter_map(move |(at, &byte)| {
-        let before = &bytes[..at];
-        let was_outside = round + angle == 0;
-        match byte {
-            b'(' | b'[' | b'{' => round += 1,
-            b')' | b']' | b'}' => round = round.saturating_sub(1),
+fn outermost(text: &str) -> Outermost<'_> {
+    Outermost {
+        bytes: text.as_bytes(),
+        position: 0,
+        round: 0,
+        angle: 0,
+    }
+}
+
+struct Outermost<'a> {
+    bytes: &'a [u8],
+    position: usize,
+    /// Open parentheses, square brackets and braces.
+    round: usize,
+    /// Open argument lists.
+    angle: usize,
+}
+
+impl Outermost<'_> {
+    fn is_outside(&self) -> bool {
+        self.round + self.angle == 0
+    }
+
+    #[inline]
+    fn follow_brackets(&mut self, at: usize) {
+        let bytes = self.bytes;
+        match bytes[at] {
+            b'(' | b'[' | b'{' => self.round += 1,
+            b')' | b']' | b'}' => self.round = self.round.saturating_sub(1),
             // Inside parentheses, or next to them, angles are operators.
-            b'<' if round == 0 && !is_operator(before) => angle += 1,
-            b'>' if round == 0 && !before.ends_with(b"-") && !bytes[at + 1..].starts_with(b"=") => {
-                angle = angle.saturating_sub(1);
+            b'<' if self.round == 0 && !is_operator(&bytes[..at]) => self.angle += 1,
+            b'>' if self.round == 0
+                && !bytes[..at].ends_with(b"-")
+                && !bytes[at + 1..].starts_with(b"=") =>
+            {
+                self.angle = self.angle.saturating_sub(1);
             }
             _ => {}
         }
-        (was_outside || round + angle == 0).then_some((at, byte))
-    })
+    }
+}
+
+impl Iterator for Outermost<'_> {
+    type Item = (usize, u8);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        while let Some(&byte) = self.bytes.get(self.position) {
+            let at = self.position;
+            self.position += 1;
+            let was_outside = self.is_outside();
+            self.follow_brackets(at);
+            if was_outside || self.is_outside() {
+                return Some((at, byte));
+            }
+        }
+        None
+    }
 }
 
 fn is_operator(before: &[u8]) -> bool {
@@ -32,14 +71,17 @@ fn is_operator(before: &[u8]) -> bool {
 
 /// The items of a comma-separated list.
 pub(crate) fn items(list: &str) -> Vec<&str> {
-    let ends = outermost(list)
-        .filter(|&(_, byte)| byte == b',')
-        .map(|(at, _)| at)
-        .chain([list.len()]);
+    let mut items = Vec::new();
     let mut start = 0;
-    ends.map(|end| list[std::mem::replace(&mut start, end + 1)..end].trim())
-        .filter(|item| !item.is_empty())
-        .collect()
+    for (at, byte) in outermost(list) {
+        if byte == b',' {
+            items.push(list[start..at].trim());
+            start = at + 1;
+        }
+    }
+    items.push(list[start..].trim());
+    items.retain(|item| !item.is_empty());
+    items
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,8 +206,11 @@ pub(crate) fn without_namespaces(text: &str) -> String {
             short.push_str(before);
         } else {
             let before = part.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+            short.push_str(before);
             // What follows a class's arguments is a member, and needs its owner.
-            short.extend([before, if before.len() == part.len() { "::" } else { "" }]);
+            if before.len() == part.len() {
+                short.push_str("::");
+            }
         }
     }
     short
@@ -173,44 +218,53 @@ pub(crate) fn without_namespaces(text: &str) -> String {
 
 /// The name as indented lines, each list broken only where it does not fit into `columns`.
 pub(crate) fn tree(text: &str, columns: usize) -> Vec<String> {
-    fn add(lines: &mut Vec<String>, text: &str, depth: usize, end: &str, columns: usize) {
+    let mut tree = IndentedLines {
+        lines: Vec::new(),
+        columns,
+    };
+    let signature = Signature::of(text);
+    if let Some(parameters) = signature.parameters
+        && text.len() > columns
+    {
+        tree.add(signature.name, 0, "(");
+        tree.add_list(parameters, 1);
+        tree.lines.push(")".to_owned());
+    } else {
+        tree.add(text, 0, "");
+    }
+    tree.lines
+}
+
+struct IndentedLines {
+    lines: Vec<String>,
+    columns: usize,
+}
+
+impl IndentedLines {
+    fn add(&mut self, text: &str, depth: usize, end: &str) {
         let indent = "  ".repeat(depth);
-        if depth == DEEPEST || indent.len() + text.len() + end.len() <= columns {
-            return lines.push(format!("{indent}{text}{end}"));
+        if depth == DEEPEST || indent.len() + text.len() + end.len() <= self.columns {
+            self.lines.push(format!("{indent}{text}{end}"));
+            return;
         }
         let Split { pieces, lists } = split(text);
         for (index, piece) in pieces.iter().enumerate() {
             let before = if index > 0 { ">" } else { "" };
             let after = if index < lists.len() { "<" } else { end };
-            lines.push(format!("{indent}{before}{piece}{after}"));
-            add_list(lines, lists.get(index).unwrap_or(&""), depth + 1, columns);
+            self.lines.push(format!("{indent}{before}{piece}{after}"));
+            if let Some(list) = lists.get(index) {
+                self.add_list(list, depth + 1);
+            }
         }
     }
-    fn add_list(lines: &mut Vec<String>, list: &str, depth: usize, columns: usize) {
+
+    fn add_list(&mut self, list: &str, depth: usize) {
         let items = items(list);
         for (index, item) in items.iter().enumerate() {
-            add(
-                lines,
-                item,
-                depth,
-                if index + 1 < items.len() { "," } else { "" },
-                columns,
-            );
+            let end = if index + 1 < items.len() { "," } else { "" };
+            self.add(item, depth, end);
         }
     }
-    let mut lines = Vec::new();
-    match Signature::of(text) {
-        Signature {
-            name,
-            parameters: Some(parameters),
-        } if text.len() > columns => {
-            add(&mut lines, name, 0, "(", columns);
-            add_list(&mut lines, parameters, 1, columns);
-            lines.push(")".to_owned());
-        }
-        _ => add(&mut lines, text, 0, "", columns),
-    }
-    lines
 }
 
 #[cfg(test)]
