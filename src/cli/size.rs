@@ -187,7 +187,7 @@ fn write_answer(
          }| {
             let about = if *estimated { "~" } else { "" };
             page.entry(
-                &format!("{about}{}", text::bytes(*stored)),
+                format!("{about}{}", text::bytes(*stored)),
                 &[format!("{about}{}: {text}", share(*stored, total.stored))],
             )
         },

@@ -19,30 +19,41 @@ const LONGEST_ID: u64 = 4096;
 
 /// The entry that an ID names, or `None` for the host's placeholder.
 pub(crate) fn entry(id: &str, stored: Range<usize>) -> Option<Entry> {
-    let entry = Entry {
+    if id.split('-').next() == Some("host") {
+        return None;
+    }
+    Some(Entry {
         id: Some(id.to_owned()),
         target: Target::within(id),
         stored,
         ..Entry::default()
-    };
-    (id.split('-').next() != Some("host")).then_some(entry)
+    })
 }
 
 pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| {
-        let mut table = Reader::new(data);
-        if table.take(MAGIC.len() as u64, "bundle magic")? != MAGIC {
-            return Err(Error::Other(
-                "the data does not begin with a bundle's magic".to_owned(),
-            ));
-        }
-        let count = table.u64("bundle entry count")?;
-        let room = table.left() / ENTRY_HEADER;
-        listing.len = table.position() as usize;
-        (0..count).try_for_each(|_| next_entry(&mut table, listing)).map_err(|error| if count > room { Error::Other(format!(
+    Listing::of(|listing| add_entries(data, listing))
+}
+
+fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+    let mut table = Reader::new(data);
+    if table.take(MAGIC.len() as u64, "bundle magic")? != MAGIC {
+        return Err(Error::Other(
+            "the data does not begin with a bundle's magic".to_owned(),
+        ));
+    }
+    let count = table.u64("bundle entry count")?;
+    let room = table.left() / ENTRY_HEADER;
+    listing.len = table.position() as usize;
+    for _ in 0..count {
+        let outcome = next_entry(&mut table, listing);
+        if outcome.is_err() && count > room {
+            return Err(Error::Other(format!(
                 "the bundle's entry count is {count}, but there is room for at most {room} entries"
-            )) } else { error })
-    })
+            )));
+        }
+        outcome?;
+    }
+    Ok(())
 }
 
 fn next_entry(table: &mut Reader, listing: &mut Listing) -> Result<()> {
@@ -63,17 +74,21 @@ fn next_entry(table: &mut Reader, listing: &mut Listing) -> Result<()> {
     } else {
         table.at(offset).span(size, "bundle entry payload")
     };
-    listing.len = listing
-        .len
-        .max(table.position() as usize)
-        .max(payload.as_ref().map_or(0, |span| span.end));
-    listing.entries.extend(match payload {
-        Ok(span) => entry(&id, span),
-        Err(error) => entry(&id, table.at(offset).rest()).map(|entry| Entry {
-            fault: Some((Status::Malformed, error.to_string())),
-            ..entry
-        }),
-    });
+    listing.len = listing.len.max(table.position() as usize);
+    let mut fault = None;
+    let stored = match payload {
+        Ok(span) => {
+            listing.len = listing.len.max(span.end);
+            span
+        }
+        Err(error) => {
+            fault = Some((Status::Malformed, error.to_string()));
+            table.at(offset).rest()
+        }
+    };
+    if let Some(entry) = entry(&id, stored) {
+        listing.entries.push(Entry { fault, ..entry });
+    }
     Ok(())
 }
 
@@ -116,24 +131,10 @@ impl Compressed {
         };
         let hash = header.array("bundle hash")?;
         let rest = header.rest();
-        let measured = || {
-            compression::stream_len(method, &data[rest.clone()], size)
-                .map(|len| rest.start..rest.start + len)
-        };
-        let stated = total.map(|total| match total.checked_sub(header.position()) {
-            Some(length) => header.span(length, "compressed bundle stream"),
-            None => Err(Error::Invalid {
-                field: "total size",
-                offset: 8,
-                value: total,
-            }),
-        });
-        let (stream, damage) = match stated {
+        let (stream, damage) = match total.map(|total| stated_stream(header, total)) {
             Some(Ok(stream)) => (stream, None),
-            other => (
-                measured().unwrap_or(rest.clone()),
-                other.and_then(Result::err),
-            ),
+            Some(Err(damage)) => (measured_stream(data, rest, method, size), Some(damage)),
+            None => (measured_stream(data, rest, method, size), None),
         };
         let packing = Packing {
             method,
@@ -158,5 +159,25 @@ impl Compressed {
         Err(Error::Other(format!(
             "the bundle's stored hash is {stored}, but its contents hash to {actual}"
         )))
+    }
+}
+
+/// The stream after `header`, by the total size that the header states.
+fn stated_stream(mut header: Reader, total: u64) -> Result<Range<usize>> {
+    let Some(length) = total.checked_sub(header.position()) else {
+        return Err(Error::Invalid {
+            field: "total size",
+            offset: 8,
+            value: total,
+        });
+    };
+    header.span(length, "compressed bundle stream")
+}
+
+/// The stream that `rest` begins with, or all of `rest` if its end cannot be found.
+fn measured_stream(data: &[u8], rest: Range<usize>, method: Method, size: u64) -> Range<usize> {
+    match compression::stream_len(method, &data[rest.clone()], size) {
+        Some(length) => rest.start..rest.start + length,
+        None => rest,
     }
 }

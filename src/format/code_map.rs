@@ -24,11 +24,10 @@ impl CodeSymbol {
     /// A cubin prefixes its private copy of a function with the kernel's name.
     pub fn name(&self, object: &[u8]) -> String {
         let name = until_nul(object.get(self.name_at..).unwrap_or_default());
-        lossy(if name.starts_with(b"$") {
-            name.rsplit(|&byte| byte == b'$').next().unwrap_or(name)
-        } else {
-            name
-        })
+        if !name.starts_with(b"$") {
+            return lossy(name);
+        }
+        lossy(name.rsplit(|&byte| byte == b'$').next().unwrap_or(name))
     }
 }
 
@@ -40,11 +39,24 @@ pub(crate) struct CodeMap {
     pub functions: Vec<CodeSymbol>,
     /// The labels of hand-written assembly, in order of place.
     pub labels: Vec<CodeSymbol>,
-    /// The place of each section of code, and its bytes.
-    sections: HashMap<usize, (u64, Range<usize>)>,
-    /// Relocations and a cubin's call graph: a place, and the function that it refers to. In order.
-    references: Vec<(u64, u32)>,
+    sections: HashMap<usize, CodeSection>,
+    /// Relocations and a cubin's call graph, in order.
+    references: Vec<FunctionUse>,
     spills: Vec<u64>,
+}
+
+#[derive(Debug)]
+struct CodeSection {
+    place: u64,
+    /// In the object.
+    bytes: Range<usize>,
+}
+
+/// A place that refers to a function.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct FunctionUse {
+    place: u64,
+    function: u32,
 }
 
 impl CodeMap {
@@ -55,16 +67,16 @@ impl CodeMap {
             ..Self::default()
         };
         for section in elf.sections().filter(|section| section.is_code()) {
-            let place = map.place(
-                section.index,
-                if map.is_by_section {
-                    0
-                } else {
-                    section.address()
-                },
-            );
-            map.sections
-                .extend(elf.span(section).map(|span| (section.index, (place, span))));
+            let address = if map.is_by_section {
+                0
+            } else {
+                section.address()
+            };
+            let place = map.place(section.index, address);
+            if let Some(bytes) = elf.span(section) {
+                map.sections
+                    .insert(section.index, CodeSection { place, bytes });
+            }
         }
         for symbol in elf.all_symbols()? {
             let Some(own) = map.symbol(&symbol) else {
@@ -93,6 +105,17 @@ impl CodeMap {
             .map(|function| function.index)
             .zip(0..)
             .collect();
+        self.add_relocations(elf, &by_symbol)?;
+        if elf.is_cubin() {
+            self.add_stated(cubin::Stated::read(elf)?, &by_symbol);
+        }
+        self.references.sort_unstable();
+        self.references.dedup();
+        self.spills.sort_unstable();
+        Ok(())
+    }
+
+    fn add_relocations(&mut self, elf: &Elf, by_symbol: &HashMap<u32, u32>) -> Result<()> {
         for section in elf.sections().filter(|section| section.is_relocations()) {
             let target = section.info() as usize;
             if self.is_by_section && !self.sections.contains_key(&target) {
@@ -108,34 +131,29 @@ impl CodeMap {
                         .addend
                         .and_then(|address| self.function_at(address.cast_unsigned())),
                 };
-                let place = self.place(target, relocation.offset);
-                self.references
-                    .extend(function.map(|function| (place, function)));
+                if let Some(function) = function {
+                    let place = self.place(target, relocation.offset);
+                    self.references.push(FunctionUse { place, function });
+                }
             }
         }
-        if elf.is_cubin() {
-            let stated = cubin::Stated::read(elf)?;
-            for (caller, callee) in stated.calls {
-                let place = by_symbol
-                    .get(&caller)
-                    .and_then(|&caller| self.functions[caller as usize].place);
-                // Beside the first instruction, so that it is no instruction's own reference.
-                self.references.extend(
-                    place
-                        .map(|place| place | 1)
-                        .zip(by_symbol.get(&callee).copied()),
-                );
-            }
-            self.spills = stated
-                .spills
-                .iter()
-                .map(|&(section, offset)| self.place(section, offset.into()))
-                .collect();
-        }
-        self.references.sort_unstable();
-        self.references.dedup();
-        self.spills.sort_unstable();
         Ok(())
+    }
+
+    fn add_stated(&mut self, stated: cubin::Stated, by_symbol: &HashMap<u32, u32>) {
+        for (caller, callee) in stated.calls {
+            if let Some(&caller) = by_symbol.get(&caller)
+                && let Some(start) = self.functions[caller as usize].place
+                && let Some(&function) = by_symbol.get(&callee)
+            {
+                // Beside the first instruction, so that it is no instruction's own reference.
+                let place = start | 1;
+                self.references.push(FunctionUse { place, function });
+            }
+        }
+        for (section, offset) in stated.spills {
+            self.spills.push(self.place(section, offset.into()));
+        }
     }
 
     pub fn place(&self, section: usize, address: u64) -> u64 {
@@ -148,19 +166,19 @@ impl CodeMap {
 
     /// `length` bytes of a section, in the object.
     pub fn span(&self, section: usize, place: u64, length: u64) -> Option<Range<usize>> {
-        let (first, bytes) = self.sections.get(&section)?;
-        let start = bytes
-            .start
-            .checked_add(place.checked_sub(*first)?.try_into().ok()?)?;
-        Some(start..start.checked_add(length.try_into().ok()?)?)
-            .filter(|span| span.end <= bytes.end)
+        let section = self.sections.get(&section)?;
+        let offset = usize::try_from(place.checked_sub(section.place)?).ok()?;
+        let start = section.bytes.start.checked_add(offset)?;
+        let end = start.checked_add(length.try_into().ok()?)?;
+        (end <= section.bytes.end).then_some(start..end)
     }
 
     fn symbol(&self, symbol: &Symbol) -> Option<CodeSymbol> {
         let place = (symbol.section > 0).then(|| self.place(symbol.section, symbol.value));
-        let bytes = place.map_or(Some(0..0), |place| {
-            self.span(symbol.section, place, symbol.size)
-        })?;
+        let bytes = match place {
+            Some(place) => self.span(symbol.section, place, symbol.size)?,
+            None => 0..0,
+        };
         Some(CodeSymbol {
             place,
             index: symbol.index as u32,
@@ -177,30 +195,42 @@ impl CodeMap {
     }
 
     pub fn referred_to_at(&self, place: u64) -> Option<u32> {
+        let found = self
+            .references
+            .binary_search_by_key(&place, |reference| reference.place);
+        Some(self.references[found.ok()?].function)
+    }
+
+    /// The index of the first function at or after `place`.
+    fn first_function_from(&self, place: u64) -> u32 {
+        self.functions
+            .partition_point(|function| function.place < Some(place)) as u32
+    }
+
+    fn first_reference_from(&self, place: u64) -> usize {
         self.references
-            .binary_search_by_key(&place, |(place, _)| *place)
-            .ok()
-            .map(|index| self.references[index].1)
+            .partition_point(|reference| reference.place < place)
     }
 
     /// Those that begin after `place`, as a cubin's private copies do.
     pub fn functions_within(&self, place: u64, length: usize) -> Range<u32> {
-        let function = |place| {
-            self.functions
-                .partition_point(|function| function.place < Some(place)) as u32
-        };
-        function(place.saturating_add(1))..function(place.saturating_add(length as u64))
+        let first = self.first_function_from(place.saturating_add(1));
+        let end = self.first_function_from(place.saturating_add(length as u64));
+        first..end
     }
 
     /// The functions that lie within a cubin's function, or that it refers to.
     pub fn callees_of(&self, place: u64, length: usize) -> Vec<u32> {
-        let end = place.saturating_add(length as u64);
-        let reference = |place| self.references.partition_point(|(at, _)| *at < place);
-        let referred = self.references[reference(place)..reference(end)]
-            .iter()
-            .map(|(_, function)| *function);
-        let others = referred.filter(|&index| self.functions[index as usize].place != Some(place));
-        self.functions_within(place, length).chain(others).collect()
+        let mut callees: Vec<_> = self.functions_within(place, length).collect();
+        let first = self.first_reference_from(place);
+        let end = self.first_reference_from(place.saturating_add(length as u64));
+        for reference in &self.references[first..end] {
+            let is_itself = self.functions[reference.function as usize].place == Some(place);
+            if !is_itself {
+                callees.push(reference.function);
+            }
+        }
+        callees
     }
 
     /// Where the compiler says that a cubin's function spills or refills a register, from its start.

@@ -41,8 +41,8 @@ type Fitted = bool;
 pub(crate) fn unpack(packing: Packing, stored: &[u8], limit: u64, out: &mut Vec<u8>) -> Result<()> {
     let stream = &stored[..packing.stream_len.min(stored.len())];
     let method = packing.method.name();
-    let most =
-        usize::try_from(packing.claimed_size.unwrap_or(limit).min(limit)).unwrap_or(usize::MAX);
+    let most = packing.claimed_size.unwrap_or(limit).min(limit);
+    let most = usize::try_from(most).unwrap_or(usize::MAX);
     let fitted = match packing.method {
         Method::Zlib => read_up_to(flate2::bufread::ZlibDecoder::new(stream), most, out),
         Method::Zstd => with_growing_room(stream.len(), most, out, |_, out| zstd(stream, out)),
@@ -131,10 +131,13 @@ fn zstd(stream: &[u8], out: &mut Vec<u8>) -> io::Result<Fitted> {
 }
 
 fn zstd_fills(stream: &[u8], room: usize) -> bool {
-    let yielded = zstd::Decoder::with_buffer(stream).and_then(|mut decoder| {
-        decoder.window_log_max(31)?;
-        io::copy(&mut decoder.take(room as u64), &mut io::sink())
-    });
+    let Ok(mut decoder) = zstd::Decoder::with_buffer(stream) else {
+        return false;
+    };
+    if decoder.window_log_max(31).is_err() {
+        return false;
+    }
+    let yielded = io::copy(&mut decoder.take(room as u64), &mut io::sink());
     yielded.is_ok_and(|yielded| yielded == room as u64)
 }
 
@@ -155,11 +158,8 @@ pub(crate) fn stream_len(method: Method, bytes: &[u8], claimed_size: u64) -> Opt
         Method::Zstd => zstd_safe::find_frame_compressed_size(bytes).ok(),
         Method::Zlib => {
             let mut decoder = flate2::bufread::ZlibDecoder::new(bytes);
-            let size = io::copy(
-                &mut decoder.by_ref().take(claimed_size.saturating_add(1)),
-                &mut io::sink(),
-            )
-            .ok()?;
+            let mut unpacked = decoder.by_ref().take(claimed_size.saturating_add(1));
+            let size = io::copy(&mut unpacked, &mut io::sink()).ok()?;
             (size <= claimed_size).then(|| decoder.total_in() as usize)
         }
         Method::Lz4 => None,

@@ -122,13 +122,6 @@ impl Listing {
     /// Entries with equal bytes are read once. Entries that overlap in part could make us read
     /// the same bytes without end, and no writer makes them.
     fn refuse_overlaps(&mut self) {
-        let place = |entry: &Entry| {
-            let member = entry.member.clone().unwrap_or(0..usize::MAX);
-            (
-                (entry.stored.start, entry.stored.end),
-                (member.start, member.end),
-            )
-        };
         let mut order: Vec<_> = self
             .entries
             .iter_mut()
@@ -138,23 +131,49 @@ impl Listing {
         if let Some(cut) = order.iter().position(|entry| entry.is_malformed()) {
             order.remove(cut);
         }
-        order.sort_by_key(|entry| place(entry));
-        let mut last = ((0, 0), (0, 0));
+        order.sort_by_key(|entry| Footprint::of(entry));
+        let mut last = Footprint::default();
         let mut sharers = 0;
         for entry in order {
-            let (stored, member) = place(entry);
-            if (stored, member) == last && sharers < MOST_SHARERS {
+            let own = Footprint::of(entry);
+            if own == last && sharers < MOST_SHARERS {
                 sharers += 1;
-            } else if stored.0 >= last.0.1 || (stored == last.0 && member.0 >= last.1.1) {
-                last = (stored, member);
+            } else if own.follows(last) {
+                last = own;
                 sharers = 1;
             } else {
-                let overlap = format!("its bytes at {:#x} overlap another entry's", stored.0);
+                let overlap = format!("its bytes at {:#x} overlap another entry's", own.start);
                 entry.fault.get_or_insert((Status::Malformed, overlap));
                 entry.stored = 0..0;
                 entry.packing = None;
                 entry.member = None;
             }
         }
+    }
+}
+
+/// The bytes that an entry takes: of the container, and of what those unpack to.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Footprint {
+    start: usize,
+    end: usize,
+    member_start: usize,
+    member_end: usize,
+}
+
+impl Footprint {
+    fn of(entry: &Entry) -> Self {
+        let member = entry.member.clone().unwrap_or(0..usize::MAX);
+        Self {
+            start: entry.stored.start,
+            end: entry.stored.end,
+            member_start: member.start,
+            member_end: member.end,
+        }
+    }
+
+    fn follows(self, other: Self) -> bool {
+        let shares_stream = self.start == other.start && self.end == other.end;
+        self.start >= other.end || (shares_stream && self.member_start >= other.member_end)
     }
 }

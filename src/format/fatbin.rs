@@ -4,6 +4,7 @@ use super::compression::{Method, Packing};
 use super::container::{Entry, Listing};
 use super::model::{Kind, Status};
 use super::reader::{Error, Reader, Result, lossy, until_nul};
+use crate::arch::Target;
 use crate::arch::nvidia::{Sm, Suffix};
 
 pub(crate) const MAGIC: &[u8] = b"\x50\xed\x55\xba";
@@ -24,15 +25,19 @@ impl EntryKind {
     const LTO_IR: Self = Self(8);
     const TILE_IR: Self = Self(0x80);
     const GROUP: Self = Self(0x100);
+    const OLD_CUBIN: Self = Self(4);
+    const INDEX: Self = Self(0x20);
+    const RELOCATABLE_PTX: Self = Self(0x40);
 
     fn why_unknown(self) -> String {
-        let name = match self.0 {
-            4 => " (an old cubin)",
-            0x20 => " (an index)",
-            0x40 => " (relocatable PTX)",
+        let name = match self {
+            Self::OLD_CUBIN => " (an old cubin)",
+            Self::INDEX => " (an index)",
+            Self::RELOCATABLE_PTX => " (relocatable PTX)",
             _ => "",
         };
-        format!("fatbin entries of kind {:#x}{name} are not read", self.0)
+        let Self(number) = self;
+        format!("fatbin entries of kind {number:#x}{name} are not read")
     }
 }
 
@@ -46,42 +51,44 @@ mod flag {
 }
 
 pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| {
-        let mut header = Reader::new(data).at(MAGIC.len() as u64);
-        let version = header.u16("fatbin version")?;
-        let header_size = header.u16("fatbin header size")?;
-        let size = header.u64("fatbin size")?;
-        if version != 1 {
-            return Err(Error::unknown_version("fatbin", version));
+    Listing::of(|listing| add_entries(data, listing))
+}
+
+fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+    let mut header = Reader::new(data).at(MAGIC.len() as u64);
+    let version = header.u16("fatbin version")?;
+    let header_size = header.u16("fatbin header size")?;
+    let size = header.u64("fatbin size")?;
+    if version != 1 {
+        return Err(Error::unknown_version("fatbin", version));
+    }
+    if u64::from(header_size) < header.position() {
+        return Err(Error::Invalid {
+            field: "fatbin header size",
+            offset: 6,
+            value: header_size.into(),
+        });
+    }
+    let body = header.at(header_size.into()).span(size, "fatbin body");
+    let end = body.as_ref().map_or(data.len(), |body| body.end);
+    let mut entries = Reader::new(&data[..end]).at(header_size.into());
+    listing.len = header.position() as usize;
+    // A size that is too large must not swallow the next fatbin.
+    while entries.left() > 0 && !data[entries.rest()].starts_with(MAGIC) {
+        if !next_entry(&mut entries, listing)? {
+            return Ok(());
         }
-        if u64::from(header_size) < header.position() {
-            return Err(Error::Invalid {
-                field: "fatbin header size",
-                offset: 6,
-                value: header_size.into(),
-            });
-        }
-        let body = header.at(header_size.into()).span(size, "fatbin body");
-        let end = body.as_ref().map_or(data.len(), |body| body.end);
-        let mut entries = Reader::new(&data[..end]).at(header_size.into());
-        listing.len = header.position() as usize;
-        // A size that is too large must not swallow the next fatbin.
-        while entries.left() > 0 && !data[entries.rest()].starts_with(MAGIC) {
-            if !next_entry(&mut entries, listing)? {
-                return Ok(());
-            }
-            listing.len = entries.position() as usize;
-        }
-        if entries.left() > 0 {
-            Err(Error::Invalid {
-                field: "fatbin size",
-                offset: 8,
-                value: size,
-            })
-        } else {
-            body.map(drop)
-        }
-    })
+        listing.len = entries.position() as usize;
+    }
+    if entries.left() > 0 {
+        return Err(Error::Invalid {
+            field: "fatbin size",
+            offset: 8,
+            value: size,
+        });
+    }
+    body?;
+    Ok(())
 }
 
 /// Returns false when the payload is cut, so that no next entry can be found.
@@ -98,7 +105,7 @@ fn next_entry(entries: &mut Reader, listing: &mut Listing) -> Result<bool> {
             value: header_size,
         });
     }
-    let header = Header::parse(entries.take(header_size, "fatbin entry header")?)?;
+    let header = EntryHeader::parse(entries.take(header_size, "fatbin entry header")?)?;
     let mut entry = header.entry();
     let payload = entries.span(header.stored_size, "fatbin entry payload");
     entry.stored = payload.clone().unwrap_or_else(|_| entries.rest());
@@ -118,7 +125,21 @@ fn next_entry(entries: &mut Reader, listing: &mut Listing) -> Result<bool> {
     Ok(payload.is_ok())
 }
 
-struct Header<'a> {
+/// Where a text lies in an entry's header.
+#[derive(Clone, Copy)]
+struct TextPlace {
+    offset: u32,
+    length: u32,
+}
+
+impl TextPlace {
+    /// After its NUL.
+    fn end(self) -> u64 {
+        u64::from(self.offset) + u64::from(self.length) + 1
+    }
+}
+
+struct EntryHeader<'a> {
     bytes: Reader<'a>,
     kind: EntryKind,
     /// In a group's member: its offset in the unpacked payload.
@@ -127,12 +148,12 @@ struct Header<'a> {
     stream_size: u32,
     extra_at: u32,
     number: u32,
-    identifier: (u32, u32),
+    identifier: TextPlace,
     flags: u64,
     unpacked_size: u64,
 }
 
-impl<'a> Header<'a> {
+impl<'a> EntryHeader<'a> {
     fn parse(bytes: &'a [u8]) -> Result<Self> {
         let bytes = Reader::new(bytes);
         Ok(Self {
@@ -143,10 +164,10 @@ impl<'a> Header<'a> {
             stream_size: bytes.at(0x10).u32("fatbin entry compressed size")?,
             extra_at: bytes.at(0x14).u32("fatbin entry options")?,
             number: bytes.at(0x1c).u32("fatbin entry SM")?,
-            identifier: (
-                bytes.at(0x20).u32("identifier offset")?,
-                bytes.at(0x24).u32("identifier length")?,
-            ),
+            identifier: TextPlace {
+                offset: bytes.at(0x20).u32("identifier offset")?,
+                length: bytes.at(0x24).u32("identifier length")?,
+            },
             flags: bytes.at(0x28).u64("fatbin entry flags")?,
             unpacked_size: bytes
                 .at(0x38)
@@ -155,32 +176,42 @@ impl<'a> Header<'a> {
         })
     }
 
-    /// The offset and length of the options; for a group, its member count and table size.
-    fn extra(&self) -> Option<(u32, u32)> {
-        let mut pair = self.bytes.at(self.extra_at.into());
-        (self.extra_at != 0).then(|| Some((pair.u32("").ok()?, pair.u32("").ok()?)))?
+    /// A group has its member count and table size there instead.
+    fn options(&self) -> Option<TextPlace> {
+        if self.extra_at == 0 {
+            return None;
+        }
+        let mut extra = self.bytes.at(self.extra_at.into());
+        let offset = extra.u32("").ok()?;
+        let length = extra.u32("").ok()?;
+        Some(TextPlace { offset, length })
     }
 
-    fn text(&self, (offset, length): (u32, u32)) -> Option<String> {
-        let text = until_nul(
-            self.bytes
-                .at(offset.into())
-                .take(length.min(LONGEST_TEXT).into(), "")
-                .ok()?,
-        )
-        .trim_ascii();
-        if offset != 0 && !text.is_empty() {
-            Some(lossy(text))
-        } else {
-            None
+    fn text(&self, place: TextPlace) -> Option<String> {
+        if place.offset == 0 {
+            return None;
         }
+        let length = place.length.min(LONGEST_TEXT);
+        let bytes = self.bytes.at(place.offset.into()).take(length.into(), "");
+        let text = until_nul(bytes.ok()?).trim_ascii();
+        if text.is_empty() {
+            return None;
+        }
+        Some(lossy(text))
+    }
+
+    fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
     }
 
     fn packing(&self, stored: usize) -> Option<Packing> {
-        let method = [(flag::ZSTD, Method::Zstd), (flag::LZ4, Method::Lz4)]
-            .into_iter()
-            .find(|(bit, _)| self.flags & bit != 0)?
-            .1;
+        let method = if self.has(flag::ZSTD) {
+            Method::Zstd
+        } else if self.has(flag::LZ4) {
+            Method::Lz4
+        } else {
+            return None;
+        };
         let stream_len = if self.stream_size == 0 {
             stored
         } else {
@@ -201,37 +232,52 @@ impl<'a> Header<'a> {
             EntryKind::TILE_IR => Kind::TileIr,
             _ => Kind::Unknown,
         };
-        let unsupported = match kind {
-            Kind::Unknown if self.kind != EntryKind::GROUP => Some(self.kind.why_unknown()),
-            Kind::LtoIr => Some(kind.why_unsupported().to_owned()),
-            _ if self.flags & flag::OBFUSCATED != 0 => Some("the entry is obfuscated".to_owned()),
-            _ if self.flags & flag::OTHER_COMPRESSION != 0 => {
-                Some(format!("unknown compression in flags {:#x}", self.flags))
-            }
+        let options = match kind {
+            Kind::Ptx | Kind::LtoIr => self.options(),
             _ => None,
         };
-        let suffix = match self.flags {
-            flags if flags & flag::EXACT != 0 => Suffix::Exact,
-            flags if flags & flag::FAMILY != 0 => Suffix::Family,
-            _ => Suffix::Plain,
-        };
         Entry {
-            target: (self.number != 0).then(|| {
-                Sm {
-                    number: self.number,
-                    suffix,
-                }
-                .target()
-            }),
+            target: self.target(),
             kind: Some(kind),
-            fault: unsupported.map(|reason| (Status::Unsupported, reason)),
+            fault: self
+                .why_unsupported(kind)
+                .map(|reason| (Status::Unsupported, reason)),
             source_name: self.text(self.identifier),
-            options: self
-                .extra()
-                .filter(|_| matches!(kind, Kind::Ptx | Kind::LtoIr))
-                .and_then(|place| self.text(place)),
+            options: options.and_then(|place| self.text(place)),
             is_padded: kind == Kind::Ptx,
             ..Entry::default()
+        }
+    }
+
+    fn target(&self) -> Option<Target> {
+        if self.number == 0 {
+            return None;
+        }
+        let suffix = if self.has(flag::EXACT) {
+            Suffix::Exact
+        } else if self.has(flag::FAMILY) {
+            Suffix::Family
+        } else {
+            Suffix::Plain
+        };
+        let sm = Sm {
+            number: self.number,
+            suffix,
+        };
+        Some(sm.target())
+    }
+
+    fn why_unsupported(&self, kind: Kind) -> Option<String> {
+        if kind == Kind::Unknown && self.kind != EntryKind::GROUP {
+            Some(self.kind.why_unknown())
+        } else if kind == Kind::LtoIr {
+            Some(kind.why_unsupported().to_owned())
+        } else if self.has(flag::OBFUSCATED) {
+            Some("the entry is obfuscated".to_owned())
+        } else if self.has(flag::OTHER_COMPRESSION) {
+            Some(format!("unknown compression in flags {:#x}", self.flags))
+        } else {
+            None
         }
     }
 
@@ -241,7 +287,7 @@ impl<'a> Header<'a> {
         let table_size = table.u32("group table size")?;
         let mut table = table.take(u64::from(table_size).min(table.left()), "group table")?;
         for _ in 0..count {
-            let member = Header::parse(table)?;
+            let member = EntryHeader::parse(table)?;
             let start = member.header_size as usize;
             listing.entries.push(Entry {
                 stored: group.stored.clone(),
@@ -249,10 +295,8 @@ impl<'a> Header<'a> {
                 member: Some(start..start.saturating_add(member.stored_size as usize)),
                 ..member.entry()
             });
-            let end = |(offset, length): (u32, u32)| u64::from(offset) + u64::from(length) + 1;
-            let length = ENTRY_HEADER
-                .max(end(member.identifier))
-                .max(member.extra().map_or(0, end));
+            let options_end = member.options().map_or(0, TextPlace::end);
+            let length = ENTRY_HEADER.max(member.identifier.end()).max(options_end);
             table = &table[member.bytes.at(length.next_multiple_of(8)).rest()];
         }
         Ok(())

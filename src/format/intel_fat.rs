@@ -1,11 +1,13 @@
 //! Intel's fat binary: an `ar` archive with a zebin for each target, and SPIR-V for the others.
 
+use std::ops::Range;
+
 use object::read::archive::ArchiveFile;
 
 use super::container::{Entry, Listing};
 use super::elf::Elf;
 use super::model::{Kind, Status};
-use super::reader::{Error, Reader, lossy};
+use super::reader::{Error, Reader, Result, lossy};
 use crate::arch::intel;
 
 const SPIRV_SECTION: u32 = 0xff00_0009;
@@ -20,56 +22,59 @@ pub(super) fn is_one(bytes: &[u8]) -> bool {
         .split(|&byte| byte == b'/' || byte == b' ')
         .next()
         .unwrap_or_default();
-    let is_number = |digits: &[u8]| digits.iter().all(u8::is_ascii_digit);
-    let is_target = |name: &[u8]| intel::target(&lossy(name)).vendor().is_some();
+    if let Some(number) = name.strip_prefix(b"pad_") {
+        return number.iter().all(u8::is_ascii_digit);
+    }
+    if let Some(target) = name.strip_prefix(b"64.") {
+        return intel::target(&lossy(target)).vendor().is_some();
+    }
     name == b"generic_ir"
-        || name.strip_prefix(b"pad_").is_some_and(is_number)
-        || name.strip_prefix(b"64.").is_some_and(is_target)
 }
 
 pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| {
-        for member in ArchiveFile::parse(data)
-            .map_err(Error::about("fat binary"))?
-            .members()
-        {
-            let member = member.map_err(Error::about("fat binary member"))?;
-            let name = lossy(Reader::new(member.name()).text(256));
-            let (offset, size) = member.file_range();
-            let mut bytes = Reader::new(data).at(offset);
-            let whole = bytes.span(size, "fat binary member");
-            let stored = whole.clone().unwrap_or(bytes.rest());
-            listing.len = stored.end.next_multiple_of(2).min(data.len());
-            if name.starts_with("pad_") && whole.is_ok() {
-                continue;
-            }
-            let fault = whole
-                .err()
-                .map(|error| (Status::Malformed, error.to_string()));
-            let mut entry = Entry {
-                target: name.strip_prefix("64.").map(intel::target),
-                stored,
-                fault,
-                ..Entry::default()
-            };
-            if name == "generic_ir" {
-                let inner = Elf::parse(&data[entry.stored.clone()])
-                    .ok()
-                    .and_then(|elf| {
-                        elf.sections()
-                            .find(|section| section.kind() == SPIRV_SECTION)
-                            .and_then(|section| elf.span(section))
-                    });
-                entry.kind = inner.is_some().then_some(Kind::Spirv);
-                entry.stored = inner.map_or(entry.stored.clone(), |inner| {
-                    crate::blob::within(&entry.stored, inner)
-                });
-            }
-            listing.entries.push(Entry {
-                id: Some(name),
-                ..entry
-            });
+    Listing::of(|listing| add_entries(data, listing))
+}
+
+fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+    let archive = ArchiveFile::parse(data).map_err(Error::about("fat binary"))?;
+    for member in archive.members() {
+        let member = member.map_err(Error::about("fat binary member"))?;
+        let name = lossy(Reader::new(member.name()).text(256));
+        let (offset, size) = member.file_range();
+        let mut bytes = Reader::new(data).at(offset);
+        let whole = bytes.span(size, "fat binary member");
+        let stored = whole.clone().unwrap_or(bytes.rest());
+        listing.len = stored.end.next_multiple_of(2).min(data.len());
+        if name.starts_with("pad_") && whole.is_ok() {
+            continue;
         }
-        Ok(())
-    })
+        let fault = whole
+            .err()
+            .map(|error| (Status::Malformed, error.to_string()));
+        let mut entry = Entry {
+            target: name.strip_prefix("64.").map(intel::target),
+            stored,
+            fault,
+            ..Entry::default()
+        };
+        if name == "generic_ir"
+            && let Some(inner) = spirv_in_elf(&data[entry.stored.clone()])
+        {
+            entry.kind = Some(Kind::Spirv);
+            entry.stored = crate::blob::within(&entry.stored, inner);
+        }
+        listing.entries.push(Entry {
+            id: Some(name),
+            ..entry
+        });
+    }
+    Ok(())
+}
+
+fn spirv_in_elf(bytes: &[u8]) -> Option<Range<usize>> {
+    let elf = Elf::parse(bytes).ok()?;
+    let section = elf
+        .sections()
+        .find(|section| section.kind() == SPIRV_SECTION)?;
+    elf.span(section)
 }

@@ -39,99 +39,113 @@ impl Reference {
 }
 
 #[derive(Deserialize)]
-struct Contents {
-    toc: BTreeMap<String, BTreeMap<String, Item>>,
+struct TableOfContents {
+    toc: BTreeMap<String, BTreeMap<String, StoredCode>>,
     compression_scheme: Option<String>,
     #[serde(default)]
-    blobs: Vec<Blob>,
+    blobs: Vec<BlobPlace>,
     zstd_offset: Option<u64>,
 }
 
 #[derive(Deserialize)]
-struct Item {
+struct StoredCode {
     ordinal: usize,
     original_size: Option<u64>,
 }
 
 #[derive(Deserialize)]
-struct Blob {
+struct BlobPlace {
     offset: u64,
     size: u64,
 }
 
 /// The archive's entries. Each has its bundle's key, `<library>#<index>`, as its source name.
 pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| {
-        listing.len = data.len();
-        let mut header = Reader::new(data).at(MAGIC.len() as u64);
-        let mut contents = Reader::new(data).at(header.u64("kpack contents offset")?);
-        let contents: Contents =
-            MessagePack::new(contents.take(contents.left().max(1), "kpack contents")?)
-                .parse("kpack contents")?;
-        let (places, is_zstd) = match contents.compression_scheme.as_deref().unwrap_or("none") {
-            "none" => (
-                contents
-                    .blobs
-                    .iter()
-                    .map(|blob| header.at(blob.offset).span(blob.size, "kpack blob"))
-                    .collect(),
-                false,
-            ),
-            "zstd-per-kernel" => (
-                frames(header.at(contents.zstd_offset.unwrap_or(u64::MAX)))?,
-                true,
-            ),
-            other => {
-                return Err(Error::Other(format!(
-                    "unknown kpack compression scheme `{other}`"
-                )));
-            }
-        };
-        let items = contents.toc.iter().flat_map(|(key, targets)| {
-            targets
-                .iter()
-                .map(move |(target, item)| (key, target, item))
-        });
-        for (key, target, item) in items {
-            let key = key[..key.floor_char_boundary(LONGEST_KEY)].to_owned();
+    Listing::of(|listing| add_entries(data, listing))
+}
+
+fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+    listing.len = data.len();
+    let file = Reader::new(data);
+    let contents_at = file.at(MAGIC.len() as u64).u64("kpack contents offset")?;
+    let mut rest = file.at(contents_at);
+    let bytes = rest.take(rest.left().max(1), "kpack contents")?;
+    let contents: TableOfContents = MessagePack::new(bytes).parse("kpack contents")?;
+    let blobs = Blobs::of(&contents, file)?;
+    for (key, targets) in &contents.toc {
+        let key = &key[..key.floor_char_boundary(LONGEST_KEY)];
+        for (target, code) in targets {
             let mut entry = Entry {
                 target: Target::within(target),
-                source_name: Some(key),
+                source_name: Some(key.to_owned()),
                 ..Entry::default()
             };
-            let missing = || {
-                Err(Error::Other(format!(
-                    "the kpack archive has no blob {}",
-                    item.ordinal
-                )))
-            };
-            match places.get(item.ordinal).cloned().unwrap_or_else(missing) {
-                Ok(place) => {
-                    let packing = Packing {
-                        method: Method::Zstd,
-                        stream_len: place.len(),
-                        claimed_size: item.original_size,
-                    };
-                    entry.stored = place;
-                    entry.packing = is_zstd.then_some(packing);
-                }
-                Err(error) => entry.fault = Some((Status::Malformed, error.to_string())),
+            if let Err(error) = blobs.locate(code, &mut entry) {
+                entry.fault = Some((Status::Malformed, error.to_string()));
             }
             listing.entries.push(entry);
         }
+    }
+    Ok(())
+}
+
+/// Where the code lies, by its ordinal.
+struct Blobs {
+    places: Vec<Result<Range<usize>>>,
+    is_zstd: bool,
+}
+
+impl Blobs {
+    fn of(contents: &TableOfContents, file: Reader) -> Result<Self> {
+        match contents.compression_scheme.as_deref().unwrap_or("none") {
+            "none" => {
+                let blobs = contents.blobs.iter();
+                let places = blobs.map(|blob| file.at(blob.offset).span(blob.size, "kpack blob"));
+                Ok(Self {
+                    places: places.collect(),
+                    is_zstd: false,
+                })
+            }
+            "zstd-per-kernel" => {
+                let table = file.at(contents.zstd_offset.unwrap_or(u64::MAX));
+                Ok(Self {
+                    places: frames(table)?,
+                    is_zstd: true,
+                })
+            }
+            other => Err(Error::Other(format!(
+                "unknown kpack compression scheme `{other}`"
+            ))),
+        }
+    }
+
+    fn locate(&self, code: &StoredCode, entry: &mut Entry) -> Result<()> {
+        let Some(place) = self.places.get(code.ordinal) else {
+            return Err(Error::Other(format!(
+                "the kpack archive has no blob {}",
+                code.ordinal
+            )));
+        };
+        entry.stored = place.clone()?;
+        if self.is_zstd {
+            entry.packing = Some(Packing {
+                method: Method::Zstd,
+                stream_len: entry.stored.len(),
+                claimed_size: code.original_size,
+            });
+        }
         Ok(())
-    })
+    }
 }
 
 fn frames(mut table: Reader) -> Result<Vec<Result<Range<usize>>>> {
     let mut frames = Vec::new();
     for _ in 0..table.u32("kpack frame count")? {
-        frames.push(
-            table
-                .u32("kpack frame size")
-                .and_then(|size| table.span(size.into(), "kpack frame")),
-        );
-        if frames.last().is_some_and(Result::is_err) {
+        let size = table.u32("kpack frame size");
+        let frame = size.and_then(|size| table.span(size.into(), "kpack frame"));
+        let is_damaged = frame.is_err();
+        frames.push(frame);
+        if is_damaged {
             break;
         }
     }

@@ -38,10 +38,11 @@ impl Layout {
         let mut size = 0u32;
         let mut alignment = 1;
         for member in members {
-            let own = if is_packed { 1 } else { member?.alignment };
+            let member = member?;
+            let own = if is_packed { 1 } else { member.alignment };
             size = size
                 .checked_next_multiple_of(own)?
-                .checked_add(member?.size)?;
+                .checked_add(member.size)?;
             alignment = alignment.max(own);
         }
         Some(Self {

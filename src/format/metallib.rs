@@ -22,7 +22,8 @@ pub(crate) struct System(pub &'static str, pub Version);
 
 impl std::fmt::Display for System {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.0, self.1)
+        let Self(name, oldest) = self;
+        write!(f, "{name} {oldest}")
     }
 }
 
@@ -35,17 +36,18 @@ pub(crate) fn stated_len(bytes: &[u8]) -> Option<u64> {
 }
 
 #[derive(Default)]
-struct Function<'a> {
+struct MetalFunction<'a> {
     name: &'a [u8],
     is_kernel: bool,
     /// In the bitcode's part of the file.
     offset: u64,
     size: Option<u64>,
     hash: Option<[u8; 32]>,
-    versions: Option<(Version, Version)>,
+    air_version: Option<Version>,
+    language_version: Option<Version>,
 }
 
-impl<'a> Function<'a> {
+impl<'a> MetalFunction<'a> {
     fn parse(list: &mut Reader<'a>) -> Result<Self> {
         let offset = list.position();
         let size = list.u32("function's size")?;
@@ -70,7 +72,10 @@ impl<'a> Function<'a> {
                 b"OFFT" => function.offset = data.at(16).u64("OFFT")?,
                 b"MDSZ" => function.size = Some(data.u64("MDSZ")?),
                 b"HASH" => function.hash = Some(data.array("HASH")?),
-                b"VERS" => function.versions = Some((version(&mut data)?, version(&mut data)?)),
+                b"VERS" => {
+                    function.air_version = Some(version(&mut data)?);
+                    function.language_version = Some(version(&mut data)?);
+                }
                 _ => {}
             }
         }
@@ -87,14 +92,42 @@ impl<'a> Function<'a> {
             context.names.intern(self.name),
             Detail::Portable(PortableKernel { hash, bytes }),
         );
-        let outcome = bitcode.clone().and_then(|bitcode| match self.hash {
-            Some(hash) if Sha256::digest(bitcode)[..] != hash => Err(Error::Other(
-                "its bitcode does not have the stored hash".to_owned(),
-            )),
-            _ if context.reads_bitcode => llvm::describe_air(bitcode, context, &mut kernel),
-            _ => Ok(()),
-        });
+        let outcome = bitcode
+            .clone()
+            .and_then(|bitcode| self.read_bitcode(bitcode, context, &mut kernel));
         (kernel, outcome)
+    }
+
+    fn read_bitcode(
+        &self,
+        bitcode: &[u8],
+        context: &ReadContext,
+        kernel: &mut Kernel,
+    ) -> Result<()> {
+        if let Some(hash) = self.hash
+            && Sha256::digest(bitcode)[..] != hash
+        {
+            return Err(Error::Other(
+                "its bitcode does not have the stored hash".to_owned(),
+            ));
+        }
+        if context.reads_bitcode {
+            llvm::describe_air(bitcode, context, kernel)?;
+        }
+        Ok(())
+    }
+
+    /// `all` is at the start of the bitcode's part of the file.
+    fn bitcode(&self, all: Reader<'a>, budget: &Budget) -> Result<&'a [u8]> {
+        let Some(size) = self.size else {
+            return Err(Error::Unsupported(
+                "the library does not state its bitcode's size".to_owned(),
+            ));
+        };
+        let start = all.position().saturating_add(self.offset);
+        let bitcode = all.at(start).take(size, "bitcode")?;
+        budget.spend(bitcode.len(), "the metallib's functions")?;
+        Ok(bitcode)
     }
 }
 
@@ -105,59 +138,73 @@ fn version(reader: &mut Reader) -> Result<Version> {
     ))
 }
 
+fn system(file: Reader) -> Result<Option<System>> {
+    let [code] = file.at(11).array("metallib's system")?;
+    let oldest = version(&mut file.at(12))?;
+    let name = match code {
+        0x81 => "macOS",
+        0x82 => "iOS",
+        0x83 => "tvOS",
+        0x84 => "watchOS",
+        0x86 => "Mac Catalyst",
+        0x87..=0x89 => "simulator",
+        _ => return Ok(None),
+    };
+    Ok(Some(System(name, oldest)))
+}
+
 pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> Result<()> {
     module.implied_target = Some(Target::plain(apple::AIR));
     let file = Reader::new(bytes);
-    let system = match file.at(11).array("metallib's system")? {
-        [0x81] => Some("macOS"),
-        [0x82] => Some("iOS"),
-        [0x83] => Some("tvOS"),
-        [0x84] => Some("watchOS"),
-        [0x86] => Some("Mac Catalyst"),
-        [0x87..=0x89] => Some("simulator"),
-        _ => None,
-    };
-    module.min_os = system
-        .zip(Some(version(&mut file.at(12))?))
-        .map(|(name, version)| System(name, version));
-    if let Err(cut) = file
-        .at(0)
-        .take(file.at(16).u64("metallib's size")?, "metallib")
-    {
+    module.min_os = system(file)?;
+    let size = file.at(16).u64("metallib's size")?;
+    if let Err(cut) = file.at(0).take(size, "metallib") {
         module.report(Status::Malformed, cut);
     }
     let mut list = file.at(file.at(24).u64("function list's offset")?);
-    let bitcode_at = file.at(72).u64("bitcode's offset")?;
+    let bitcode = file.at(file.at(72).u64("bitcode's offset")?);
     let mut functions = Vec::new();
-    let outcome = (0..list.u32("function count")?)
-        .try_for_each(|_| Function::parse(&mut list).map(|each| functions.push(each)));
-    let versions = || functions.iter().filter_map(|function| function.versions);
-    module.format_version = versions()
-        .map(|(air, _)| air)
-        .max()
-        .map(|version| version.to_string());
-    module.language_version = versions().map(|(_, language)| language).max();
-
-    let budget = Budget::for_input(bytes.len());
-    let bitcode = |function: &Function| {
-        let size = function.size.ok_or_else(|| {
-            Error::Unsupported("the library does not state its bitcode's size".to_owned())
-        })?;
-        let bitcode = file
-            .at(bitcode_at.saturating_add(function.offset))
-            .take(size, "bitcode")?;
-        budget
-            .spend(bitcode.len(), "the metallib's functions")
-            .map(|()| bitcode)
-    };
-    let work: Vec<_> = functions
+    let mut outcome = Ok(());
+    for _ in 0..list.u32("function count")? {
+        match MetalFunction::parse(&mut list) {
+            Ok(function) => functions.push(function),
+            Err(error) => {
+                outcome = Err(error);
+                break;
+            }
+        }
+    }
+    let air_version = functions.iter().filter_map(|each| each.air_version).max();
+    module.format_version = air_version.map(|version| version.to_string());
+    module.language_version = functions
         .iter()
-        .filter(|function| function.is_kernel)
-        .map(|each| (each, bitcode(each)))
-        .collect();
-    for (mut kernel, outcome) in in_parallel(&work, |(function, bitcode)| {
+        .filter_map(|each| each.language_version)
+        .max();
+    add_kernels(
+        &functions,
+        bitcode,
+        &Budget::for_input(bytes.len()),
+        context,
+        module,
+    );
+    outcome
+}
+
+fn add_kernels<'a>(
+    functions: &[MetalFunction<'a>],
+    bitcode: Reader<'a>,
+    budget: &Budget,
+    context: &ReadContext,
+    module: &mut Module,
+) {
+    let mut work = Vec::new();
+    for function in functions.iter().filter(|function| function.is_kernel) {
+        work.push((function, function.bitcode(bitcode, budget)));
+    }
+    let kernels = in_parallel(&work, |(function, bitcode)| {
         function.kernel(bitcode, context)
-    }) {
+    });
+    for (mut kernel, outcome) in kernels {
         if let Err(error) = outcome {
             kernel.lacks(error.to_string());
             let status = if error.status() == Status::Malformed {
@@ -169,25 +216,25 @@ pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> 
         }
         module.add(kernel);
     }
-    outcome
 }
 
 /// On threads of its own: a thread of the pool that waited here could take up this very object again.
 fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
     let mut shares = items.chunks(items.len().div_ceil(threads).max(SHARE));
-    let all = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
+    let own = shares.next().unwrap_or_default();
     std::thread::scope(|scope| {
-        let own = shares.next();
-        let others: Vec<_> = shares.map(|share| scope.spawn(|| all(share))).collect();
-        let others = others.into_iter().flat_map(|thread| {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        all(own.unwrap_or_default())
-            .into_iter()
-            .chain(others)
-            .collect()
+        let mut others = Vec::new();
+        for share in shares {
+            others.push(scope.spawn(|| share.iter().map(&work).collect::<Vec<_>>()));
+        }
+        let mut results: Vec<_> = own.iter().map(&work).collect();
+        for thread in others {
+            match thread.join() {
+                Ok(share) => results.extend(share),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
+        results
     })
 }

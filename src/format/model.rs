@@ -321,9 +321,11 @@ impl Kernel {
     }
 
     pub fn barriers(&self) -> Option<u32> {
-        self.cubin()
-            .map(|cubin| cubin.barriers)
-            .or_else(|| Some(self.zebin()?.barriers))
+        match &self.detail {
+            Detail::Cubin(cubin) => Some(cubin.barriers),
+            Detail::Zebin(zebin) => Some(zebin.barriers),
+            _ => None,
+        }
     }
 
     /// Of code that is not compiled yet.
@@ -337,15 +339,13 @@ impl Kernel {
 
     /// What it takes of its code object, in whatever form.
     pub fn stored_bytes(&self) -> Option<u64> {
-        let portable = if let Detail::Portable(portable) = &self.detail {
-            Some(portable.bytes)
-        } else {
-            None
-        };
-        self.code_bytes
-            .or(portable)
-            .map(u64::from)
-            .or_else(|| Some(self.source_span()?.len() as u64))
+        if let Some(bytes) = self.code_bytes {
+            return Some(bytes.into());
+        }
+        if let Detail::Portable(portable) = &self.detail {
+            return Some(portable.bytes.into());
+        }
+        Some(self.source_span()?.len() as u64)
     }
 
     pub fn new(name: Name, detail: Detail) -> Self {
@@ -367,10 +367,19 @@ impl Kernel {
         }
     }
 
+    /// Says why a fact is null that a healthy object would have stated.
     pub(super) fn lacks(&mut self, text: impl Into<Cow<'static, str>>) {
         self.notes.push(Note {
             text: text.into(),
             partial: true,
+        });
+    }
+
+    /// Says why a fact is null although nothing is wrong.
+    pub(super) fn remark(&mut self, text: &'static str) {
+        self.notes.push(Note {
+            text: text.into(),
+            partial: false,
         });
     }
 
@@ -408,9 +417,11 @@ impl Kernel {
 
     /// NVIDIA launch attributes, which PTX and cubins both state.
     pub fn tuning(&self) -> Option<&Tuning> {
-        self.cubin()
-            .and_then(|cubin| cubin.tuning.as_deref())
-            .or_else(|| self.ptx()?.tuning.as_deref())
+        match &self.detail {
+            Detail::Cubin(cubin) => cubin.tuning.as_deref(),
+            Detail::Ptx(ptx) => ptx.tuning.as_deref(),
+            _ => None,
+        }
     }
 
     /// Where the kernel's definition lies in its module's decoded text.
@@ -463,12 +474,15 @@ pub(crate) struct Param<'a> {
 
 impl Param<'_> {
     pub(super) fn to_static(&self) -> Param<'static> {
-        let own = |text: &Option<Cow<str>>| text.as_deref().map(|text| Cow::Owned(text.to_owned()));
         Param {
-            name: own(&self.name),
-            stated_type: own(&self.stated_type),
-            kind: own(&self.kind),
+            name: self.name.as_deref().map(owned),
+            stated_type: self.stated_type.as_deref().map(owned),
+            kind: self.kind.as_deref().map(owned),
             ..*self
         }
     }
+}
+
+fn owned(text: &str) -> Cow<'static, str> {
+    Cow::Owned(text.to_owned())
 }

@@ -20,40 +20,42 @@ pub(super) fn is_whole(data: &[u8]) -> bool {
 }
 
 pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| {
-        let mut header = Reader::new(data).at(MAGIC.len() as u64);
-        let version = header.u32("offload binary version")?;
-        let size = header.u64("offload binary size")?;
-        let first_entry = header.u64("offload entry offset")?;
-        let size_or_count = header.u64("offload entry count")?;
-        let count = match version {
-            1 => 1,
-            2 => size_or_count,
-            _ => return Err(Error::unknown_version("offload binary", version)),
-        };
-        if size < HEADER {
-            return Err(Error::Invalid {
-                field: "offload binary size",
-                offset: 8,
-                value: size,
-            });
+    Listing::of(|listing| add_entries(data, listing))
+}
+
+fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+    let mut header = Reader::new(data).at(MAGIC.len() as u64);
+    let version = header.u32("offload binary version")?;
+    let size = header.u64("offload binary size")?;
+    let first_entry = header.u64("offload entry offset")?;
+    let size_or_count = header.u64("offload entry count")?;
+    let count = match version {
+        1 => 1,
+        2 => size_or_count,
+        _ => return Err(Error::unknown_version("offload binary", version)),
+    };
+    if size < HEADER {
+        return Err(Error::Invalid {
+            field: "offload binary size",
+            offset: 8,
+            value: size,
+        });
+    }
+    let whole = header.at(0).take(size, "offload binary");
+    listing.len = whole.as_ref().map_or(HEADER as usize, |whole| whole.len());
+    let body = whole.clone().unwrap_or(data);
+    let mut table = Reader::new(body).at(first_entry);
+    let budget = Budget::for_input(body.len());
+    for _ in 0..count {
+        if let Some(entry) = next_entry(&mut table, version, &budget)? {
+            listing.entries.push(entry);
         }
-        let whole = header.at(0).take(size, "offload binary");
-        listing.len = whole.as_ref().map_or(HEADER as usize, |whole| whole.len());
-        let body = whole.clone().unwrap_or(data);
-        let mut table = Reader::new(body).at(first_entry);
-        let budget = Budget::for_input(body.len());
-        for _ in 0..count {
-            listing
-                .entries
-                .extend(next_entry(&mut table, version, &budget)?);
-        }
-        if listing.is_sound() {
-            whole.map(drop)
-        } else {
-            Ok(())
-        }
-    })
+    }
+    // An entry that is cut tells of the damage already.
+    if listing.is_sound() {
+        whole?;
+    }
+    Ok(())
 }
 
 fn next_entry(table: &mut Reader, version: u32, budget: &Budget) -> Result<Option<Entry>> {
@@ -85,12 +87,13 @@ fn next_entry(table: &mut Reader, version: u32, budget: &Budget) -> Result<Optio
     if version >= 2 && flags & NO_IMAGE != 0 {
         return Ok(None);
     }
-    entry.stored = table
-        .at(image_at)
-        .span(image_size, "offload image")
-        .unwrap_or_else(|error| {
+    let mut image = table.at(image_at);
+    match image.span(image_size, "offload image") {
+        Ok(span) => entry.stored = span,
+        Err(error) => {
+            entry.stored = image.rest();
             entry.fault = Some((Status::Malformed, error.to_string()));
-            table.at(image_at).rest()
-        });
+        }
+    }
     Ok(Some(entry))
 }

@@ -139,19 +139,26 @@ pub(crate) fn lossy(bytes: &[u8]) -> String {
 
 /// Keeps work in proportion to the input where its tables can point at the same bytes over and over.
 #[derive(Debug)]
-pub(crate) struct Budget(Cell<u64>);
+pub(crate) struct Budget {
+    left: Cell<u64>,
+}
 
 impl Budget {
     pub fn for_input(length: usize) -> Self {
-        Self(Cell::new(
-            (length as u64).saturating_mul(16).saturating_add(1 << 20),
-        ))
+        let passes = (length as u64).saturating_mul(16);
+        Self {
+            left: Cell::new(passes.saturating_add(1 << 20)),
+        }
     }
 
     pub fn spend(&self, amount: usize, what: &'static str) -> Result<()> {
-        let left = self.0.get().checked_sub(amount as u64);
-        self.0.set(left.unwrap_or(0));
-        left.map(drop)
-            .ok_or_else(|| Error::Other(format!("{what} refer to the same bytes over and over")))
+        let Some(left) = self.left.get().checked_sub(amount as u64) else {
+            self.left.set(0);
+            return Err(Error::Other(format!(
+                "{what} refer to the same bytes over and over"
+            )));
+        };
+        self.left.set(left);
+        Ok(())
     }
 }

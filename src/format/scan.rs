@@ -21,6 +21,9 @@ const STRIDE: usize = 2 << 20;
 /// What a zstd probe may decode before it has its first bytes.
 const ZSTD_BLOCK: usize = 128 << 10;
 
+/// What it costs to read an entry's or a section's header, in bytes.
+const HEADER_COST: usize = 64;
+
 static MAGICS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let magics = [
         fatbin::MAGIC,
@@ -79,156 +82,153 @@ impl<'a> Scanner<'a> {
         let reach = (stop + bundle::MAGIC.len()).min(self.data.len());
         while let Some(magic) = MAGICS.find(&self.data[self.position..reach]) {
             let start = self.position + magic.start();
-            let (hit, cost) = probe(&self.data[start..]);
-            if let Some((length, mut hit)) = hit {
-                let mut place = start..start + length;
-                if let Hit::Bare(
-                    entry @ Entry {
-                        kind: Some(Kind::Ptx),
-                        ..
-                    },
-                ) = &mut hit
-                {
-                    place.start -= in_data::banner_len(&self.data[self.last_hit_end..start]);
-                    entry.stored = 0..place.len();
+            let cost = match probe(&self.data[start..]) {
+                Probe::Hit(length, hit) => {
+                    return Ok(Some(self.accept(start..start + length, hit)));
                 }
-                self.position = place.end;
-                self.last_hit_end = place.end;
-                return Ok(Some((place, hit)));
-            }
+                Probe::Miss(cost) => cost,
+            };
             self.position = start + 1;
-            self.budget
-                .spend(cost, "false hits")
-                .inspect_err(|_| self.position = self.data.len())?;
+            if let Err(error) = self.budget.spend(cost, "false hits") {
+                self.position = self.data.len();
+                return Err(error);
+            }
         }
         self.position = self.position.max(stop);
         Ok(None)
     }
-}
 
-/// The hit that `data` begins with and its length, and roughly how many bytes were read to tell.
-fn probe(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
-    let listed = |format, listing: Listing| {
-        let cost = listing.len + listing.entries.len() * 64;
-        let is_named = |entry: &Entry| {
-            !entry.stored.is_empty()
-                && entry
-                    .id
-                    .as_ref()
-                    .is_none_or(|id| id.bytes().all(|byte| byte.is_ascii_graphic()))
-        };
-        let is_real = listing.is_sound()
-            && !listing.entries.is_empty()
-            && listing.entries.iter().all(is_named);
-        (
-            is_real.then_some((listing.len, Hit::Container(format, listing))),
-            cost,
-        )
-    };
-    match sniff::container(data) {
-        Some(Format::Fatbin) => listed(Format::Fatbin, fatbin::list(data)),
-        Some(Format::Bundle) => listed(Format::Bundle, bundle::list(data)),
-        Some(Format::OffloadBinary) if !offload::is_whole(data) => (None, 0),
-        Some(Format::OffloadBinary) => listed(Format::OffloadBinary, offload::list(data)),
-        Some(_) => compressed_bundle(data),
-        None if data.starts_with(ZSTD_MAGIC) => zstd_frame(data),
-        None if data.starts_with(in_data::MARK) => {
-            let (length, cost) = in_data::module_len(data);
-            (
-                length.map(|length| {
-                    (
-                        length,
-                        Hit::Bare(Entry {
-                            kind: Some(Kind::Ptx),
-                            ..Entry::default()
-                        }),
-                    )
-                }),
-                cost,
-            )
+    /// Moves past a hit. PTX also gets the comments before it.
+    fn accept(&mut self, mut place: Range<usize>, mut hit: Hit) -> (Range<usize>, Hit) {
+        if let Hit::Bare(entry) = &mut hit
+            && entry.kind == Some(Kind::Ptx)
+        {
+            place.start -= in_data::banner_len(&self.data[self.last_hit_end..place.start]);
+            entry.stored = 0..place.len();
         }
-        None if data.starts_with(spirv::MAGIC) => {
-            let (length, cost) = spirv::len_in_data(data);
-            (length.map(|length| bare(Kind::Spirv, length)), cost)
-        }
-        None if data.starts_with(metallib::MAGIC) => {
-            let length = metallib::stated_len(data).filter(|&length| length <= data.len() as u64);
-            (
-                length.map(|length| bare(Kind::Metallib, length as usize)),
-                0,
-            )
-        }
-        None => plain_elf(data),
+        self.position = place.end;
+        self.last_hit_end = place.end;
+        (place, hit)
     }
 }
 
-fn compressed_bundle(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
-    let Ok(header) = bundle::Compressed::parse(data) else {
-        return (None, 0);
-    };
-    // The entries are inside the stream, so the loader has the last word on this hit.
-    let is_whole = header.damage.is_none()
-        && first_bytes(header.packing.method, &data[header.stream.clone()])
-            .0
-            .starts_with(bundle::MAGIC);
-    // Where the header states no length, the whole stream was read to find it.
-    let cost = header.stream.len();
-    (
-        is_whole.then_some((header.stream.end, Hit::CompressedBundle(header))),
-        cost,
-    )
+/// What a look at one magic came to.
+enum Probe {
+    /// With its length.
+    Hit(usize, Hit),
+    /// With roughly how many bytes were read to tell.
+    Miss(usize),
 }
 
-fn plain_elf(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
-    let Some((kind, Ok(elf))) = elf::gpu_kind(data).map(|kind| (kind, Elf::parse(data))) else {
-        return (None, 0);
-    };
-    (
-        elf.extent().map(|length| bare(kind, length)),
-        elf.sections().count() * 64,
-    )
-}
-
-fn bare(kind: Kind, length: usize) -> (usize, Hit) {
-    (
-        length,
-        Hit::Bare(Entry {
+impl Probe {
+    /// Plain code, if its length could be told.
+    fn bare(kind: Kind, length: Option<usize>, cost: usize) -> Self {
+        let Some(length) = length else {
+            return Self::Miss(cost);
+        };
+        let entry = Entry {
             kind: Some(kind),
             stored: 0..length,
             ..Entry::default()
-        }),
-    )
+        };
+        Self::Hit(length, Hit::Bare(entry))
+    }
 }
 
-fn zstd_frame(data: &[u8]) -> (Option<(usize, Hit)>, usize) {
+/// Looks for a hit at the start of `data`.
+fn probe(data: &[u8]) -> Probe {
+    if let Some(format) = sniff::container(data) {
+        return container(format, data);
+    }
+    if data.starts_with(ZSTD_MAGIC) {
+        zstd_frame(data)
+    } else if data.starts_with(in_data::MARK) {
+        let (length, cost) = in_data::module_len(data);
+        Probe::bare(Kind::Ptx, length, cost)
+    } else if data.starts_with(spirv::MAGIC) {
+        let (length, cost) = spirv::len_in_data(data);
+        Probe::bare(Kind::Spirv, length, cost)
+    } else if data.starts_with(metallib::MAGIC) {
+        let length = metallib::stated_len(data).filter(|&length| length <= data.len() as u64);
+        Probe::bare(Kind::Metallib, length.map(|length| length as usize), 0)
+    } else {
+        plain_elf(data)
+    }
+}
+
+fn container(format: Format, data: &[u8]) -> Probe {
+    let listing = match format {
+        Format::Fatbin => fatbin::list(data),
+        Format::Bundle => bundle::list(data),
+        Format::OffloadBinary if offload::is_whole(data) => offload::list(data),
+        Format::OffloadBinary => return Probe::Miss(0),
+        _ => return compressed_bundle(data),
+    };
+    let is_real = listing.is_sound()
+        && !listing.entries.is_empty()
+        && listing.entries.iter().all(is_plausible);
+    if !is_real {
+        return Probe::Miss(listing.len + listing.entries.len() * HEADER_COST);
+    }
+    Probe::Hit(listing.len, Hit::Container(format, listing))
+}
+
+fn is_plausible(entry: &Entry) -> bool {
+    let id = entry.id.as_deref().unwrap_or_default();
+    !entry.stored.is_empty() && id.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+fn compressed_bundle(data: &[u8]) -> Probe {
+    let Ok(header) = bundle::Compressed::parse(data) else {
+        return Probe::Miss(0);
+    };
+    // Where the header states no length, the whole stream was read to find it.
+    let cost = header.stream.len();
+    if header.damage.is_some() {
+        return Probe::Miss(cost);
+    }
+    let (head, _) = first_bytes(header.packing.method, &data[header.stream.clone()]);
+    if !head.starts_with(bundle::MAGIC) {
+        return Probe::Miss(cost);
+    }
+    // The entries are inside the stream, so the loader has the last word on this hit.
+    Probe::Hit(header.stream.end, Hit::CompressedBundle(header))
+}
+
+fn plain_elf(data: &[u8]) -> Probe {
+    let Some(kind) = elf::gpu_kind(data) else {
+        return Probe::Miss(0);
+    };
+    let Ok(elf) = Elf::parse(data) else {
+        return Probe::Miss(0);
+    };
+    Probe::bare(kind, elf.extent(), elf.sections().count() * HEADER_COST)
+}
+
+fn zstd_frame(data: &[u8]) -> Probe {
     let Ok(claimed_size) = zstd_safe::get_frame_content_size(data) else {
-        return (None, 0);
+        return Probe::Miss(0);
     };
     let (head, cost) = first_bytes(Method::Zstd, data);
     let Some(kind) = elf::gpu_kind(&head) else {
-        return (None, cost);
+        return Probe::Miss(cost);
     };
-    let hit = |stream_len| {
-        let packing = Some(Packing {
-            method: Method::Zstd,
-            stream_len,
-            claimed_size,
-        });
-        (
-            stream_len,
-            Hit::Bare(Entry {
-                kind: Some(kind),
-                stored: 0..stream_len,
-                packing,
-                ..Entry::default()
-            }),
-        )
+    let Some(stream_len) = compression::stream_len(Method::Zstd, data, 0) else {
+        // A frame without an end may have been followed to the last byte.
+        return Probe::Miss(data.len());
     };
-    // A frame without an end may have been followed to the last byte.
-    (
-        compression::stream_len(Method::Zstd, data, 0).map(hit),
-        data.len(),
-    )
+    let packing = Packing {
+        method: Method::Zstd,
+        stream_len,
+        claimed_size,
+    };
+    let entry = Entry {
+        kind: Some(kind),
+        stored: 0..stream_len,
+        packing: Some(packing),
+        ..Entry::default()
+    };
+    Probe::Hit(stream_len, Hit::Bare(entry))
 }
 
 /// The first bytes that a stream unpacks to, and how much of the stream that took.
@@ -243,10 +243,9 @@ fn first_bytes(method: Method, stream: &[u8]) -> (Vec<u8>, usize) {
             .ok();
     } else if let Ok(mut decoder) = zstd::Decoder::with_buffer(&mut rest) {
         // The window is as large as the content. Only its first block is ever touched.
-        decoder
-            .window_log_max(31)
-            .and_then(|()| decoder.single_frame().take(32).read_to_end(&mut head))
-            .ok();
+        if decoder.window_log_max(31).is_ok() {
+            decoder.single_frame().take(32).read_to_end(&mut head).ok();
+        }
     }
     (head, before - rest.len() + 256)
 }

@@ -2,6 +2,7 @@
 
 use super::container::Format;
 use super::model::Kind;
+use super::reader::Reader;
 use super::{bundle, elf, fatbin, intel_fat, kpack, llvm, metallib, offload, ptx, text_container};
 use crate::text::decode;
 
@@ -51,15 +52,18 @@ pub(crate) enum Codec {
 
 /// The binary containers that may follow one another in a section.
 pub(crate) fn container(bytes: &[u8]) -> Option<Format> {
-    [
+    const MAGICS: [(&[u8], Format); 4] = [
         (bundle::MAGIC, Format::Bundle),
         (bundle::COMPRESSED_MAGIC, Format::CompressedBundle),
         (fatbin::MAGIC, Format::Fatbin),
         (offload::MAGIC, Format::OffloadBinary),
-    ]
-    .into_iter()
-    .find_map(|(magic, format)| bytes.starts_with(magic).then_some(format))
-    .or_else(|| intel_fat::is_one(bytes).then_some(Format::FatBinary))
+    ];
+    for (magic, format) in MAGICS {
+        if bytes.starts_with(magic) {
+            return Some(format);
+        }
+    }
+    intel_fat::is_one(bytes).then_some(Format::FatBinary)
 }
 
 pub(crate) fn content(bytes: &[u8]) -> Content {
@@ -98,21 +102,30 @@ pub(crate) fn content(bytes: &[u8]) -> Content {
         }
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Content::Compressed(Codec::Xz),
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, ..] => Content::Compressed(Codec::Bzip2),
-        _ if bytes.starts_with(kpack::MAGIC) => Content::Container(Format::Kpack),
-        _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => {
-            Content::Archive(Archive::Ar)
-        }
-        _ if bytes.get(257..262) == Some(b"ustar") => Content::Archive(Archive::Tar),
-        _ if is_cpio(bytes) => Content::Archive(Archive::Cpio),
-        _ if is_windows_code(bytes) => Content::Host,
-        _ if is_in_cupy_cache(bytes) => Content::Data,
-        [b'K', b'P', b'A', b'K', _, 0, 0, 0, ..] => {
-            Content::Skipped("this version of kpack archives is not read")
-        }
-        _ => SKIPPED
-            .iter()
-            .find(|(magic, _)| bytes.starts_with(magic))
-            .map_or_else(|| text(bytes), |(_, what)| Content::Skipped(what)),
+        _ => other_content(bytes),
+    }
+}
+
+/// The formats that take more to tell than a pattern of first bytes, and those that we skip.
+fn other_content(bytes: &[u8]) -> Content {
+    if bytes.starts_with(kpack::MAGIC) {
+        Content::Container(Format::Kpack)
+    } else if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") {
+        Content::Archive(Archive::Ar)
+    } else if bytes.get(257..262) == Some(b"ustar") {
+        Content::Archive(Archive::Tar)
+    } else if is_cpio(bytes) {
+        Content::Archive(Archive::Cpio)
+    } else if is_windows_code(bytes) {
+        Content::Host
+    } else if is_in_cupy_cache(bytes) {
+        Content::Data
+    } else if matches!(bytes, [b'K', b'P', b'A', b'K', _, 0, 0, 0, ..]) {
+        Content::Skipped("this version of kpack archives is not read")
+    } else if let Some((_, what)) = SKIPPED.iter().find(|(magic, _)| bytes.starts_with(magic)) {
+        Content::Skipped(what)
+    } else {
+        text(bytes)
     }
 }
 
@@ -161,28 +174,30 @@ fn is_cpio(bytes: &[u8]) -> bool {
 
 /// The SHA-1 of some code in hexadecimal digits, and then that code.
 fn is_in_cupy_cache(bytes: &[u8]) -> bool {
-    bytes.split_at_checked(40).is_some_and(|(hash, code)| {
-        hash.iter().all(u8::is_ascii_hexdigit)
-            && (container(code).is_some()
-                || elf::gpu_kind(code).is_some()
-                || text(code) == Content::Code(Kind::Ptx))
-    })
+    let Some((hash, code)) = bytes.split_at_checked(40) else {
+        return false;
+    };
+    if !hash.iter().all(u8::is_ascii_hexdigit) {
+        return false;
+    }
+    container(code).is_some()
+        || elf::gpu_kind(code).is_some()
+        || text(code) == Content::Code(Kind::Ptx)
+}
+
+/// The DOS header says where it lies.
+fn has_pe_signature(bytes: &[u8]) -> bool {
+    let Ok(offset) = Reader::new(bytes).at(0x3c).u32("") else {
+        return false;
+    };
+    let header = bytes.get(offset as usize..).unwrap_or_default();
+    header.starts_with(b"PE\0\0")
 }
 
 /// COFF objects have no magic number, so more than the machine field has to fit.
 fn is_windows_code(bytes: &[u8]) -> bool {
-    let u32_at = |at: usize| {
-        bytes
-            .get(at..)?
-            .first_chunk()
-            .copied()
-            .map(u32::from_le_bytes)
-    };
     match bytes {
-        [b'M', b'Z', ..] => {
-            u32_at(0x3c).and_then(|header| u32_at(header as usize))
-                == Some(u32::from_le_bytes(*b"PE\0\0"))
-        }
+        [b'M', b'Z', ..] => has_pe_signature(bytes),
         [0x64, 0x86 | 0xaa, ..] | [0x4c, 0x01, ..] => {
             let names_a_section = matches!(bytes.get(20), Some(b'.' | b'/' | b'_'));
             bytes.get(16..18) == Some(&[0, 0]) && names_a_section

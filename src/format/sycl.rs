@@ -7,7 +7,7 @@ use object::{Object, ObjectKind, ObjectSection, RelocationTarget};
 
 use super::compression::{self, Method, Packing};
 use super::container::{Entry, Format, Listing};
-use super::model::{Kind, Status};
+use super::model::Status;
 use super::reader::{Budget, Error, Reader, Result, lossy};
 use super::sniff::{self, ZSTD_MAGIC};
 use super::{bundle, fatbin, intel_fat};
@@ -35,18 +35,35 @@ struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
+    fn of(file: &object::File, data: &'a [u8]) -> Self {
+        let mut sections: Vec<_> = file
+            .sections()
+            .filter_map(|section| mapped(&section, data))
+            .collect();
+        sections.sort_by_key(|(address, _)| *address);
+        let mut relocated = HashMap::default();
+        for (address, relocation) in file.dynamic_relocations().into_iter().flatten() {
+            if relocation.target() == RelocationTarget::Absolute && relocation.addend() != 0 {
+                relocated.insert(address, relocation.addend().cast_unsigned());
+            }
+        }
+        Self {
+            data,
+            sections,
+            relocated,
+        }
+    }
+
     /// From an address to the end of its section.
     fn place(&self, address: u64) -> Option<Range<usize>> {
-        let (first, bytes) = self.sections[..self
+        let after = self
             .sections
-            .partition_point(|(first, _)| *first <= address)]
-            .last()?;
-        Some(
-            bytes
-                .start
-                .checked_add((address - first).try_into().ok()?)?..bytes.end,
-        )
-        .filter(|place| !place.is_empty())
+            .partition_point(|(first, _)| *first <= address);
+        let (first, bytes) = self.sections[..after].last()?;
+        let start = bytes
+            .start
+            .checked_add((address - first).try_into().ok()?)?;
+        (start < bytes.end).then_some(start..bytes.end)
     }
 
     fn at(&self, address: u64) -> Reader<'a> {
@@ -55,11 +72,10 @@ impl<'a> Memory<'a> {
 
     fn pointer(&self, base: u64, index: u64) -> u64 {
         let address = base.wrapping_add(8 * index);
-        self.relocated
-            .get(&address)
-            .copied()
-            .or_else(|| self.at(address).u64("").ok())
-            .unwrap_or(0)
+        match self.relocated.get(&address) {
+            Some(&value) => value,
+            None => self.at(address).u64("").unwrap_or(0),
+        }
     }
 
     /// The addresses of the records of `size` pointers between two pointers.
@@ -83,10 +99,12 @@ impl<'a> Memory<'a> {
         // Before version 3, a manifest comes first.
         let image_at = if version < 3 { 6 } else { 4 };
         let image = images.remove(&self.pointer(address, image_at))?;
-        let options =
-            [2, 3].map(|index| lossy(self.at(self.pointer(address, index)).text(LONGEST_OPTIONS)));
-        image.options =
-            Some(options.join(" ").trim().to_owned()).filter(|options| !options.is_empty());
+        let compiling = lossy(self.at(self.pointer(address, 2)).text(LONGEST_OPTIONS));
+        let linking = lossy(self.at(self.pointer(address, 3)).text(LONGEST_OPTIONS));
+        let options = format!("{compiling} {linking}");
+        if !options.trim().is_empty() {
+            image.options = Some(options.trim().to_owned());
+        }
         let set = self
             .records(address, image_at + 4, 3)
             .find(|&set| self.is_named(set, "SYCL/device requirements"))?;
@@ -97,6 +115,40 @@ impl<'a> Memory<'a> {
     }
 }
 
+/// A section's address and its bytes in the file, if it is loaded and has any.
+fn mapped(section: &object::Section, data: &[u8]) -> Option<(u64, Range<usize>)> {
+    let (offset, size) = section.file_range()?;
+    if size == 0 || section.address() == 0 {
+        return None;
+    }
+    let mut bytes = Reader::new(data).at(offset);
+    let place = bytes.span(size, "").unwrap_or(bytes.rest());
+    Some((section.address(), place))
+}
+
+/// What the table says of one image.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Listed {
+    address: u64,
+    size: u64,
+}
+
+/// In order of address, and each address once.
+fn listed(memory: &Memory, table: &object::Section) -> Vec<Listed> {
+    let count = table.size().min(memory.at(table.address()).left()) / 16;
+    let mut listed = Vec::new();
+    for index in 0..count {
+        let address = memory.pointer(table.address(), 2 * index);
+        let size = memory.pointer(table.address(), 2 * index + 1);
+        if size > 0 {
+            listed.push(Listed { address, size });
+        }
+    }
+    listed.sort_unstable();
+    listed.dedup_by_key(|each| each.address);
+    listed
+}
+
 /// In file order, with the error for each entry of the table that leads nowhere.
 pub(super) fn images(file: &object::File, data: &[u8]) -> Vec<Result<Image>> {
     if file.kind() == ObjectKind::Relocatable {
@@ -105,91 +157,69 @@ pub(super) fn images(file: &object::File, data: &[u8]) -> Vec<Result<Image>> {
     let Some(table) = file.section_by_name(TABLE) else {
         return Vec::new();
     };
-    let bytes_of = |section: &object::Section| {
-        let (offset, size) = section
-            .file_range()
-            .filter(|&(_, size)| size > 0 && section.address() > 0)?;
-        let mut bytes = Reader::new(data).at(offset);
-        Some((
-            section.address(),
-            bytes.span(size, "").unwrap_or(bytes.rest()),
-        ))
-    };
-    let mut sections: Vec<_> = file
-        .sections()
-        .filter_map(|section| bytes_of(&section))
-        .collect();
-    sections.sort_by_key(|(address, _)| *address);
-    let relative = file
-        .dynamic_relocations()
-        .into_iter()
-        .flatten()
-        .filter(|(_, each)| each.target() == RelocationTarget::Absolute);
-    let relocated = relative
-        .filter(|(_, each)| each.addend() != 0)
-        .map(|(address, each)| (address, each.addend().cast_unsigned()));
-    let memory = Memory {
-        data,
-        sections,
-        relocated: relocated.collect(),
-    };
-
-    let count = table.size().min(memory.at(table.address()).left()) / 16;
-    let mut entries: Vec<_> = (0..count)
-        .map(|index| [0, 1].map(|part| memory.pointer(table.address(), 2 * index + part)))
-        .collect();
-    entries.retain(|&[_, size]| size > 0);
-    entries.sort_unstable();
-    entries.dedup_by_key(|[address, _]| *address);
-    let mut images: Vec<_> = (0..entries.len())
-        .map(|index| image(&memory, entries[index], entries.get(index + 1)))
-        .collect();
-
-    let addresses = entries.iter().map(|[address, _]| *address);
-    let mut undescribed = addresses
-        .zip(&mut images)
-        .filter_map(|(address, image)| Some((address, image.as_mut().ok()?)))
-        .collect();
-    let holders = file
-        .sections()
-        .filter(|each| matches!(each.name(), Ok(".data.rel.ro" | ".rdata" | ".data")));
-    let budget = Budget::for_input(data.len());
-    for (start, place) in holders
-        .filter_map(|section| bytes_of(&section))
-        .take_while(|(_, place)| budget.spend(place.len(), "").is_ok())
-    {
-        for (index, word) in data[place].as_chunks::<8>().0.iter().enumerate() {
-            if let [version @ 1..=255, 0, 4, _, 0, 0, 0, 0] = *word {
-                memory.describe(
-                    start.wrapping_add(8 * index as u64),
-                    version,
-                    &mut undescribed,
-                );
-            }
+    let memory = Memory::of(file, data);
+    let listed = listed(&memory, &table);
+    let mut images = Vec::with_capacity(listed.len());
+    for (index, &own) in listed.iter().enumerate() {
+        images.push(image(&memory, own, listed.get(index + 1)));
+    }
+    let mut by_address = HashMap::default();
+    for (own, image) in listed.iter().zip(&mut images) {
+        if let Ok(image) = image {
+            by_address.insert(own.address, image);
         }
     }
+    describe_all(file, &memory, by_address);
     images
 }
 
-fn image(memory: &Memory, [address, size]: [u64; 2], next: Option<&[u64; 2]>) -> Result<Image> {
+/// The table does not lead to the descriptors, so the data is searched for their first word.
+fn describe_all(file: &object::File, memory: &Memory, mut images: HashMap<u64, &mut Image>) {
+    let budget = Budget::for_input(memory.data.len());
+    for section in file.sections() {
+        if !matches!(section.name(), Ok(".data.rel.ro" | ".rdata" | ".data")) {
+            continue;
+        }
+        let Some((start, place)) = mapped(&section, memory.data) else {
+            continue;
+        };
+        if budget.spend(place.len(), "").is_err() {
+            return;
+        }
+        let (words, _) = memory.data[place].as_chunks::<8>();
+        for (index, word) in words.iter().enumerate() {
+            if let [version @ 1..=255, 0, 4, _, 0, 0, 0, 0] = *word {
+                let address = start.wrapping_add(8 * index as u64);
+                memory.describe(address, version, &mut images);
+            }
+        }
+    }
+}
+
+fn image(
+    memory: &Memory,
+    Listed { address, size }: Listed,
+    next: Option<&Listed>,
+) -> Result<Image> {
     let room = memory.place(address).ok_or_else(|| {
         Error::Other(format!(
             "{TABLE} names an image at {address:#x}, outside the file"
         ))
     })?;
     let bytes = &memory.data[room.clone()];
-    let bytes = &bytes[..next
-        .map_or(u64::MAX, |[next, _]| next - address)
-        .min(bytes.len() as u64) as usize];
+    let until_next = next.map_or(u64::MAX, |next| next.address - address);
+    let bytes = &bytes[..until_next.min(bytes.len() as u64) as usize];
+    let mut len = size.min(bytes.len() as u64) as usize;
+    let mut packing = None;
     // The table has a compressed image's plain size.
-    let packing = bytes.starts_with(ZSTD_MAGIC).then(|| Packing {
-        method: Method::Zstd,
-        stream_len: compression::stream_len(Method::Zstd, bytes, 0).unwrap_or(bytes.len()),
-        claimed_size: Some(size),
-    });
-    let len = packing.map_or(size.min(bytes.len() as u64) as usize, |packing| {
-        packing.stream_len
-    });
+    if bytes.starts_with(ZSTD_MAGIC) {
+        len = compression::stream_len(Method::Zstd, bytes, 0).unwrap_or(bytes.len());
+        packing = Some(Packing {
+            method: Method::Zstd,
+            stream_len: len,
+            claimed_size: Some(size),
+        });
+    }
     Ok(Image {
         stored: room.start..room.start + len,
         packing,
@@ -205,21 +235,18 @@ pub(crate) fn entries(image: &[u8]) -> Listing {
         Some(Format::Bundle) => bundle::list(image),
         Some(Format::Fatbin) => fatbin::list(image),
         _ => {
-            let is_old = image.starts_with(b"CTNI").then(|| {
-                (
+            let mut entry = if image.starts_with(b"CTNI") {
+                Entry::unread(
                     Status::Unsupported,
-                    "Intel's patch-token binaries are not read".to_owned(),
+                    "Intel's patch-token binaries are not read",
                 )
-            });
-            let kind = is_old.is_some().then_some(Kind::Unknown);
+            } else {
+                Entry::default()
+            };
+            entry.stored = 0..image.len();
             Listing {
                 len: image.len(),
-                entries: vec![Entry {
-                    stored: 0..image.len(),
-                    kind,
-                    fault: is_old,
-                    ..Entry::default()
-                }],
+                entries: vec![entry],
             }
         }
     }

@@ -12,19 +12,19 @@ const PTX_BANNER: &str = "Fatbin ptx code:";
 /// Lines with their ends, and where each starts.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let line_end = super::ptx::line_end(text.as_bytes()) as char;
-    text.split_inclusive(line_end).scan(0, |at, line| {
-        Some((std::mem::replace(at, *at + line.len()), line))
+    let mut end = 0;
+    text.split_inclusive(line_end).map(move |line| {
+        let start = end;
+        end += line.len();
+        (start, line)
     })
 }
 
 /// The entry ID on a comment line that begins with `mark`.
 fn marked<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
-    Some(
-        line.strip_prefix(['#', ';', '/'])?
-            .trim_start_matches(['/', ' '])
-            .strip_prefix(mark)?
-            .trim(),
-    )
+    let comment = line.strip_prefix(['#', ';', '/'])?;
+    let id = comment.trim_start_matches(['/', ' ']).strip_prefix(mark)?;
+    Some(id.trim())
 }
 
 fn is_banner(line: &str) -> bool {
@@ -47,30 +47,50 @@ pub(super) fn format_of(head: &str) -> Option<Format> {
         .then_some(Format::PtxDump)
 }
 
+/// An entry of a text bundle whose START line has been read.
+struct Started<'a> {
+    id: &'a str,
+    start: usize,
+}
+
+impl Started<'_> {
+    fn add(self, text: &str, end: usize, has_end_line: bool, entries: &mut Vec<Entry>) {
+        let Some(mut entry) = bundle::entry(self.id, self.start..end) else {
+            return;
+        };
+        let kind = sniff::kind(&text.as_bytes()[self.start..end]);
+        entry.kind = Some(if kind.is_text() { kind } else { Kind::Assembly });
+        if !has_end_line {
+            entry.fault = Some((
+                Status::Malformed,
+                "the text bundle's entry has no END line".to_owned(),
+            ));
+        }
+        entries.push(entry);
+    }
+}
+
 pub(crate) fn list_bundle(text: &str) -> Listing {
     let mut entries = Vec::new();
-    let mut add = |open: Option<(&str, usize)>, end: usize, fault: Option<&str>| {
-        let Some((id, start)) = open else { return };
-        entries.extend(bundle::entry(id, start..end).map(|entry| {
-            Entry {
-                kind: Some(sniff::kind(&text.as_bytes()[start..end]))
-                    .filter(|kind| kind.is_text())
-                    .or(Some(Kind::Assembly)),
-                fault: fault.map(|fault| (Status::Malformed, fault.to_owned())),
-                ..entry
-            }
-        }));
-    };
-    let unended = Some("the text bundle's entry has no END line");
-    let mut open = None;
+    let mut open: Option<Started> = None;
     for (at, line) in lines(text) {
         if let Some(id) = marked(line, START) {
-            add(open.replace((id, at + line.len())), at, unended);
-        } else if marked(line, END).is_some() {
-            add(open.take(), at, None);
+            if let Some(unended) = open {
+                unended.add(text, at, false, &mut entries);
+            }
+            open = Some(Started {
+                id,
+                start: at + line.len(),
+            });
+        } else if marked(line, END).is_some()
+            && let Some(ended) = open.take()
+        {
+            ended.add(text, at, true, &mut entries);
         }
     }
-    add(open, text.len(), unended);
+    if let Some(unended) = open {
+        unended.add(text, text.len(), false, &mut entries);
+    }
     Listing {
         len: text.len(),
         entries,

@@ -8,19 +8,26 @@ use crate::format::model::{Module, Status};
 const OS_HSA: u8 = 64;
 const NEWEST_VERSION: u32 = 6;
 
+/// Up to version 3, each feature has one bit of `e_flags`.
+const OLD_XNACK: u32 = 0x100;
+const OLD_SRAMECC: u32 = 0x200;
+/// From version 4 on, each has two bits, which begin here.
+const XNACK_AT: u32 = 8;
+const SRAMECC_AT: u32 = 10;
+
 /// Whether it has to be linked before HSA can load it. PAL loads relocatable files as they are.
 pub(crate) fn is_unlinked(bytes: &[u8]) -> bool {
     Elf::parse(bytes).is_ok_and(|elf| elf.os_abi() == OS_HSA && elf.is_relocatable())
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Header {
+pub(super) struct AmdHeader {
     /// `None` for PAL and Mesa, whose ABI byte is no version.
     pub version: Option<u32>,
     flags: u32,
 }
 
-impl Header {
+impl AmdHeader {
     pub fn of(elf: &Elf) -> Self {
         let is_hsa = elf.os_abi() == OS_HSA || !elf.names_machine();
         Self {
@@ -31,7 +38,9 @@ impl Header {
 
     pub fn describe(self, module: &mut Module) {
         module.code_object_version = self.version;
-        if let Some(version) = self.version.filter(|&version| version > NEWEST_VERSION) {
+        if let Some(version) = self.version
+            && version > NEWEST_VERSION
+        {
             module.report(
                 Status::Partial,
                 format_args!("code object version {version} is read as version {NEWEST_VERSION}"),
@@ -41,20 +50,35 @@ impl Header {
         let Some(processor) = Spec::numbered(self.flags as u8) else {
             return;
         };
-        let target = |sramecc, xnack| Target::new(processor.name, Features { sramecc, xnack });
         if self.version >= Some(4) {
-            let setting = |shift: u32| {
-                [None, None, Some(false), Some(true)][(self.flags >> shift & 3) as usize]
+            let features = Features {
+                sramecc: self.feature_at(SRAMECC_AT),
+                xnack: self.feature_at(XNACK_AT),
             };
-            module.payload_target = Some(target(setting(10), setting(8)));
-            module.claim("ELF header", target(setting(10), setting(8)), true);
-        } else {
-            // A set bit means "on" or "any". That cannot be printed, but it does rule out "off".
-            let bit = |has: bool, mask: u32| has.then_some(self.flags & mask != 0);
-            let sramecc = bit(processor.sramecc, 0x200);
-            let xnack = bit(processor.xnack, 0x100);
-            module.payload_target = Some(target(sramecc.filter(|on| !on), xnack.filter(|on| !on)));
-            module.claim("ELF header", target(sramecc, xnack), false);
+            let target = Target::new(processor.name, features);
+            module.payload_target = Some(target.clone());
+            module.claim("ELF header", target, true);
+            return;
+        }
+        // A set bit means "on" or "any". That cannot be printed, but it does rule out "off".
+        let claimed = Features {
+            sramecc: processor.sramecc.then_some(self.flags & OLD_SRAMECC != 0),
+            xnack: processor.xnack.then_some(self.flags & OLD_XNACK != 0),
+        };
+        let printed = Features {
+            sramecc: claimed.sramecc.filter(|is_on| !is_on),
+            xnack: claimed.xnack.filter(|is_on| !is_on),
+        };
+        module.payload_target = Some(Target::new(processor.name, printed));
+        module.claim("ELF header", Target::new(processor.name, claimed), false);
+    }
+
+    fn feature_at(self, shift: u32) -> Option<bool> {
+        match self.flags >> shift & 3 {
+            2 => Some(false),
+            3 => Some(true),
+            // The processor lacks it, or the code runs either way.
+            _ => None,
         }
     }
 }

@@ -17,26 +17,26 @@ const NOTE_ISA_NAME: u32 = 11;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Metadata {
+struct LegacyNote {
     #[serde(default)]
-    kernels: Vec<Kernel>,
+    kernels: Vec<LegacyKernel>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Kernel {
+struct LegacyKernel {
     name: String,
     #[serde(default)]
-    args: Vec<Argument>,
+    args: Vec<LegacyArgument>,
     #[serde(default)]
-    attrs: Attributes,
+    attrs: LegacyAttributes,
     #[serde(default)]
     code_props: Properties,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Attributes {
+struct LegacyAttributes {
     reqd_work_group_size: Option<[u32; 3]>,
 }
 
@@ -64,7 +64,7 @@ struct Properties {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Argument {
+struct LegacyArgument {
     name: Option<String>,
     type_name: Option<String>,
     size: Option<u32>,
@@ -84,14 +84,12 @@ pub(super) fn read_note(
             let major = isa.u32("ISA major")?;
             let minor = isa.u32("ISA minor")?;
             let stepping = isa.u32("ISA stepping")?;
-            claim_by_note(
-                module,
-                &modern_spelling(format!("gfx{major}{minor:x}{stepping:x}")),
-                false,
-            );
+            let name = format!("gfx{major}{minor:x}{stepping:x}");
+            claim_by_note(module, &modern_spelling(name), false);
         }
         NOTE_ISA_NAME => {
-            claim_by_note(module, &modern_spelling(lossy(until_nul(note.data))), false)
+            let name = lossy(until_nul(note.data));
+            claim_by_note(module, &modern_spelling(name), false);
         }
         NOTE_METADATA => {
             // The defaults are too small for a large library; a node takes at least a byte.
@@ -103,7 +101,7 @@ pub(super) fn read_note(
                     max_nodes: most, max_events: 2 * most, max_total_scalar_bytes: most, max_aliases: 0,
                 },
             };
-            let metadata: Metadata =
+            let metadata: LegacyNote =
                 serde_saphyr::from_str_with_options(&lossy(until_nul(note.data)), options)
                     .map_err(Error::about("YAML metadata"))?;
             drafts.extend(metadata.kernels.iter().map(|kernel| kernel.draft(context)));
@@ -121,53 +119,31 @@ fn modern_spelling(isa: String) -> String {
         ("gfx905", "gfx904"),
         ("gfx907", "gfx906"),
     ];
-    renamed
-        .iter()
-        .find(|(old, _)| isa.contains(old))
-        .map_or(isa, |(_, new)| format!("{new}:xnack+"))
+    for (old, new) in renamed {
+        if isa.contains(old) {
+            return format!("{new}:xnack+");
+        }
+    }
+    isa
 }
 
-impl Kernel {
+impl LegacyKernel {
     fn draft(&self, context: &ReadContext) -> Draft {
         let Draft {
             mut kernel,
             mut amd,
         } = Draft::new(self.name.as_bytes(), context);
-        let mut end = Some(0u32);
-        let params = self.args.iter().map(|argument| {
-            let offset = end
-                .zip(argument.align)
-                .and_then(|(end, align)| end.checked_next_multiple_of(align));
-            end = offset
-                .zip(argument.size)
-                .and_then(|(offset, size)| offset.checked_add(size));
-            Param {
-                name: argument.name.as_deref().map(Into::into),
-                numbered: false,
-                stated_type: argument.type_name.as_deref().map(Into::into),
-                kind: argument.value_kind.as_deref().map(Into::into),
-                offset,
-                size: argument.size,
-                hidden: argument
-                    .value_kind
-                    .as_ref()
-                    .is_some_and(|kind| kind.starts_with("Hidden")),
-            }
-        });
-        kernel.params = Some(context.intern_params(&params.collect::<Vec<_>>()));
+        kernel.params = Some(context.intern_params(&self.params()));
         let properties = &self.code_props;
         kernel.registers = properties.registers;
         kernel.shared_bytes = properties.group_segment_fixed_size;
         kernel.stack_bytes = properties.private_segment_fixed_size;
         kernel.param_bytes = properties.kernarg_segment_size;
         // clang 4 wrote it as a power of two.
-        kernel.wavefront_size = properties.wavefront_size.map(|size| {
-            if (1..=6).contains(&size) {
-                1 << size
-            } else {
-                size
-            }
-        });
+        kernel.wavefront_size = match properties.wavefront_size {
+            Some(power @ 1..=6) => Some(1 << power),
+            size => size,
+        };
         kernel.max_threads = properties.max_flat_work_group_size;
         kernel.required_block = self
             .attrs
@@ -178,5 +154,26 @@ impl Kernel {
         amd.scalar_spills = properties.scalar_spills;
         amd.uses_dynamic_stack = properties.is_dynamic_call_stack;
         Draft { kernel, amd }
+    }
+
+    /// No offsets are stated, so each follows from the sizes and alignments before it.
+    fn params(&self) -> Vec<Param<'_>> {
+        let mut params = Vec::with_capacity(self.args.len());
+        let mut end = Some(0u32);
+        for argument in &self.args {
+            let offset = end.and_then(|end| end.checked_next_multiple_of(argument.align?));
+            end = offset.and_then(|offset| offset.checked_add(argument.size?));
+            let kind = argument.value_kind.as_deref();
+            params.push(Param {
+                name: argument.name.as_deref().map(Into::into),
+                numbered: false,
+                stated_type: argument.type_name.as_deref().map(Into::into),
+                kind: kind.map(Into::into),
+                offset,
+                size: argument.size,
+                hidden: kind.is_some_and(|kind| kind.starts_with("Hidden")),
+            });
+        }
+        params
     }
 }

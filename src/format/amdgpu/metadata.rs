@@ -12,17 +12,17 @@ use crate::format::model::{Module, Param, threads};
 use crate::format::reader::{Error, Result};
 
 #[derive(Deserialize)]
-struct Metadata<'a> {
+struct MetadataNote<'a> {
     #[serde(rename = "amdhsa.target")]
     target: Option<&'a str>,
     #[serde(rename = "amdhsa.kernels", default, borrow)]
-    kernels: Vec<Kernel<'a>>,
+    kernels: Vec<DescribedKernel<'a>>,
     #[serde(rename = "amdpal.pipelines", default, borrow)]
     pipelines: Vec<Pipeline<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Kernel<'a> {
+struct DescribedKernel<'a> {
     #[serde(rename = ".symbol")]
     symbol: Option<&'a str>,
     #[serde(rename = ".name")]
@@ -54,7 +54,7 @@ struct Kernel<'a> {
     #[serde(rename = ".workgroup_processor_mode")]
     workgroup_processor_mode: Option<Switch>,
     #[serde(rename = ".args", default, borrow)]
-    args: Vec<Argument<'a>>,
+    args: Vec<DescribedArgument<'a>>,
 }
 
 /// Compilers have written these as booleans and as integers.
@@ -72,7 +72,7 @@ impl Switch {
 }
 
 #[derive(Deserialize)]
-struct Argument<'a> {
+struct DescribedArgument<'a> {
     #[serde(rename = ".name")]
     name: Option<&'a str>,
     #[serde(rename = ".type_name")]
@@ -120,42 +120,42 @@ pub(super) fn read(
     drafts: &mut Vec<Draft>,
 ) -> Result<()> {
     let note = MessagePack::new(note);
-    let metadata: Metadata = note.parse("metadata note")?;
+    let metadata: MetadataNote = note.parse("metadata note")?;
     if let Some(target) = metadata.target {
         module.note_target.get_or_insert_with(|| target.to_owned());
         claim_by_note(module, target, true);
     }
-    let stages = metadata
-        .pipelines
-        .iter()
-        .flat_map(|pipeline| &pipeline.stages);
-    drafts.extend(stages.map(|(name, stage)| stage.draft(name, context)));
-    let before = drafts.len();
-    drafts.extend(
-        metadata
-            .kernels
-            .iter()
-            .filter_map(|kernel| kernel.draft(context)),
-    );
-    match metadata.kernels.len() - (drafts.len() - before) {
-        0 => Ok(()),
-        nameless => Err(Error::Other(format!(
-            "metadata note: {nameless} of its kernels have neither .symbol nor .name"
-        ))),
+    for pipeline in &metadata.pipelines {
+        for (name, stage) in &pipeline.stages {
+            drafts.push(stage.draft(name, context));
+        }
     }
+    let mut nameless = 0usize;
+    for kernel in &metadata.kernels {
+        match kernel.draft(context) {
+            Some(draft) => drafts.push(draft),
+            None => nameless += 1,
+        }
+    }
+    if nameless > 0 {
+        return Err(Error::Other(format!(
+            "metadata note: {nameless} of its kernels have neither .symbol nor .name"
+        )));
+    }
+    Ok(())
 }
 
-impl Kernel<'_> {
+impl DescribedKernel<'_> {
     fn draft(&self, context: &ReadContext) -> Option<Draft> {
-        let name = self
-            .symbol
-            .map(|symbol| symbol.strip_suffix(".kd").unwrap_or(symbol))
-            .or(self.name)?;
+        let name = match self.symbol {
+            Some(symbol) => symbol.strip_suffix(".kd").unwrap_or(symbol),
+            None => self.name?,
+        };
         let Draft {
             mut kernel,
             mut amd,
         } = Draft::new(name.as_bytes(), context);
-        let params: Vec<_> = self.args.iter().map(Argument::param).collect();
+        let params: Vec<_> = self.args.iter().map(DescribedArgument::param).collect();
         kernel.params = Some(context.intern_params(&params));
         kernel.registers = self.registers;
         kernel.shared_bytes = self.shared_bytes;
@@ -174,7 +174,7 @@ impl Kernel<'_> {
     }
 }
 
-impl Argument<'_> {
+impl DescribedArgument<'_> {
     fn param(&self) -> Param<'_> {
         Param {
             name: self.name.map(Cow::Borrowed),
@@ -203,11 +203,8 @@ impl Stage<'_> {
         kernel.max_threads = kernel.required_block.and_then(threads);
         amd.scalar_registers = self.scalar_registers;
         amd.workgroup_processor_mode = self.workgroup_processor_mode.map(Switch::is_on);
-        amd.stage = Some(
-            format!("{stage} {}", self.entry_point.unwrap_or_default())
-                .trim_end()
-                .into(),
-        );
+        let with_entry_point = format!("{stage} {}", self.entry_point.unwrap_or_default());
+        amd.stage = Some(with_entry_point.trim_end().into());
         Draft { kernel, amd }
     }
 }

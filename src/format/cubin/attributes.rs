@@ -44,8 +44,23 @@ impl<'a> Attribute<'a> {
 pub(super) fn of(data: &[u8]) -> impl Iterator<Item = Result<Attribute<'_>>> {
     let mut run = Reader::new(data);
     std::iter::from_fn(move || {
-        (run.left() > 0).then(|| next(&mut run).inspect_err(|_| run = Reader::new(&[])))
+        if run.left() == 0 {
+            return None;
+        }
+        let attribute = next(&mut run);
+        if attribute.is_err() {
+            run = Reader::new(&[]);
+        }
+        Some(attribute)
     })
+}
+
+/// Where an attribute keeps its value.
+mod format {
+    pub const NO_VALUE: u8 = 1;
+    pub const BYTE: u8 = 2;
+    pub const WORD: u8 = 3;
+    pub const PAYLOAD: u8 = 4;
 }
 
 fn next<'a>(run: &mut Reader<'a>) -> Result<Attribute<'a>> {
@@ -53,10 +68,10 @@ fn next<'a>(run: &mut Reader<'a>) -> Result<Attribute<'a>> {
     let [format, id, low, high] = run.array("attribute")?;
     let word = u16::from_le_bytes([low, high]);
     let (value, payload) = match format {
-        1 => (0, &[][..]),
-        2 => (low.into(), &[][..]),
-        3 => (word.into(), &[][..]),
-        4 => (0, run.take(word.into(), "attribute payload")?),
+        format::NO_VALUE => (0, &[][..]),
+        format::BYTE => (low.into(), &[][..]),
+        format::WORD => (word.into(), &[][..]),
+        format::PAYLOAD => (0, run.take(word.into(), "attribute payload")?),
         _ => {
             return Err(Error::Invalid {
                 field: "attribute format",

@@ -12,7 +12,12 @@ const NOTE_TOOL_INFO: u32 = 2000;
 /// Lower values in the toolkit's place are the version of a structure.
 const OLDEST_TOOLKIT: u32 = 30;
 
-pub(super) struct Header {
+const FIRST_NEW_ABI: u8 = 8;
+/// The bit of `e_flags` that stands for the suffix `a`, in the old ABI and the new.
+const OLD_EXACT: u32 = 0x800;
+const EXACT: u32 = 8;
+
+pub(super) struct CubinHeader {
     pub sm: Sm,
     /// ABI 7 or older: CUDA 12 and before, up to sm_90.
     pub is_old_abi: bool,
@@ -29,69 +34,64 @@ struct Tool {
 
 impl Tool {
     fn parse(note: &[u8]) -> Result<Self> {
+        const NAME: u64 = 1;
+        const VERSION: u64 = 2;
+        const ARGUMENTS: u64 = 4;
         let note = Reader::new(note);
-        let text = |index: u64| {
-            note.at(4 + 4 * index)
-                .u32("tool note")
-                .map(|at| lossy(note.at(24 + u64::from(at)).text(4096)))
-        };
-        let version = text(2)?;
+        let mut version = Self::text(note, VERSION)?;
+        if let Some((_, number)) = version.rsplit_once(", V") {
+            version = number.to_owned();
+        }
         Ok(Self {
             first_word: note.at(0).u32("tool note")?,
-            name: text(1)?,
-            version: version
-                .rsplit_once(", V")
-                .map_or(version.as_str(), |(_, number)| number)
-                .to_owned(),
-            arguments: text(4)?.trim().to_owned(),
+            name: Self::text(note, NAME)?,
+            version,
+            arguments: Self::text(note, ARGUMENTS)?.trim().to_owned(),
         })
+    }
+
+    /// After the first word come five offsets, and then the texts that they point into.
+    fn text(note: Reader, index: u64) -> Result<String> {
+        let offset = note.at(4 + 4 * index).u32("tool note")?;
+        Ok(lossy(note.at(24 + u64::from(offset)).text(4096)))
+    }
+
+    fn is_assembler(&self) -> bool {
+        self.name == "ptxas"
+    }
+
+    /// 12.4 for version 12.4.131.
+    fn release(&self) -> Option<Version> {
+        let (release, _build) = self.version.rsplit_once('.')?;
+        Version::parse(release)
     }
 }
 
-impl Header {
+impl CubinHeader {
     pub fn read(elf: &Elf, module: &mut Module) -> Self {
-        let notes: Vec<_> = elf
-            .notes()
-            .into_iter()
-            .flatten()
-            .filter(|note| note.owner == b"NVIDIA Corp")
-            .collect();
-        let of_kind = |kind| {
-            notes
-                .iter()
-                .filter(move |note| note.kind == kind)
-                .map(|note| note.data)
-        };
-        // nvlink adds its own note, but the facts are the assembler's.
-        let tool = of_kind(NOTE_TOOL_INFO)
-            .flat_map(Tool::parse)
-            .min_by_key(|tool| tool.name != "ptxas");
+        let mut tool: Option<Tool> = None;
+        let mut in_cuda_note = None;
+        for note in elf.notes().into_iter().flatten() {
+            if note.owner != b"NVIDIA Corp" {
+                continue;
+            }
+            if note.kind == NOTE_TOOL_INFO
+                && let Ok(found) = Tool::parse(note.data)
+            {
+                // nvlink adds its own note, but the facts are the assembler's.
+                let is_better = tool
+                    .as_ref()
+                    .is_none_or(|known| found.is_assembler() && !known.is_assembler());
+                if is_better {
+                    tool = Some(found);
+                }
+            }
+            if note.kind == NOTE_CUDA_INFO && in_cuda_note.is_none() {
+                in_cuda_note = Reader::new(note.data).at(4).u32("toolkit").ok();
+            }
+        }
 
-        let flags = elf.flags();
-        let is_old_abi = elf.abi_version() < 8;
-        let number = if is_old_abi {
-            flags & 0xff
-        } else {
-            flags >> 8 & 0xff
-        };
-        let is_exact = if is_old_abi {
-            flags & 0x800 != 0
-        } else {
-            flags & 8 != 0 || is_exact_by_compat(elf)
-        };
-        let is_family = tool
-            .as_ref()
-            .is_some_and(|tool| tool.arguments.contains(&format!("sm_{number}f")));
-        let suffix = match (is_exact, is_family) {
-            // cuBLAS sets the bit on sm_50 to sm_61, where it means something else.
-            (true, _) if number >= 90 => Suffix::Exact,
-            (_, true) => Suffix::Family,
-            _ => Suffix::Plain,
-        };
-        let sm = Sm { number, suffix };
-
-        let in_cuda_note =
-            of_kind(NOTE_CUDA_INFO).find_map(|note| Reader::new(note).at(4).u32("toolkit").ok());
+        let is_old_abi = elf.abi_version() < FIRST_NEW_ABI;
         let places = [
             Some(elf.version()),
             in_cuda_note,
@@ -101,30 +101,59 @@ impl Header {
             .into_iter()
             .flatten()
             .find(|number| (OLDEST_TOOLKIT..1000).contains(number));
-
-        module.payload_target = Some(sm.target());
-        module.claim("ELF header", sm.target(), true);
-        module.compiler = match &tool {
-            Some(tool) => Some(format!("{} {}", tool.name, tool.version)),
-            None => toolkit.map(|number| format!("CUDA {}.{}", number / 10, number % 10)),
-        };
-        let by_tool = || Version::parse(tool.as_ref()?.version.rsplit_once('.')?.0);
-        module.toolkit = by_tool().or(toolkit.map(|number| Version(number / 10, number % 10)));
-        module.options = tool
-            .map(|tool| tool.arguments)
-            .filter(|arguments| !arguments.is_empty());
-        Self {
-            sm,
+        let header = Self {
+            sm: processor(elf, is_old_abi, tool.as_ref()),
             is_old_abi,
             toolkit,
+        };
+        header.describe(tool, module);
+        header
+    }
+
+    fn describe(&self, tool: Option<Tool>, module: &mut Module) {
+        module.payload_target = Some(self.sm.target());
+        module.claim("ELF header", self.sm.target(), true);
+        let toolkit = self.toolkit.map(|number| Version(number / 10, number % 10));
+        let Some(tool) = tool else {
+            module.compiler = toolkit.map(|version| format!("CUDA {version}"));
+            module.toolkit = toolkit;
+            return;
+        };
+        module.compiler = Some(format!("{} {}", tool.name, tool.version));
+        module.toolkit = tool.release().or(toolkit);
+        if !tool.arguments.is_empty() {
+            module.options = Some(tool.arguments);
         }
     }
 }
 
+fn processor(elf: &Elf, is_old_abi: bool, tool: Option<&Tool>) -> Sm {
+    let flags = elf.flags();
+    let number = if is_old_abi {
+        flags & 0xff
+    } else {
+        flags >> 8 & 0xff
+    };
+    let is_exact = if is_old_abi {
+        flags & OLD_EXACT != 0
+    } else {
+        flags & EXACT != 0 || is_exact_by_compat(elf)
+    };
+    let is_family = tool.is_some_and(|tool| tool.arguments.contains(&format!("sm_{number}f")));
+    // cuBLAS sets the bit on sm_50 to sm_61, where it means something else.
+    let suffix = if is_exact && number >= 90 {
+        Suffix::Exact
+    } else if is_family {
+        Suffix::Family
+    } else {
+        Suffix::Plain
+    };
+    Sm { number, suffix }
+}
+
 fn is_exact_by_compat(elf: &Elf) -> bool {
     let compat = elf
-        .sections()
-        .find(|section| section.is_named(".nv.compat"))
+        .section_named(".nv.compat")
         .and_then(|section| elf.data(section).ok());
     attributes::of(compat.unwrap_or_default())
         .flatten()

@@ -2,16 +2,19 @@
 
 mod attributes;
 mod header;
+mod stated;
 
 use foldhash::HashMap;
 
 use super::ReadContext;
 use super::elf::{self, Elf, Section, Symbol};
-use super::model::{CodePlace, Detail, Kernel, Module, Note, Param, Status, Tuning, threads};
+use super::model::{CodePlace, Detail, Kernel, Module, Param, Status, Tuning, threads};
 use super::reader::{Error, Reader, Result, lossy};
 use crate::arch::nvidia::RESERVED_SHARED;
 use attributes::{Attribute, Id};
-use header::Header;
+use header::CubinHeader;
+
+pub(super) use stated::Stated;
 
 /// The bit of `st_other` that marks a function as a kernel.
 const ENTRY: u8 = 0x10;
@@ -20,6 +23,14 @@ const RECORDS_SPILLS: u32 = 128;
 
 /// `-lineinfo` and `-G` add one such section for each PTX module.
 const KEPT_PTX: &str = ".nv_debug_ptx_txt";
+
+const MOST_BANKS: usize = 32;
+/// A code section's `sh_info` has the register count from this bit on.
+const REGISTERS_AT: u32 = 24;
+/// In the old ABI, its `sh_flags` has the barrier count in five bits from this one on.
+const BARRIERS_AT: u32 = 20;
+const UNBOUNDED_STACK: u32 = u32::MAX;
+const NO_REGISTER_CAP: u32 = 255;
 
 /// What only a cubin's kernels have.
 #[derive(Debug, Default)]
@@ -53,7 +64,7 @@ struct Totals {
 
 struct Cubin<'a> {
     elf: Elf<'a>,
-    header: Header,
+    header: CubinHeader,
     owned: HashMap<usize, Owned<'a>>,
     totals: HashMap<usize, Totals>,
 }
@@ -94,74 +105,20 @@ fn is_kernel(symbol: &Symbol) -> bool {
 /// The PTX modules that a cubin keeps, in which a NUL ends each line.
 pub(crate) fn kept_ptx(bytes: &[u8]) -> Result<Vec<String>> {
     let elf = Elf::parse(bytes)?;
-    let sections = elf
-        .sections()
-        .filter(|section| section.after_prefix(KEPT_PTX).is_some());
-    sections
-        .map(|section| Ok(lossy(elf.data(section)?).replace('\0', "\n")))
-        .collect()
-}
-
-/// What the compiler says of the instructions.
-#[derive(Default)]
-pub(super) struct Stated {
-    /// The section and offset of each spill or refill.
-    pub spills: Vec<(usize, u32)>,
-    /// The symbols of a caller and its callee.
-    pub calls: Vec<(u32, u32)>,
-}
-
-impl Stated {
-    pub fn read(elf: &Elf) -> Result<Self> {
-        let numbers =
-            |mut reader: Reader| std::iter::from_fn(|| reader.u32("").ok()).collect::<Vec<_>>();
-        let mut stated = Self::default();
-        for section in elf.sections() {
-            if section.is_named(".nv.callgraph") {
-                let numbers = numbers(Reader::new(elf.data(section)?));
-                stated.calls.extend(
-                    numbers
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .map(|&[caller, callee]| (caller, callee)),
-                );
-            } else if section.after_prefix(".nv.info.").is_some() {
-                let code = section.info() as usize;
-                let owner = elf.section(code).map_or(0, |code| code.info() & 0xff_ffff);
-                for attribute in attributes::of(elf.data(section)?).flatten() {
-                    match attribute.id {
-                        Id::ANNOTATIONS => stated
-                            .spills
-                            .extend(spills(attribute).map(|offset| (code, offset))),
-                        Id::EXTERNS => stated.calls.extend(
-                            numbers(attribute.payload())
-                                .iter()
-                                .map(|&callee| (owner, callee)),
-                        ),
-                        _ => {}
-                    }
-                }
-            }
+    let mut modules = Vec::new();
+    for section in elf.sections() {
+        if section.after_prefix(KEPT_PTX).is_some() {
+            modules.push(lossy(elf.data(section)?).replace('\0', "\n"));
         }
-        Ok(stated)
     }
-}
-
-fn spills(annotations: Attribute) -> impl Iterator<Item = u32> {
-    const SPILL: u32 = 1;
-    let mut pairs = annotations.payload();
-    let pairs = std::iter::from_fn(move || Some((pairs.u32("").ok()?, pairs.u32("").ok()?)));
-    pairs
-        .filter(|&(kind, _)| kind == SPILL)
-        .map(|(_, offset)| offset)
+    Ok(modules)
 }
 
 impl<'a> Cubin<'a> {
     /// One pass over the sections, since a cubin can have a hundred thousand.
     fn index(bytes: &'a [u8], module: &mut Module) -> Result<Self> {
         let elf = Elf::parse(bytes)?;
-        let header = Header::read(&elf, module);
+        let header = CubinHeader::read(&elf, module);
         if let Some(damage) = elf.damage {
             return Err(damage);
         }
@@ -173,9 +130,9 @@ impl<'a> Cubin<'a> {
                 let outcome = elf
                     .data(section)
                     .and_then(|data| add_totals(data, &mut totals));
-                outcome.unwrap_or_else(|error| {
-                    module.report(Status::Malformed, format_args!(".nv.info: {error}"))
-                });
+                if let Err(error) = outcome {
+                    module.report(Status::Malformed, format_args!(".nv.info: {error}"));
+                }
             } else if section.after_prefix(".nv.info.").is_some() {
                 owned.entry(code).or_default().info = Some(section);
             } else if section.after_prefix(".nv.shared.").is_some() {
@@ -187,20 +144,12 @@ impl<'a> Cubin<'a> {
             } else if section.after_prefix(KEPT_PTX).is_some() {
                 module.keeps_ptx |= section.size() > 0;
             } else if let Some(rest) = section.after_prefix(".nv.constant") {
-                let bank = rest
-                    .iter()
-                    .take(2)
-                    .take_while(|byte| byte.is_ascii_digit())
-                    .fold(0, |bank, digit| bank * 10 + u32::from(digit - b'0'));
                 let banks = &mut owned.entry(code).or_default().banks;
-                banks.extend(
-                    section
-                        .size()
-                        .try_into()
-                        .ok()
-                        .filter(|_| banks.len() < 32)
-                        .map(|size| (bank, size)),
-                );
+                if banks.len() < MOST_BANKS
+                    && let Ok(size) = section.size().try_into()
+                {
+                    banks.push((bank_number(rest), size));
+                }
             }
         }
         Ok(Self {
@@ -228,20 +177,14 @@ impl<'a> Cubin<'a> {
 
         kernel.wavefront_size = Some(32);
         // Hand-assembled kernels have no attribute, and the section's field is 0 from sm_90 on.
-        kernel.registers = totals
-            .registers
-            .or(Some(code.info() >> 24).filter(|&count| count > 0));
-        kernel.stack_bytes = totals.stack.filter(|&bytes| bytes != u32::MAX);
-        if kernel.stack_bytes.is_none() {
-            let text = if totals.stack.is_some() {
-                "its stack has no static bound"
-            } else {
-                "its stack size is not stated"
-            };
-            kernel.notes.push(Note {
-                text: text.into(),
-                partial: false,
-            });
+        kernel.registers = match (totals.registers, code.info() >> REGISTERS_AT) {
+            (Some(count), _) | (None, count @ 1..) => Some(count),
+            (None, 0) => None,
+        };
+        match totals.stack {
+            Some(UNBOUNDED_STACK) => kernel.remark("its stack has no static bound"),
+            Some(bytes) => kernel.stack_bytes = Some(bytes),
+            None => kernel.remark("its stack size is not stated"),
         }
         kernel.shared_bytes = owned.shared.try_into().ok();
         if self.header.sm.number >= 90
@@ -253,14 +196,12 @@ impl<'a> Cubin<'a> {
         facts.local_bytes = owned.local.and_then(|bytes| bytes.try_into().ok());
         facts.constant_banks = owned.banks.as_slice().into();
         facts.constant_banks.sort_unstable();
-        facts.barriers = if self.header.is_old_abi {
-            (code.flags() >> 20 & 0x1f) as u32
-        } else {
-            0
-        };
-        facts.spill_instructions = (self.header.toolkit >= Some(RECORDS_SPILLS)
-            && totals.registers.is_some())
-        .then_some(0);
+        if self.header.is_old_abi {
+            facts.barriers = (code.flags() >> BARRIERS_AT & 0x1f) as u32;
+        }
+        if self.header.toolkit >= Some(RECORDS_SPILLS) && totals.registers.is_some() {
+            facts.spill_instructions = Some(0);
+        }
         kernel.code = Some(CodePlace {
             address: 0,
             symbol: symbol.index as u32,
@@ -277,6 +218,15 @@ impl<'a> Cubin<'a> {
         }
         Ok(())
     }
+}
+
+/// From what follows `.nv.constant` in a section's name.
+fn bank_number(rest: &[u8]) -> u32 {
+    let mut bank = 0;
+    for digit in rest.iter().take(2).take_while(|byte| byte.is_ascii_digit()) {
+        bank = bank * 10 + u32::from(digit - b'0');
+    }
+    bank
 }
 
 fn add_totals(data: &[u8], totals: &mut HashMap<usize, Totals>) -> Result<()> {
@@ -298,19 +248,55 @@ fn add_totals(data: &[u8], totals: &mut HashMap<usize, Totals>) -> Result<()> {
     Ok(())
 }
 
+fn extents(mut payload: Reader) -> Result<[u32; 3]> {
+    let x = payload.u32("x extent")?;
+    let y = payload.u32("y extent")?;
+    let z = payload.u32("z extent")?;
+    Ok([x, y, z])
+}
+
+/// The attributes do not come in the order of the parameters.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct StatedParam {
+    ordinal: u16,
+    offset: u16,
+    size: u32,
+}
+
+impl StatedParam {
+    fn parse(attribute: Attribute) -> Result<Self> {
+        let mut payload = attribute.payload();
+        payload.u32("parameter index")?;
+        let ordinal = payload.u16("parameter ordinal")?;
+        let offset = payload.u16("parameter offset")?;
+        let word = payload.u32("parameter size")?;
+        let size = if attribute.id == Id::PARAM {
+            word >> 18
+        } else {
+            word & 0xffff
+        };
+        Ok(Self {
+            ordinal,
+            offset,
+            size,
+        })
+    }
+
+    fn param(self) -> Param<'static> {
+        Param {
+            offset: Some(self.offset.into()),
+            size: Some(self.size),
+            ..Param::default()
+        }
+    }
+}
+
 fn add_attributes(
     data: &[u8],
     context: &ReadContext,
     kernel: &mut Kernel,
     facts: &mut CubinKernel,
 ) -> Result<()> {
-    let extents = |mut payload: Reader| {
-        Ok::<_, Error>([
-            payload.u32("x extent")?,
-            payload.u32("y extent")?,
-            payload.u32("z extent")?,
-        ])
-    };
     let mut params = Vec::with_capacity(32);
     let mut param_bytes = 0;
     let mut tuning = Tuning::default();
@@ -319,22 +305,12 @@ fn add_attributes(
         let mut payload = attribute.payload();
         match attribute.id {
             Id::PARAM_BYTES => param_bytes = attribute.value,
-            Id::PARAM | Id::LARGE_PARAM => {
-                payload.u32("parameter index")?;
-                let ordinal = payload.u16("parameter ordinal")?;
-                let offset = payload.u16("parameter offset")?;
-                let word = payload.u32("parameter size")?;
-                let size = if attribute.id == Id::PARAM {
-                    word >> 18
-                } else {
-                    word & 0xffff
-                };
-                params.push((ordinal, offset, size));
-            }
+            Id::PARAM | Id::LARGE_PARAM => params.push(StatedParam::parse(attribute)?),
             Id::MAX_THREADS => kernel.max_threads = threads(extents(payload)?),
             Id::REQUIRED_THREADS => kernel.required_block = Some(extents(payload)?),
             Id::REGISTER_CAP => {
-                tuning.register_cap = Some(attribute.value).filter(|&cap| cap < 255)
+                let is_capped = attribute.value < NO_REGISTER_CAP;
+                tuning.register_cap = is_capped.then_some(attribute.value);
             }
             Id::CLUSTER => tuning.cluster = Some(extents(payload)?),
             Id::MAX_CLUSTER_BLOCKS => {
@@ -344,18 +320,15 @@ fn add_attributes(
             Id::GRID_COUNTS_CLUSTERS => tuning.grid_counts_clusters = true,
             Id::BARRIERS => facts.barriers = attribute.value,
             Id::ANNOTATIONS => {
-                *facts.spill_instructions.get_or_insert(0) += spills(attribute).count() as u32
+                *facts.spill_instructions.get_or_insert(0) +=
+                    stated::spills(attribute).count() as u32
             }
             _ => {}
         }
     }
     params.sort_unstable();
-    let param = |(_, offset, size): (u16, u16, u32)| Param {
-        offset: Some(offset.into()),
-        size: Some(size),
-        ..Param::default()
-    };
-    kernel.params = Some(context.intern_params(&params.into_iter().map(param).collect::<Vec<_>>()));
+    let params: Vec<_> = params.into_iter().map(StatedParam::param).collect();
+    kernel.params = Some(context.intern_params(&params));
     kernel.param_bytes = Some(param_bytes);
     kernel.max_threads = kernel
         .max_threads

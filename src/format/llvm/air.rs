@@ -1,12 +1,16 @@
 //! What a Metal kernel's bitcode says of it, in its types, globals and metadata.
 
-use super::bitcode::{block, open};
-use super::bitstream::{Block, Item, Record, Stream};
+use std::borrow::Cow;
+
+use super::bitcode::open;
+use super::bitstream::{BitRecord, Bitstream, Block, BlockItem};
+use super::codes::{block, constant, metadata, module, types};
 use crate::format::ReadContext;
 use crate::format::layout::Layout;
 use crate::format::model::{Kernel, Param};
 use crate::format::reader::{Budget, Error, Result, lossy};
 
+/// The address space of shared memory.
 const THREADGROUP: u64 = 3;
 
 enum Metadata {
@@ -21,8 +25,14 @@ enum Metadata {
 #[derive(Clone, Copy, Default)]
 struct Type {
     layout: Option<Layout>,
-    /// A typed pointer's pointee and address space.
-    points_to: Option<(u64, u64)>,
+    /// Of a typed pointer.
+    points_to: Option<Pointee>,
+}
+
+#[derive(Clone, Copy)]
+struct Pointee {
+    type_index: u64,
+    space: u64,
 }
 
 #[derive(Default)]
@@ -43,129 +53,138 @@ impl Air {
         self.types.get(index as usize)?.layout
     }
 
-    fn add_type(&mut self, Record { code, operands, .. }: Record) {
-        let layout = match (code, &operands[..]) {
-            // The count of types, and a structure's name.
-            (1 | 19, _) => return,
-            (3, _) => Layout::scalar(32),
-            (4, _) => Layout::scalar(64),
-            (10 | 23, _) => Layout::scalar(16),
-            (7, &[bits]) => Layout::scalar(bits),
-            (8 | 25, _) => Some(Layout::POINTER),
-            (11, &[count, element]) => self
-                .layout(element)
-                .and_then(|element| element.array(count)),
-            (12, &[count, element, ..]) => self
-                .layout(element)
-                .and_then(|element| element.vector(count)),
-            (18 | 20, [packed, members @ ..]) => {
-                Layout::structure(members.iter().map(|&each| self.layout(each)), *packed != 0)
-            }
+    fn add_type(&mut self, record: BitRecord) {
+        if matches!(record.code, types::COUNT | types::STRUCT_NAME) {
+            return;
+        }
+        let points_to = match (record.code, &record.operands[..]) {
+            (types::POINTER, &[type_index, space]) => Some(Pointee { type_index, space }),
             _ => None,
         };
-        let points_to = if let (8, &[pointee, space]) = (code, &operands[..]) {
-            Some((pointee, space))
-        } else {
-            None
-        };
+        let layout = self.layout_by(&record);
         self.types.push(Type { layout, points_to });
     }
 
-    fn add_global(&mut self, Record { code, operands, .. }: Record) {
-        match (code, operands.get(self.name_operands..).unwrap_or_default()) {
-            (1, _) => self.name_operands = if operands.first() >= Some(&2) { 2 } else { 0 },
-            (7, &[kind, flags, ..]) => {
-                let through_pointer = || self.types.get(kind as usize)?.points_to;
-                let place = if flags & 2 != 0 {
-                    Some((kind, flags >> 2))
-                } else {
-                    through_pointer()
-                };
-                let size = place
-                    .filter(|&(_, space)| space == THREADGROUP)
-                    .map(|(kind, _)| Some(self.layout(kind)?.size));
-                self.shared.extend(size);
+    fn layout_by(&self, record: &BitRecord) -> Option<Layout> {
+        match (record.code, &record.operands[..]) {
+            (types::FLOAT, _) => Layout::scalar(32),
+            (types::DOUBLE, _) => Layout::scalar(64),
+            (types::HALF | types::BFLOAT, _) => Layout::scalar(16),
+            (types::INTEGER, &[bits]) => Layout::scalar(bits),
+            (types::POINTER | types::OPAQUE_POINTER, _) => Some(Layout::POINTER),
+            (types::ARRAY, &[count, element]) => self.layout(element)?.array(count),
+            (types::VECTOR, &[count, element, ..]) => self.layout(element)?.vector(count),
+            (types::ANONYMOUS_STRUCT | types::NAMED_STRUCT, [packed, members @ ..]) => {
+                let members = members.iter().map(|&member| self.layout(member));
+                Layout::structure(members, *packed != 0)
+            }
+            _ => None,
+        }
+    }
+
+    fn add_global(&mut self, BitRecord { code, operands, .. }: BitRecord) {
+        let after_name = operands.get(self.name_operands..).unwrap_or_default();
+        match (code, after_name) {
+            (module::VERSION, _) => {
+                self.name_operands = if operands.first() >= Some(&2) { 2 } else { 0 };
+            }
+            (module::VARIABLE, &[type_index, flags, ..]) => {
+                if let Some(variable) = self.variable(type_index, flags)
+                    && variable.space == THREADGROUP
+                {
+                    let layout = self.layout(variable.type_index);
+                    self.shared.push(layout.map(|layout| layout.size));
+                }
                 self.values.push(None);
             }
-            // Functions and aliases.
-            (8 | 9 | 14, _) => self.values.push(None),
+            (module::FUNCTION | module::OLD_ALIAS | module::ALIAS, _) => self.values.push(None),
             _ => {}
         }
     }
 
-    fn add_constant(&mut self, Record { code, operands, .. }: Record) {
-        match (code, &operands[..]) {
-            // The type of those that follow.
-            (1, _) => {}
-            (2, _) => self.values.push(Some(0)),
-            (4, &[signed]) => self.values.push((signed & 1 == 0).then_some(signed >> 1)),
-            _ => self.values.push(None),
+    /// A variable's record has either its own type and address space, or the type of a pointer to it.
+    fn variable(&self, type_index: u64, flags: u64) -> Option<Pointee> {
+        const HAS_OWN_TYPE: u64 = 2;
+        if flags & HAS_OWN_TYPE == 0 {
+            return self.types.get(type_index as usize)?.points_to;
         }
+        Some(Pointee {
+            type_index,
+            space: flags >> 2,
+        })
     }
 
-    fn add_metadata(
-        &mut self,
-        Record {
-            code,
-            operands,
-            blob,
-            ..
-        }: Record,
-    ) -> Result<()> {
-        let item = match (code, &operands[..]) {
-            (35, &[count, offset]) => {
-                self.metadata.extend(
-                    Stream::strings(blob, count, offset)?
-                        .into_iter()
-                        .map(|text| Metadata::Text(text.to_vec())),
-                );
-                return Ok(());
-            }
-            (1, _) => Metadata::Text(operands.iter().map(|&code| code as u8).collect()),
-            (2, &[_, value]) => Metadata::Value(value),
-            (3 | 5, _) => Metadata::Node(operands),
-            // These name, attach or index the others, and have no number of their own.
-            (4 | 6 | 10 | 36 | 38 | 39, _) => {
-                match code {
-                    4 => self.last_name = operands,
-                    10 if self
-                        .last_name
-                        .iter()
-                        .copied()
-                        .eq(b"air.kernel".map(u64::from)) =>
-                    {
-                        self.kernels = operands
-                    }
-                    _ => {}
-                }
-                return Ok(());
-            }
-            _ => Metadata::Other,
+    fn add_constant(&mut self, BitRecord { code, operands, .. }: BitRecord) {
+        let value = match (code, &operands[..]) {
+            (constant::SET_TYPE, _) => return,
+            (constant::NULL, _) => Some(0),
+            // The lowest bit is the sign.
+            (constant::INTEGER, &[signed]) if signed & 1 == 0 => Some(signed >> 1),
+            _ => None,
         };
-        self.metadata.push(item);
+        self.values.push(value);
+    }
+
+    fn add_metadata(&mut self, record: BitRecord) -> Result<()> {
+        let operands = record.operands;
+        match (record.code, &operands[..]) {
+            (metadata::STRINGS, &[count, offset]) => {
+                for text in Bitstream::strings(record.blob, count, offset)? {
+                    self.metadata.push(Metadata::Text(text.to_vec()));
+                }
+            }
+            (metadata::OLD_STRING, _) => {
+                let text = operands.iter().map(|&code| code as u8).collect();
+                self.metadata.push(Metadata::Text(text));
+            }
+            (metadata::VALUE, &[_, value]) => self.metadata.push(Metadata::Value(value)),
+            (metadata::NODE | metadata::DISTINCT_NODE, _) => {
+                self.metadata.push(Metadata::Node(operands))
+            }
+            // These name, attach or index the others, and have no number of their own.
+            (metadata::NAME, _) => self.last_name = operands,
+            (metadata::NAMED_NODE, _) if self.last_name == b"air.kernel".map(u64::from) => {
+                self.kernels = operands
+            }
+            (
+                metadata::NAMED_NODE
+                | metadata::KIND
+                | metadata::GLOBAL_ATTACHMENT
+                | metadata::INDEX_OFFSET
+                | metadata::INDEX,
+                _,
+            ) => {}
+            _ => self.metadata.push(Metadata::Other),
+        }
         Ok(())
     }
 
-    fn read_module(&mut self, stream: &mut Stream, mut module: Block) -> Result<()> {
+    fn read_metadata(&mut self, stream: &mut Bitstream, block: Block) -> Result<()> {
+        let mut outcome = Ok(());
+        stream.records(block, |record| {
+            if outcome.is_ok() {
+                outcome = self.add_metadata(record);
+            }
+        })?;
+        outcome
+    }
+
+    fn read_module(&mut self, stream: &mut Bitstream, mut module: Block) -> Result<()> {
         while let Some(item) = stream.next(&mut module)? {
             match item {
-                Item::Record(record) => self.add_global(record),
-                Item::Block(inner) if inner.id == block::TYPES => {
+                BlockItem::Record(record) => self.add_global(record),
+                BlockItem::Block(inner) if inner.id == block::TYPES => {
                     stream.records(inner, |record| self.add_type(record))?
                 }
-                Item::Block(inner) if inner.id == block::CONSTANTS => {
+                BlockItem::Block(inner) if inner.id == block::CONSTANTS => {
                     stream.records(inner, |record| self.add_constant(record))?
                 }
-                Item::Block(inner) if inner.id == block::METADATA => {
-                    let mut outcome = Ok(());
-                    stream.records(inner, |record| {
-                        outcome = outcome.clone().and_then(|()| self.add_metadata(record))
-                    })?;
-                    outcome?;
+                BlockItem::Block(inner) if inner.id == block::METADATA => {
+                    self.read_metadata(stream, inner)?
                 }
                 // Nothing after the metadata matters, and the bodies are most of the module.
-                Item::Block(_) if !self.kernels.is_empty() => break,
-                Item::Block(inner) => stream.skip(&inner)?,
+                BlockItem::Block(_) if !self.kernels.is_empty() => break,
+                BlockItem::Block(inner) => stream.skip(&inner)?,
             }
         }
         Ok(())
@@ -198,20 +217,36 @@ impl Air {
             .map(|pair| pair[1])
     }
 
+    fn text_after(&self, node: &[u64], key: &str) -> Option<Cow<'static, str>> {
+        let text = self.text(self.after(node, key)?)?;
+        Some(lossy(text).into())
+    }
+
     fn param(&self, node: &[u64]) -> Param<'static> {
-        let text = |key| Some(lossy(self.text(self.after(node, key)?)?).into());
         let kind = node
             .iter()
             .filter_map(|&item| self.text(item))
             .find(|text| *text != b"air.function_constant");
         Param {
-            name: text("air.arg_name"),
-            stated_type: text("air.arg_type_name"),
+            name: self.text_after(node, "air.arg_name"),
+            stated_type: self.text_after(node, "air.arg_type_name"),
             kind: kind.map(|kind| lossy(kind).into()),
             // What the caller binds has a slot. The rest is built in.
             hidden: self.after(node, "air.location_index").is_none(),
             ..Param::default()
         }
+    }
+
+    /// By the first of a kernel's further nodes that bounds its block.
+    fn max_threads(&self, extras: &[u64]) -> Option<u32> {
+        let bound = extras.iter().find_map(|&extra| {
+            self.get(self.after(self.node(extra), "air.max_work_group_size")?)
+        })?;
+        let &Metadata::Value(index) = bound else {
+            return None;
+        };
+        let threads = (*self.values.get(index as usize)?)?;
+        threads.try_into().ok()
     }
 }
 
@@ -248,28 +283,15 @@ pub(in crate::format) fn describe(
             .map(|&item| air.text(item).map_or(1, <[u8]>::len));
         budget.spend(texts.sum(), "the kernel's metadata")?;
     }
-    kernel.params = Some(
-        context.intern_params(
-            &arguments
-                .iter()
-                .map(|&node| air.param(air.node(node)))
-                .collect::<Vec<_>>(),
-        ),
-    );
+    let params: Vec<_> = arguments
+        .iter()
+        .map(|&node| air.param(air.node(node)))
+        .collect();
+    kernel.params = Some(context.intern_params(&params));
     kernel.shared_bytes = air
         .shared
         .iter()
         .try_fold(0u32, |sum, size| sum.checked_add((*size)?));
-    let bound = extras
-        .iter()
-        .find_map(|&extra| air.get(air.after(air.node(extra), "air.max_work_group_size")?));
-    if let Some(&Metadata::Value(value)) = bound {
-        kernel.max_threads = air
-            .values
-            .get(value as usize)
-            .copied()
-            .flatten()
-            .and_then(|threads| threads.try_into().ok());
-    }
+    kernel.max_threads = air.max_threads(extras);
     Ok(())
 }

@@ -1,10 +1,9 @@
 //! The records of bitcode modules that name their functions and hold their data. Bodies are skipped.
 
-use std::rc::Rc;
-
 use foldhash::HashMap;
 
-use super::bitstream::{Block, Item, Stream};
+use super::bitstream::{BitRecord, Bitstream, Block, BlockItem};
+use super::codes::{attribute, block, constant, identification, module};
 use super::{AMD_INTRINSIC, Attributes, Function, Ir};
 use crate::format::ReadContext;
 use crate::format::reader::{Budget, Error, Reader, Result, lossy};
@@ -12,37 +11,14 @@ use crate::format::reader::{Budget, Error, Reader, Result, lossy};
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 
-pub(super) mod block {
-    pub const MODULE: u64 = 8;
-    pub const ATTRIBUTE_LISTS: u64 = 9;
-    pub const ATTRIBUTE_GROUPS: u64 = 10;
-    pub const CONSTANTS: u64 = 11;
-    pub const IDENTIFICATION: u64 = 13;
-    pub const METADATA: u64 = 15;
-    pub const TYPES: u64 = 17;
-    pub const STRING_TABLE: u64 = 23;
-}
-
-mod record {
-    pub const PRODUCER: u64 = 1;
-    pub const VERSION: u64 = 1;
-    pub const TRIPLE: u64 = 2;
-    pub const ASSEMBLY: u64 = 4;
-    pub const SECTION_NAME: u64 = 5;
-    pub const FUNCTION: u64 = 8;
-    pub const STRING: u64 = 8;
-    /// A string whose only NUL is its last byte, which is left out.
-    pub const C_STRING: u64 = 9;
-}
-
 /// `ptx_kernel`, `spir_kernel` and `amdgpu_kernel`.
 const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
 /// The slot of a group that describes the function, not a parameter.
 const FUNCTION_SLOT: u64 = 0xffff_ffff;
 
 #[derive(Default)]
-struct Tables {
-    groups: HashMap<u64, Rc<Attributes>>,
+struct ModuleTables {
+    groups: HashMap<u64, Attributes>,
     /// What each list says of the function, in order.
     lists: Vec<Vec<u64>>,
     functions: Vec<[u64; 7]>,
@@ -58,11 +34,24 @@ pub(crate) struct Data {
     pub section_names: Vec<String>,
 }
 
+impl Data {
+    fn add_constant(&mut self, mut record: BitRecord, wanted: impl Fn(&[u8]) -> bool) {
+        let is_bytes = matches!(record.code, constant::STRING | constant::C_STRING);
+        if !is_bytes || !wanted(&record.bytes) {
+            return;
+        }
+        if record.code == constant::C_STRING {
+            record.bytes.push(0);
+        }
+        self.constants.push(record.bytes);
+    }
+}
+
 fn characters(operands: &[u64]) -> String {
     lossy(&operands.iter().map(|&code| code as u8).collect::<Vec<_>>())
 }
 
-pub(super) fn open(mut bytes: &[u8]) -> Result<Stream<'_>> {
+pub(super) fn open(mut bytes: &[u8]) -> Result<Bitstream<'_>> {
     if bytes.starts_with(WRAPPER_MAGIC) {
         let mut wrapper = Reader::new(bytes).at(8);
         let offset = wrapper.u32("wrapped bitcode offset")?;
@@ -76,7 +65,7 @@ pub(super) fn open(mut bytes: &[u8]) -> Result<Stream<'_>> {
             "the payload does not begin with the bitcode magic".to_owned(),
         ));
     }
-    Ok(Stream::new(bytes))
+    Ok(Bitstream::new(bytes))
 }
 
 /// Reads every module. A string table serves all that come before it.
@@ -87,13 +76,7 @@ pub(super) fn read(bytes: &[u8], context: &ReadContext, ir: &mut Ir) -> Result<(
     let mut modules = 0;
     while let Some(block) = stream.next_top_block()? {
         match block.id {
-            block::IDENTIFICATION => stream.records(block, |record| {
-                if record.code == record::PRODUCER {
-                    ir.producer.get_or_insert_with(|| {
-                        characters(&record.operands).replacen("LLVM", "LLVM ", 1)
-                    });
-                }
-            })?,
+            block::IDENTIFICATION => stream.records(block, |record| add_producer(record, ir))?,
             block::MODULE => {
                 nameless.push(read_module(&mut stream, block, ir)?);
                 modules += 1;
@@ -121,6 +104,12 @@ pub(super) fn read(bytes: &[u8], context: &ReadContext, ir: &mut Ir) -> Result<(
     }
 }
 
+fn add_producer(record: BitRecord, ir: &mut Ir) {
+    if record.code == identification::PRODUCER && ir.producer.is_none() {
+        ir.producer = Some(characters(&record.operands).replacen("LLVM", "LLVM ", 1));
+    }
+}
+
 /// The data of every module, with those of its byte arrays that are `wanted`.
 pub(crate) fn module_data(bytes: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Result<Data> {
     let mut stream = open(bytes)?;
@@ -133,27 +122,18 @@ pub(crate) fn module_data(bytes: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Resul
         module.holds_bytes = true;
         while let Some(item) = stream.next(&mut module)? {
             match item {
-                Item::Block(mut inner) if inner.id == block::CONSTANTS => {
+                BlockItem::Block(mut inner) if inner.id == block::CONSTANTS => {
                     inner.holds_bytes = true;
-                    stream.records(inner, |mut constant| {
-                        if matches!(constant.code, record::STRING | record::C_STRING)
-                            && wanted(&constant.bytes)
-                        {
-                            if constant.code == record::C_STRING {
-                                constant.bytes.push(0);
-                            }
-                            data.constants.push(constant.bytes);
-                        }
-                    })?
+                    stream.records(inner, |record| data.add_constant(record, &wanted))?;
                 }
-                Item::Block(inner) => stream.skip(&inner)?,
-                Item::Record(record) if record.code == record::ASSEMBLY => {
+                BlockItem::Block(inner) => stream.skip(&inner)?,
+                BlockItem::Record(record) if record.code == module::ASSEMBLY => {
                     data.assembly.extend(record.bytes)
                 }
-                Item::Record(name) if name.code == record::SECTION_NAME => {
+                BlockItem::Record(name) if name.code == module::SECTION_NAME => {
                     data.section_names.push(lossy(&name.bytes))
                 }
-                Item::Record(_) => {}
+                BlockItem::Record(_) => {}
             }
         }
     }
@@ -161,7 +141,7 @@ pub(crate) fn module_data(bytes: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Resul
 }
 
 fn add_functions(
-    tables: &Tables,
+    tables: &ModuleTables,
     strings: Reader,
     budget: &Budget,
     context: &ReadContext,
@@ -175,18 +155,16 @@ fn add_functions(
             .map_or(&[][..], Vec::as_slice);
         budget.spend(name.len() + groups.len(), "the bitcode's functions")?;
         if is_declaration != 0 {
-            ir.declared_intrinsics
-                .extend(name.strip_prefix(AMD_INTRINSIC.as_bytes()).map(lossy));
+            if let Some(intrinsic) = name.strip_prefix(AMD_INTRINSIC.as_bytes()) {
+                ir.declared_intrinsics.push(lossy(intrinsic));
+            }
             continue;
         }
+        let attributes = groups.iter().find_map(|id| tables.groups.get(id));
         ir.functions.push(Function {
             name: context.names.intern(name),
             is_kernel: KERNEL_CONVENTIONS.contains(&convention),
-            attributes: groups
-                .iter()
-                .find_map(|id| tables.groups.get(id))
-                .map(|group| (**group).clone())
-                .unwrap_or_default(),
+            attributes: attributes.cloned().unwrap_or_default(),
             intrinsics: Vec::new(),
             span: None,
         });
@@ -194,27 +172,27 @@ fn add_functions(
     Ok(())
 }
 
-fn read_module(stream: &mut Stream, mut module: Block, ir: &mut Ir) -> Result<Tables> {
-    let mut tables = Tables::default();
+fn read_module(stream: &mut Bitstream, mut module: Block, ir: &mut Ir) -> Result<ModuleTables> {
+    let mut tables = ModuleTables::default();
     while let Some(item) = stream.next(&mut module)? {
         match item {
-            Item::Block(inner) if inner.id == block::ATTRIBUTE_LISTS => {
+            BlockItem::Block(inner) if inner.id == block::ATTRIBUTE_LISTS => {
                 stream.records(inner, |list| tables.lists.push(list.operands))?
             }
-            Item::Block(inner) if inner.id == block::ATTRIBUTE_GROUPS => {
+            BlockItem::Block(inner) if inner.id == block::ATTRIBUTE_GROUPS => {
                 stream.records(inner, |group| {
                     if let [id, FUNCTION_SLOT, attributes @ ..] = group.operands.as_slice() {
-                        tables
-                            .groups
-                            .insert(*id, Rc::new(string_attributes(attributes)));
+                        tables.groups.insert(*id, string_attributes(attributes));
                     }
                 })?
             }
-            Item::Block(inner) => stream.skip(&inner)?,
-            Item::Record(record) => match record.code {
-                record::VERSION => tables.is_old = record.operands.first() < Some(&2),
-                record::TRIPLE if !ir.has_gpu_triple() => ir.triple = characters(&record.operands),
-                record::FUNCTION => tables.functions.extend(record.operands.first_chunk()),
+            BlockItem::Block(inner) => stream.skip(&inner)?,
+            BlockItem::Record(record) => match record.code {
+                module::VERSION => tables.is_old = record.operands.first() < Some(&2),
+                module::TRIPLE if !ir.has_gpu_triple() => ir.triple = characters(&record.operands),
+                module::FUNCTION if let Some(operands) = record.operands.first_chunk() => {
+                    tables.functions.push(*operands)
+                }
                 _ => {}
             },
         }
@@ -222,26 +200,32 @@ fn read_module(stream: &mut Stream, mut module: Block, ir: &mut Ir) -> Result<Ta
     Ok(tables)
 }
 
+/// Takes the characters up to a NUL off the front of `operands`.
+fn take_text(operands: &mut &[u64]) -> String {
+    let length = operands
+        .iter()
+        .position(|&code| code == 0)
+        .unwrap_or(operands.len());
+    let text = characters(&operands[..length]);
+    *operands = operands.get(length + 1..).unwrap_or_default();
+    text
+}
+
 fn string_attributes(mut operands: &[u64]) -> Attributes {
-    let text = |operands: &mut &[u64]| {
-        let length = operands
-            .iter()
-            .position(|&code| code == 0)
-            .unwrap_or(operands.len());
-        let text = characters(&operands[..length]);
-        *operands = operands.get(length + 1..).unwrap_or_default();
-        text
-    };
     let mut attributes = Attributes::default();
     loop {
         match operands {
-            [0 | 5, _, rest @ ..] | [1 | 6, _, _, rest @ ..] => operands = rest,
-            [kind @ (3 | 4), rest @ ..] => {
+            [attribute::FLAG | attribute::WITHOUT_TYPE, _, rest @ ..] => operands = rest,
+            [attribute::NUMBER | attribute::WITH_TYPE, _, _, rest @ ..] => operands = rest,
+            [attribute::KEY, rest @ ..] => {
                 operands = rest;
-                let key = text(&mut operands);
-                if *kind == 4 {
-                    attributes.set(&key, &text(&mut operands));
-                }
+                take_text(&mut operands);
+            }
+            [attribute::KEY_AND_VALUE, rest @ ..] => {
+                operands = rest;
+                let key = take_text(&mut operands);
+                let value = take_text(&mut operands);
+                attributes.set(&key, &value);
             }
             // The other kinds are ranges, which only parameters have.
             _ => return attributes,

@@ -10,13 +10,24 @@ const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;
 const DEFINE_ABBREVIATION: u64 = 2;
 const UNABBREVIATED: u64 = 3;
+
+const FIRST_ABBREVIATION: usize = 4;
 const BLOCK_INFO: u64 = 0;
 const SET_BLOCK_ID: u64 = 1;
 /// Of the records that we read, an attribute group with all target features is the longest by far.
 const MOST_OPERANDS: u64 = 1 << 22;
 
+/// How an abbreviation names the form of an operand that is no literal.
+mod encoding {
+    pub const FIXED: u64 = 1;
+    pub const VARIABLE: u64 = 2;
+    pub const ARRAY: u64 = 3;
+    pub const CHAR6: u64 = 4;
+    pub const BLOB: u64 = 5;
+}
+
 #[derive(Clone, Copy)]
-enum Operand {
+enum OperandForm {
     Literal(u64),
     Fixed(u32),
     Variable(u32),
@@ -25,9 +36,9 @@ enum Operand {
     Blob,
 }
 
-type Abbreviation = Rc<[Operand]>;
+type Abbreviation = Rc<[OperandForm]>;
 
-pub(super) struct Record<'a> {
+pub(super) struct BitRecord<'a> {
     pub code: u64,
     pub operands: Vec<u64>,
     /// The operands of a block that [`Block::holds_bytes`].
@@ -35,7 +46,7 @@ pub(super) struct Record<'a> {
     pub blob: &'a [u8],
 }
 
-impl Record<'_> {
+impl BitRecord<'_> {
     fn new(code: u64) -> Self {
         Self {
             code,
@@ -54,9 +65,9 @@ impl Record<'_> {
     }
 }
 
-pub(super) enum Item<'a> {
+pub(super) enum BlockItem<'a> {
     Block(Block),
-    Record(Record<'a>),
+    Record(BitRecord<'a>),
 }
 
 pub(super) struct Block {
@@ -68,7 +79,7 @@ pub(super) struct Block {
     abbreviations: Vec<Abbreviation>,
 }
 
-pub(super) struct Stream<'a> {
+pub(super) struct Bitstream<'a> {
     data: &'a [u8],
     bit: u64,
     /// Abbreviations that apply to every block of an ID.
@@ -76,7 +87,7 @@ pub(super) struct Stream<'a> {
     budget: Budget,
 }
 
-impl<'a> Stream<'a> {
+impl<'a> Bitstream<'a> {
     /// `data` begins with the magic.
     pub fn new(data: &'a [u8]) -> Self {
         Self {
@@ -94,9 +105,12 @@ impl<'a> Stream<'a> {
             ..Self::new(blob)
         };
         let mut bytes = Reader::new(blob).at(offset);
-        (0..count)
-            .map(|_| bytes.take(lengths.variable(6)?, "metadata string"))
-            .collect()
+        let mut strings = Vec::new();
+        for _ in 0..count {
+            let length = lengths.variable(6)?;
+            strings.push(bytes.take(length, "metadata string")?);
+        }
+        Ok(strings)
     }
 
     fn invalid(&self, field: &'static str, value: u64) -> Error {
@@ -107,20 +121,25 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// From the byte that has the next bit.
+    fn rest(&self) -> &'a [u8] {
+        self.data.get((self.bit / 8) as usize..).unwrap_or_default()
+    }
+
+    fn bytes(&self) -> Reader<'a> {
+        Reader::new(self.data).at(self.bit / 8)
+    }
+
     fn fixed(&mut self, width: u32) -> Result<u64> {
         let skipped = self.bit % 8;
-        if let Some(word) = self
-            .data
-            .get((self.bit / 8) as usize..)
-            .and_then(<[u8]>::first_chunk)
-            .filter(|_| width <= 56)
+        if width <= 56
+            && let Some(word) = self.rest().first_chunk()
         {
             self.bit += u64::from(width);
             return Ok(u64::from_le_bytes(*word) >> skipped & ((1 << width) - 1));
         }
-        let bytes = Reader::new(self.data)
-            .at(self.bit / 8)
-            .take((skipped + u64::from(width)).div_ceil(8), "bitcode field")?;
+        let length = (skipped + u64::from(width)).div_ceil(8);
+        let bytes = self.bytes().take(length, "bitcode field")?;
         let word = bytes
             .iter()
             .rev()
@@ -148,28 +167,23 @@ impl<'a> Stream<'a> {
     }
 
     fn length(&mut self, width: u32, of_bytes: bool) -> Result<u64> {
-        match self.variable(width)? {
-            length
-                if length <= MOST_OPERANDS
-                    || (of_bytes && length <= self.data.len() as u64 * 2) =>
-            {
-                self.charge(length as usize).map(|()| length)
-            }
-            length => Err(self.invalid("bitcode record length", length)),
+        let length = self.variable(width)?;
+        let fits_in_file = of_bytes && length <= self.data.len() as u64 * 2;
+        if length > MOST_OPERANDS && !fits_in_file {
+            return Err(self.invalid("bitcode record length", length));
         }
+        self.charge(length as usize)?;
+        Ok(length)
     }
 
     /// The next top-level block. What follows the last one may be padding, or another file that was appended.
     pub fn next_top_block(&mut self) -> Result<Option<Block>> {
         self.common.clear();
-        if self
-            .data
-            .get((self.bit / 8) as usize..)
-            .is_some_and(|rest| rest.starts_with(&self.data[..4]))
-        {
+        let magic = &self.data[..4];
+        if self.rest().starts_with(magic) {
             self.bit += 32;
         }
-        if Reader::new(self.data).at(self.bit / 8).left() < 8 || self.fixed(2)? != ENTER_BLOCK {
+        if self.rest().len() < 8 || self.fixed(2)? != ENTER_BLOCK {
             return Ok(None);
         }
         self.enter().map(Some)
@@ -196,15 +210,14 @@ impl<'a> Stream<'a> {
     }
 
     pub fn skip(&mut self, block: &Block) -> Result<()> {
-        Reader::new(self.data)
-            .at(self.bit / 8)
-            .take(block.end.saturating_sub(self.bit) / 8, "bitcode block")?;
+        let length = block.end.saturating_sub(self.bit) / 8;
+        self.bytes().take(length, "bitcode block")?;
         self.bit = self.bit.max(block.end);
         Ok(())
     }
 
     /// The next record or inner block; `None` at the block's end. An inner block must be read or skipped.
-    pub fn next(&mut self, block: &mut Block) -> Result<Option<Item<'a>>> {
+    pub fn next(&mut self, block: &mut Block) -> Result<Option<BlockItem<'a>>> {
         loop {
             match self.fixed(block.id_width)? {
                 END_BLOCK => {
@@ -213,33 +226,36 @@ impl<'a> Stream<'a> {
                 }
                 ENTER_BLOCK => match self.enter()? {
                     inner if inner.id == BLOCK_INFO => self.block_info(&inner)?,
-                    inner => return Ok(Some(Item::Block(inner))),
+                    inner => return Ok(Some(BlockItem::Block(inner))),
                 },
                 DEFINE_ABBREVIATION => block.abbreviations.push(self.abbreviation()?),
                 UNABBREVIATED => {
-                    return self
-                        .plain_record(block.holds_bytes)
-                        .map(|record| Some(Item::Record(record)));
+                    let record = self.plain_record(block.holds_bytes)?;
+                    return Ok(Some(BlockItem::Record(record)));
                 }
                 id => {
-                    let abbreviation = block
-                        .abbreviations
-                        .get(id as usize - 4)
-                        .ok_or_else(|| self.invalid("bitcode abbreviation ID", id))?;
-                    return self
-                        .abbreviated_record(abbreviation, block.holds_bytes)
-                        .map(|record| Some(Item::Record(record)));
+                    let Some(abbreviation) =
+                        block.abbreviations.get(id as usize - FIRST_ABBREVIATION)
+                    else {
+                        return Err(self.invalid("bitcode abbreviation ID", id));
+                    };
+                    let record = self.abbreviated_record(abbreviation, block.holds_bytes)?;
+                    return Ok(Some(BlockItem::Record(record)));
                 }
             }
         }
     }
 
     /// Hands each record of a block to `visit`, and skips its inner blocks.
-    pub fn records(&mut self, mut block: Block, mut visit: impl FnMut(Record<'a>)) -> Result<()> {
+    pub fn records(
+        &mut self,
+        mut block: Block,
+        mut visit: impl FnMut(BitRecord<'a>),
+    ) -> Result<()> {
         while let Some(item) = self.next(&mut block)? {
             match item {
-                Item::Record(record) => visit(record),
-                Item::Block(inner) => self.skip(&inner)?,
+                BlockItem::Record(record) => visit(record),
+                BlockItem::Block(inner) => self.skip(&inner)?,
             }
         }
         Ok(())
@@ -256,12 +272,11 @@ impl<'a> Stream<'a> {
                 }
                 UNABBREVIATED => {
                     let record = self.plain_record(false)?;
-                    subject = record
-                        .operands
-                        .first()
-                        .copied()
-                        .filter(|_| record.code == SET_BLOCK_ID)
-                        .unwrap_or(subject);
+                    if record.code == SET_BLOCK_ID
+                        && let Some(&id) = record.operands.first()
+                    {
+                        subject = id;
+                    }
                 }
                 id => return Err(self.invalid("bitcode abbreviation ID", id)),
             }
@@ -274,66 +289,64 @@ impl<'a> Stream<'a> {
             .collect()
     }
 
-    fn operand(&mut self) -> Result<Operand> {
+    fn operand(&mut self) -> Result<OperandForm> {
         if self.fixed(1)? == 1 {
-            return self.variable(8).map(Operand::Literal);
+            return self.variable(8).map(OperandForm::Literal);
         }
         match self.fixed(3)? {
-            encoding @ (1 | 2) => match (encoding, self.variable(5)?) {
-                (_, 0) => Ok(Operand::Literal(0)),
-                (1, width @ ..=64) => Ok(Operand::Fixed(width as u32)),
-                (2, width @ 2..=32) => Ok(Operand::Variable(width as u32)),
+            kind @ (encoding::FIXED | encoding::VARIABLE) => match (kind, self.variable(5)?) {
+                (_, 0) => Ok(OperandForm::Literal(0)),
+                (encoding::FIXED, width @ ..=64) => Ok(OperandForm::Fixed(width as u32)),
+                (encoding::VARIABLE, width @ 2..=32) => Ok(OperandForm::Variable(width as u32)),
                 (_, width) => Err(self.invalid("bitcode operand width", width)),
             },
-            3 => Ok(Operand::Array),
-            4 => Ok(Operand::Char6),
-            5 => Ok(Operand::Blob),
-            encoding => Err(self.invalid("bitcode operand encoding", encoding)),
+            encoding::ARRAY => Ok(OperandForm::Array),
+            encoding::CHAR6 => Ok(OperandForm::Char6),
+            encoding::BLOB => Ok(OperandForm::Blob),
+            other => Err(self.invalid("bitcode operand encoding", other)),
         }
     }
 
-    fn plain_record(&mut self, as_bytes: bool) -> Result<Record<'a>> {
-        let mut record = Record::new(self.variable(6)?);
+    fn plain_record(&mut self, as_bytes: bool) -> Result<BitRecord<'a>> {
+        let mut record = BitRecord::new(self.variable(6)?);
         for _ in 0..self.length(6, as_bytes)? {
             record.push(self.variable(6)?, as_bytes);
         }
         Ok(record)
     }
 
-    fn scalar(&mut self, operand: Option<&Operand>) -> Result<u64> {
+    fn scalar(&mut self, operand: Option<&OperandForm>) -> Result<u64> {
         const CHAR6: &[u8; 64] =
             b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match operand {
-            Some(&Operand::Literal(value)) => Ok(value),
-            Some(&Operand::Fixed(width)) => self.fixed(width),
-            Some(&Operand::Variable(width)) => self.variable(width),
-            Some(Operand::Char6) => Ok(CHAR6[self.fixed(6)? as usize].into()),
+            Some(&OperandForm::Literal(value)) => Ok(value),
+            Some(&OperandForm::Fixed(width)) => self.fixed(width),
+            Some(&OperandForm::Variable(width)) => self.variable(width),
+            Some(OperandForm::Char6) => Ok(CHAR6[self.fixed(6)? as usize].into()),
             _ => Err(self.invalid("bitcode abbreviation's scalar count", 0)),
         }
     }
 
     fn abbreviated_record(
         &mut self,
-        abbreviation: &[Operand],
+        abbreviation: &[OperandForm],
         as_bytes: bool,
-    ) -> Result<Record<'a>> {
+    ) -> Result<BitRecord<'a>> {
         self.charge(abbreviation.len())?;
         let mut operands = abbreviation.iter();
-        let mut record = Record::new(self.scalar(operands.next())?);
+        let mut record = BitRecord::new(self.scalar(operands.next())?);
         while let Some(operand) = operands.next() {
             match operand {
-                Operand::Array => {
+                OperandForm::Array => {
                     let element = operands.next();
                     for _ in 0..self.length(6, as_bytes)? {
                         record.push(self.scalar(element)?, as_bytes);
                     }
                 }
-                Operand::Blob => {
+                OperandForm::Blob => {
                     let length = self.variable(6)?;
                     self.bit = self.bit.next_multiple_of(32);
-                    record.blob = Reader::new(self.data)
-                        .at(self.bit / 8)
-                        .take(length, "bitcode blob")?;
+                    record.blob = self.bytes().take(length, "bitcode blob")?;
                     self.bit = (self.bit + length * 8).next_multiple_of(32);
                 }
                 _ => record.push(self.scalar(Some(operand))?, as_bytes),

@@ -3,6 +3,7 @@
 mod air;
 mod bitcode;
 mod bitstream;
+mod codes;
 mod text;
 
 use std::ops::Range;
@@ -31,31 +32,29 @@ pub(crate) struct Attributes {
 
 impl Attributes {
     fn set(&mut self, key: &str, value: &str) {
-        let extents = || {
-            let mut extents = value.split(',').map(str::parse).chain([Ok(1), Ok(1)]);
-            threads([
-                extents.next()?.ok()?,
-                extents.next()?.ok()?,
-                extents.next()?.ok()?,
-            ])
-        };
         match key {
-            "target-cpu" => {
-                self.processor = (!matches!(value, "" | "generic")).then(|| Target::plain(value))
-            }
+            "target-cpu" if matches!(value, "" | "generic") => self.processor = None,
+            "target-cpu" => self.processor = Some(Target::plain(value)),
             "amdgpu-flat-work-group-size" => {
-                self.max_threads = value
-                    .split_once(',')
-                    .and_then(|(_, most)| most.trim().parse().ok())
+                let range = value.split_once(',');
+                self.max_threads = range.and_then(|(_, most)| most.trim().parse().ok());
             }
-            "nvvm.maxntid" | "nvvm.reqntid" => self.max_threads = extents(),
-            "target-features" => value.split(',').for_each(|feature| match feature {
-                "+wavefrontsize32" => self.asks_wave32 = true,
-                "+wavefrontsize64" => self.asks_wave64 = true,
-                "+xnack" | "-xnack" => self.features.xnack = Some(feature == "+xnack"),
-                "+sramecc" | "-sramecc" => self.features.sramecc = Some(feature == "+sramecc"),
-                _ => {}
-            }),
+            "nvvm.maxntid" | "nvvm.reqntid" => self.max_threads = threads_of_extents(value),
+            "target-features" => {
+                for feature in value.split(',') {
+                    self.set_feature(feature);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn set_feature(&mut self, feature: &str) {
+        match feature {
+            "+wavefrontsize32" => self.asks_wave32 = true,
+            "+wavefrontsize64" => self.asks_wave64 = true,
+            "+xnack" | "-xnack" => self.features.xnack = Some(feature == "+xnack"),
+            "+sramecc" | "-sramecc" => self.features.sramecc = Some(feature == "+sramecc"),
             _ => {}
         }
     }
@@ -74,6 +73,15 @@ impl Attributes {
                 .map(Gfx::default_wavefront),
         }
     }
+}
+
+/// From up to three numbers, as in `16,16`.
+fn threads_of_extents(list: &str) -> Option<u32> {
+    let mut extents = [1; 3];
+    for (extent, text) in extents.iter_mut().zip(list.split(',')) {
+        *extent = text.parse().ok()?;
+    }
+    threads(extents)
 }
 
 /// A function with a body.
@@ -118,21 +126,22 @@ impl Ir {
             .iter()
             .any(|arch| self.triple.starts_with(arch))
     }
-    fn describe(self, module: &mut Module, is_whole: bool) {
-        let is_nvidia = self.triple.starts_with("nvptx");
+
+    /// Of the first kernel that names a processor, else of the first function that does.
+    fn target(&self) -> Option<Target> {
         let stated = self
             .functions
             .iter()
             .filter(|function| function.attributes.processor.is_some());
-        let leading = stated
-            .min_by_key(|function| !function.is_kernel)
-            .map(|function| &function.attributes);
-        let target = leading.and_then(|attributes| {
-            Some(Target::new(
-                attributes.processor.as_ref()?.processor_name(),
-                attributes.features,
-            ))
-        });
+        let leading = &stated
+            .min_by_key(|function| !function.is_kernel)?
+            .attributes;
+        let processor = leading.processor.as_ref()?.processor_name();
+        Some(Target::new(processor, leading.features))
+    }
+    fn describe(self, module: &mut Module, is_whole: bool) {
+        let is_nvidia = self.triple.starts_with("nvptx");
+        let target = self.target();
         let is_for_gpu = self.has_gpu_triple()
             || target
                 .as_ref()
@@ -143,15 +152,15 @@ impl Ir {
                 .any(|function| function.is_kernel || !function.intrinsics.is_empty());
         if !is_for_gpu && (is_whole || !self.triple.is_empty()) {
             module.is_host_code = true;
-            return module.report(
+            module.report(
                 Status::Unsupported,
                 format_args!("the IR is for `{}`, which is no GPU", self.triple),
             );
+            return;
         }
-        module.implied_target = self
-            .triple
-            .starts_with("spir64")
-            .then(|| Target::plain(crate::arch::intel::SPIRV));
+        if self.triple.starts_with("spir64") {
+            module.implied_target = Some(Target::plain(crate::arch::intel::SPIRV));
+        }
         if let Some(target) = target {
             module.claim("IR's target-cpu", target.clone(), false);
             module.payload_target = Some(target);

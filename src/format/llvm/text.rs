@@ -24,11 +24,24 @@ static ANNOTATION: LazyLock<Regex> =
 /// The line without its comment. Strings escape a quote as `\22`, so quotes always pair up.
 fn code(line: &str) -> &str {
     let mut in_string = false;
-    let comment = line.bytes().position(|byte| {
-        in_string ^= byte == b'"';
-        byte == b';' && !in_string
-    });
-    line[..comment.unwrap_or(line.len())].trim()
+    for (at, byte) in line.bytes().enumerate() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b';' if !in_string => return line[..at].trim(),
+            _ => {}
+        }
+    }
+    line.trim()
+}
+
+/// What the pattern's first group matches.
+fn captured<'a>(pattern: &Regex, text: &'a str) -> Option<&'a str> {
+    Some(pattern.captures(text)?.get(1)?.as_str())
+}
+
+/// The first string on a line.
+fn quoted(line: &str) -> &str {
+    line.split('"').nth(1).unwrap_or_default()
 }
 
 pub(crate) fn begins_module(head: &str) -> bool {
@@ -39,45 +52,41 @@ pub(crate) fn begins_module(head: &str) -> bool {
     else {
         return false;
     };
-    [
+    const HEADINGS: [&str; 3] = [
         "source_filename = \"",
         "target datalayout = \"",
         "target triple = \"",
-    ]
-    .iter()
-    .any(|start| first.starts_with(start))
-        || ((first.starts_with("define ") || first.starts_with("declare "))
-            && first.contains(" @")
-            && first.contains('('))
+    ];
+    if HEADINGS.iter().any(|heading| first.starts_with(heading)) {
+        return true;
+    }
+    let is_function = first.starts_with("define ") || first.starts_with("declare ");
+    is_function && first.contains(" @") && first.contains('(')
 }
 
 #[derive(Default)]
-struct Reader<'a> {
+struct LineReader<'a> {
     groups: HashMap<&'a str, Attributes>,
     /// The attribute group of each function.
     references: Vec<Option<&'a str>>,
     annotated_kernels: foldhash::HashSet<&'a str>,
-    /// Open brackets of the definition being read; `None` between definitions.
-    open: Option<Open>,
+    /// OpenBrackets brackets of the definition being read; `None` between definitions.
+    open: Option<OpenBrackets>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Open {
+struct OpenBrackets {
     parentheses: usize,
     braces: usize,
     past_parameters: bool,
 }
 
 pub(super) fn read(text: &str, context: &ReadContext, ir: &mut Ir) -> Result<()> {
-    let mut reader = Reader::default();
+    let mut reader = LineReader::default();
     let mut start = 0;
     for line in text.split_inclusive(line_end(text.as_bytes()) as char) {
-        reader.line(
-            code(line),
-            start..start + line.trim_end().len(),
-            context,
-            ir,
-        );
+        let place = start..start + line.trim_end().len();
+        reader.line(code(line), place, context, ir);
         start += line.len();
     }
     for (function, group) in ir.functions.iter_mut().zip(&reader.references) {
@@ -88,13 +97,15 @@ pub(super) fn read(text: &str, context: &ReadContext, ir: &mut Ir) -> Result<()>
         function.intrinsics.sort_unstable();
         function.intrinsics.dedup();
     }
-    match reader.open.and_then(|_| ir.functions.pop()) {
-        Some(cut) => Err(Error::Other(format!(
+    if reader.open.is_some()
+        && let Some(cut) = ir.functions.pop()
+    {
+        return Err(Error::Other(format!(
             "the text ends inside the function {}",
             cut.name.stored()
-        ))),
-        None => Ok(()),
+        )));
     }
+    Ok(())
 }
 
 fn add_string_attributes(text: &str, attributes: &mut Attributes) {
@@ -103,7 +114,7 @@ fn add_string_attributes(text: &str, attributes: &mut Attributes) {
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LineReader<'a> {
     fn line(
         &mut self,
         mut line: &'a str,
@@ -113,7 +124,8 @@ impl<'a> Reader<'a> {
     ) {
         if self.open.is_none() {
             let Some(definition) = DEFINITION.captures(line) else {
-                return self.top_level(line, ir);
+                self.top_level(line, ir);
+                return;
             };
             let name = definition
                 .get(2)
@@ -129,9 +141,13 @@ impl<'a> Reader<'a> {
                 span: Some(place.clone()),
             });
             self.references.push(None);
-            self.open = Some(Open::default());
+            self.open = Some(OpenBrackets::default());
             line = &line[definition[0].len()..];
         }
+        self.definition_line(line, place.end, ir);
+    }
+
+    fn definition_line(&mut self, line: &'a str, end: usize, ir: &mut Ir) {
         let (Some(open), Some(function), Some(group)) = (
             &mut self.open,
             ir.functions.last_mut(),
@@ -142,22 +158,23 @@ impl<'a> Reader<'a> {
         if open.braces == 0 {
             let head = line.rsplit_once('{').map_or(line, |(head, _)| head);
             add_string_attributes(head, &mut function.attributes);
-            *group = group.or(GROUP
-                .captures(head)
-                .and_then(|found| found.get(1))
-                .map(|number| number.as_str()));
+            if group.is_none() {
+                *group = captured(&GROUP, head);
+            }
         }
         // Odd pieces are strings.
         for piece in line.split('"').step_by(2) {
-            let called = piece
-                .split('@')
-                .skip(1)
-                .filter_map(|rest| rest.strip_prefix(AMD_INTRINSIC)?.split_once('('));
-            function
-                .intrinsics
-                .extend(called.map(|(name, _)| name.trim().to_owned()));
+            for global in piece.split('@').skip(1) {
+                if let Some(call) = global.strip_prefix(AMD_INTRINSIC)
+                    && let Some((name, _)) = call.split_once('(')
+                {
+                    function.intrinsics.push(name.trim().to_owned());
+                }
+            }
             if piece.bytes().any(|byte| open.closes_with(byte)) {
-                function.span = function.span.take().map(|span| span.start..place.end);
+                if let Some(span) = &mut function.span {
+                    span.end = end;
+                }
                 self.open = None;
                 return;
             }
@@ -165,29 +182,31 @@ impl<'a> Reader<'a> {
     }
 
     fn top_level(&mut self, line: &'a str, ir: &mut Ir) {
-        let quoted = || line.split('"').nth(1).unwrap_or_default();
         if line.starts_with("target triple") {
-            quoted().clone_into(&mut ir.triple);
-        } else if let Some((number, attributes)) = line
-            .strip_prefix("attributes #")
-            .and_then(|rest| rest.split_once('='))
+            quoted(line).clone_into(&mut ir.triple);
+        } else if let Some(group) = line.strip_prefix("attributes #")
+            && let Some((number, attributes)) = group.split_once('=')
         {
             add_string_attributes(attributes, self.groups.entry(number.trim()).or_default());
-        } else if line.starts_with('!') && quoted().contains("clang version") {
-            ir.producer
-                .get_or_insert_with(|| quoted().split(" (").next().unwrap_or_default().to_owned());
-        } else if line.starts_with('!') && quoted() == "kernel" {
-            self.annotated_kernels.extend(
-                ANNOTATION
-                    .captures(line)
-                    .and_then(|found| found.get(1))
-                    .map(|name| name.as_str()),
-            );
+        } else if line.starts_with('!') {
+            self.metadata(line, ir);
+        }
+    }
+
+    fn metadata(&mut self, line: &'a str, ir: &mut Ir) {
+        let text = quoted(line);
+        if text.contains("clang version") && ir.producer.is_none() {
+            let producer = text.split(" (").next().unwrap_or_default();
+            ir.producer = Some(producer.to_owned());
+        } else if text == "kernel"
+            && let Some(name) = captured(&ANNOTATION, line)
+        {
+            self.annotated_kernels.insert(name);
         }
     }
 }
 
-impl Open {
+impl OpenBrackets {
     /// Follows the brackets, and says whether this byte ends the definition.
     fn closes_with(&mut self, byte: u8) -> bool {
         match byte {

@@ -10,7 +10,7 @@ use super::variable::{self, Variable};
 use crate::format::reader::Result;
 
 #[derive(Default)]
-pub(super) struct Body<'a> {
+pub(super) struct FunctionBody<'a> {
     pub uses: Uses<'a>,
     pub parameters: Vec<Variable<'a>>,
     registers: BTreeMap<&'a str, u64>,
@@ -20,7 +20,7 @@ pub(super) struct Body<'a> {
     hidden: HashSet<&'a str>,
 }
 
-impl<'a> Body<'a> {
+impl<'a> FunctionBody<'a> {
     /// Reads from after the opening brace to the one that closes it.
     pub fn parse(
         lexer: &mut Lexer<'a>,
@@ -42,7 +42,10 @@ impl<'a> Body<'a> {
                 Token::Mark(b'}') => body.leave_scope(),
                 Token::Mark(b';') => {}
                 // The predicate that guards an instruction.
-                Token::Mark(b'@') => drop((lexer.eat(b'!')?, lexer.next()?)),
+                Token::Mark(b'@') => {
+                    lexer.eat(b'!')?;
+                    lexer.next()?;
+                }
                 Token::Name(_) if lexer.eat(b':')? => {}
                 Token::Name("call") => body.call(lexer, shared)?,
                 Token::Directive(".loc" | ".file") => lexer.skip_location()?,
@@ -107,10 +110,11 @@ impl<'a> Body<'a> {
         while let Some(name) =
             operands.next_name_before(lexer.position(), |first| shared.may_name_variable(first))
         {
-            let variable = shared
-                .module_variable(name)
-                .filter(|_| !self.hidden.contains(name));
-            self.uses.variables.extend(variable);
+            if let Some(variable) = shared.module_variable(name)
+                && !self.hidden.contains(name)
+            {
+                self.uses.variables.push(variable);
+            }
         }
         Ok(())
     }

@@ -12,32 +12,39 @@ pub(crate) fn module_len(data: &[u8]) -> (Option<usize>, usize) {
     if !is_version(data) {
         return (None, 0);
     }
-    let is_stop = |&at: &usize| data[at] == 0 || (at > 0 && is_version(&data[at..]));
-    let stop = memchr::memchr2_iter(0, b'.', data)
-        .find(is_stop)
-        .unwrap_or(data.len());
-    // One character for each byte, so that places in the text are places in the data.
-    let text: String = data[..stop]
-        .iter()
-        .map(|&byte| {
-            if byte.is_ascii() {
-                char::from(byte)
-            } else {
-                '_'
-            }
-        })
-        .collect();
-    let length = parser::extent(&text).map(|end| {
-        let rest = &text[end..];
-        let ends_string =
-            data.get(stop) == Some(&0) && matches!(Lexer::new(rest).next(), Ok(Token::End));
-        if ends_string {
-            stop
-        } else {
-            stop - rest.trim_start().len()
+    let stop = text_end(data);
+    let text: String = data[..stop].iter().copied().map(as_ascii).collect();
+    let Some(end) = parser::extent(&text) else {
+        return (None, stop);
+    };
+    let rest = &text[end..];
+    let ends_string =
+        data.get(stop) == Some(&0) && matches!(Lexer::new(rest).next(), Ok(Token::End));
+    let length = if ends_string {
+        stop
+    } else {
+        stop - rest.trim_start().len()
+    };
+    (Some(length), stop)
+}
+
+/// At a NUL, or where the next module begins.
+fn text_end(data: &[u8]) -> usize {
+    for at in memchr::memchr2_iter(0, b'.', data) {
+        if data[at] == 0 || (at > 0 && is_version(&data[at..])) {
+            return at;
         }
-    });
-    (length, stop)
+    }
+    data.len()
+}
+
+/// One character for each byte, so that places in the text are places in the data.
+fn as_ascii(byte: u8) -> char {
+    if byte.is_ascii() {
+        char::from(byte)
+    } else {
+        '_'
+    }
 }
 
 fn is_version(data: &[u8]) -> bool {
@@ -56,7 +63,10 @@ pub(crate) fn banner_len(before: &[u8]) -> usize {
     for line in string.split_inclusive(|&byte| byte == b'\n').rev() {
         match line.trim_ascii() {
             [] => blanks += line.len(),
-            [b'/', b'/', ..] => length += std::mem::take(&mut blanks) + line.len(),
+            [b'/', b'/', ..] => {
+                length += blanks + line.len();
+                blanks = 0;
+            }
             // The string before has no end of its own.
             [.., b'/', b'/'] => {
                 return length + blanks + line.len() - line.trim_ascii_end().len() + 2;

@@ -30,31 +30,31 @@ static CLASS: [u8; 256] = {
     class
 };
 
-/// The bytes before the first that can end an instruction, or hide its end.
-fn until_stop(bytes: &[u8]) -> usize {
+/// Whether a byte can end an instruction, or hide its end.
+#[inline]
+fn stops(byte: u8) -> bool {
     // Without branches, so that sixteen are tested at once.
-    let stops = |byte: u8| {
-        (byte == b';')
-            | (byte == b'{')
-            | (byte == b'}')
-            | (byte == b'/')
-            | (byte == b'"')
-            | (byte == b'#')
-    };
+    (byte == b';')
+        | (byte == b'{')
+        | (byte == b'}')
+        | (byte == b'/')
+        | (byte == b'"')
+        | (byte == b'#')
+}
+
+/// The bytes before the first that [`stops`].
+fn until_stop(bytes: &[u8]) -> usize {
     let (chunks, rest) = bytes.as_chunks::<16>();
     for (index, chunk) in chunks.iter().enumerate() {
-        let found = u128::from_le_bytes(std::array::from_fn(|at| {
-            u8::from(stops(chunk[at])).wrapping_neg()
-        }));
+        // 0xff for each byte that stops.
+        let marks = std::array::from_fn(|at| u8::from(stops(chunk[at])).wrapping_neg());
+        let found = u128::from_le_bytes(marks);
         if found != 0 {
             return index * 16 + found.trailing_zeros() as usize / 8;
         }
     }
-    chunks.len() * 16
-        + rest
-            .iter()
-            .position(|&byte| stops(byte))
-            .unwrap_or(rest.len())
+    let in_rest = rest.iter().position(|&byte| stops(byte));
+    chunks.len() * 16 + in_rest.unwrap_or(rest.len())
 }
 
 /// LF, as for ptxas. Only a text without any is taken to end its lines with CR.
@@ -68,13 +68,14 @@ pub(crate) fn line_end(text: &[u8]) -> u8 {
 
 /// Decimal, `0x1A`, `0b101` or octal `010`, with an optional `U`.
 pub(super) fn integer(text: &str) -> Option<u64> {
-    match text.trim_end_matches('U').as_bytes() {
-        [b'0', b'x' | b'X', ..] => u64::from_str_radix(text[2..].trim_end_matches('U'), 16),
-        [b'0', b'b' | b'B', ..] => u64::from_str_radix(text[2..].trim_end_matches('U'), 2),
-        [b'0', ..] => u64::from_str_radix(text.trim_end_matches('U'), 8),
-        _ => text.trim_end_matches('U').parse(),
-    }
-    .ok()
+    let text = text.trim_end_matches('U');
+    let (digits, radix) = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&text[2..], 16),
+        [b'0', b'b' | b'B', ..] => (&text[2..], 2),
+        [b'0', ..] => (text, 8),
+        _ => (text, 10),
+    };
+    u64::from_str_radix(digits, radix).ok()
 }
 
 #[derive(Clone, Copy)]
@@ -139,8 +140,10 @@ impl<'a> Lexer<'a> {
                     memchr::memchr(self.line_end, rest).unwrap_or(rest.len())
                 }
                 [b'/', b'*', rest @ ..] => {
-                    4 + memchr::memmem::find(rest, b"*/")
-                        .ok_or_else(|| self.error("the text ends inside this comment"))?
+                    let Some(length) = memchr::memmem::find(rest, b"*/") else {
+                        return Err(self.error("the text ends inside this comment"));
+                    };
+                    "/*".len() + length + "*/".len()
                 }
                 _ => return Ok(()),
             };
@@ -154,28 +157,36 @@ impl<'a> Lexer<'a> {
             return Ok(Token::End);
         };
         self.position += 1;
-        let word = |lexer: &mut Self| {
-            lexer.advance_while(|class| class == IN_NAME);
-            &lexer.text[start..lexer.position]
-        };
+
         Ok(match first {
-            b'.' => Token::Directive(word(self)),
+            b'.' => Token::Directive(self.finish_word(start)),
             b'0'..=b'9' => {
-                word(self);
+                self.finish_word(start);
                 if let [b'.', b'0'..=b'9', ..] = self.rest() {
                     self.position += 1;
                 }
-                Token::Number(word(self))
+                Token::Number(self.finish_word(start))
             }
             // A string has no escapes: `"dir\"` is complete.
             b'"' => {
-                self.position += 1 + memchr::memchr(b'"', self.rest())
-                    .ok_or_else(|| self.error("the text ends inside this string"))?;
+                let Some(length) = memchr::memchr(b'"', self.rest()) else {
+                    return Err(self.error("the text ends inside this string"));
+                };
+                self.position += length + 1;
                 Token::Text
             }
-            _ if first == b'%' || CLASS[usize::from(first)] == IN_NAME => Token::Name(word(self)),
+            _ if first == b'%' || CLASS[usize::from(first)] == IN_NAME => {
+                Token::Name(self.finish_word(start))
+            }
             _ => Token::Mark(first),
         })
+    }
+
+    /// Moves to the end of the word that began at `start`.
+    #[inline]
+    fn finish_word(&mut self, start: usize) -> &'a str {
+        self.advance_while(|class| class == IN_NAME);
+        &self.text[start..self.position]
     }
 
     pub fn peek(&self) -> Result<Token<'a>> {
@@ -229,7 +240,9 @@ impl<'a> Lexer<'a> {
                 [] => return Err(self.error("the text ends inside a statement")),
                 [b'}', ..] if depth == 0 => return Ok(()),
                 [b'/', b'/' | b'*', ..] | [b'#', ..] => self.skip_blanks()?,
-                [b'"', ..] => drop(self.next()?),
+                [b'"', ..] => {
+                    self.next()?;
+                }
                 &[byte, ..] => {
                     self.position += 1;
                     depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
@@ -267,7 +280,10 @@ impl<'a> Lexer<'a> {
                 | Token::Text
                 | Token::Mark(b',' | b'+')
                 | Token::Name("inlined_at") => self.next()?,
-                Token::Name("function_name") => self.next().and_then(|_| self.next())?,
+                Token::Name("function_name") => {
+                    self.next()?;
+                    self.next()?
+                }
                 _ => return Ok(()),
             };
         }

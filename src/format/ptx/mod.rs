@@ -32,9 +32,8 @@ pub(super) fn begins_module(text: &str) -> Option<bool> {
     let mut lexer = Lexer::new(text);
     match lexer.next() {
         Ok(Token::End) | Err(_) => None,
-        Ok(token) => Some(
-            token == Token::Directive(".version") && matches!(lexer.next(), Ok(Token::Number(_))),
-        ),
+        Ok(Token::Directive(".version")) => Some(matches!(lexer.next(), Ok(Token::Number(_)))),
+        Ok(_) => Some(false),
     }
 }
 

@@ -63,10 +63,12 @@ impl<'a> SharedMemory<'a> {
         uses.variables.dedup();
         uses.calls.sort_unstable();
         uses.calls.dedup();
-        self.functions
-            .extend(function.map(|name| (name, Some(self.bodies.len()))));
+        let index = self.bodies.len();
         self.bodies.push(uses);
-        self.bodies.len() - 1
+        if let Some(name) = function {
+            self.functions.insert(name, Some(index));
+        }
+        index
     }
 
     pub fn amounts(&self, text_len: usize) -> Amounts<'_, 'a> {
@@ -117,10 +119,14 @@ impl<'s, 'a> Amounts<'s, 'a> {
             variables.sort_unstable();
             variables.dedup();
         }
-        let end = variables.iter().try_fold(0, |end, &index| {
-            Some(self.shared.variables[index].placed_after(end)?.1)
-        });
-        end.ok_or("a shared variable has no size that can be counted")
+        let mut end = 0;
+        for index in variables {
+            let place = self.shared.variables[index].placed_after(end);
+            end = place
+                .ok_or("a shared variable has no size that can be counted")?
+                .end;
+        }
+        Ok(end)
     }
 
     fn follow(&self, calls: &[&'a str]) -> Result<Uses<'a>, &'static str> {
@@ -128,14 +134,12 @@ impl<'s, 'a> Amounts<'s, 'a> {
         let mut seen = HashSet::default();
         let mut waiting = calls.to_vec();
         while let Some(name) = waiting.pop() {
-            let Some(&Some(body)) = self
-                .shared
-                .functions
-                .get(name)
-                .filter(|&&body| seen.insert(body))
-            else {
+            let Some(&Some(body)) = self.shared.functions.get(name) else {
                 continue;
             };
+            if !seen.insert(body) {
+                continue;
+            }
             let uses = &self.shared.bodies[body];
             self.budget
                 .spend(8 * (1 + uses.calls.len() + uses.variables.len()), "")

@@ -1,6 +1,7 @@
 //! Variable declarations, and how parameters are laid out.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::lexer::{Lexer, Token};
 use crate::format::model::Param;
@@ -38,11 +39,9 @@ impl<'a> Variable<'a> {
             match directive {
                 ".align" => {
                     let alignment = lexer.number()?.unwrap_or(u64::MAX);
-                    variable.stated_alignment = if is_own {
-                        alignment
-                    } else {
-                        variable.stated_alignment
-                    };
+                    if is_own {
+                        variable.stated_alignment = alignment;
+                    }
                 }
                 ".attribute" => skip_parentheses(lexer)?,
                 ".v2" | ".v4" | ".v8" => variable.vector = directive[2..].parse().unwrap_or(1),
@@ -75,10 +74,10 @@ impl<'a> Variable<'a> {
             };
             lexer.expect(b']')?;
             variable.is_array = true;
-            variable.count = variable
-                .count
-                .zip(extent.filter(|&extent| extent > 0))
-                .and_then(|(count, extent)| count.checked_mul(extent));
+            variable.count = match (variable.count, extent) {
+                (Some(count), Some(extent @ 1..)) => count.checked_mul(extent),
+                _ => None,
+            };
         }
         Ok(variable)
     }
@@ -121,10 +120,26 @@ impl<'a> Variable<'a> {
         self.stated_alignment.max(self.element_size().unwrap_or(1))
     }
 
-    /// Its offset when it follows `end`, and the new end.
-    pub fn placed_after(&self, end: u32) -> Option<(u32, u32)> {
+    /// Its bytes when it follows `end`.
+    pub fn placed_after(&self, end: u32) -> Option<Range<u32>> {
         let offset = end.checked_next_multiple_of(self.alignment().try_into().ok()?)?;
-        Some((offset, offset.checked_add(self.size()?)?))
+        Some(offset..offset.checked_add(self.size()?)?)
+    }
+
+    /// Its bytes as a parameter that follows `end`, or why they are unknown.
+    fn placed_as_parameter(&self, end: u32) -> std::result::Result<Range<u32>, String> {
+        let name = self.name;
+        if self.size().is_none() {
+            return Err(format!("parameter {name} has no size that can be counted"));
+        }
+        let alignment = self.alignment();
+        if alignment > PORTABLE_ALIGNMENT {
+            return Err(format!(
+                "parameter {name} is aligned to {alignment}, so its offset depends on the GPU"
+            ));
+        }
+        self.placed_after(end)
+            .ok_or_else(|| format!("the parameters overflow at {name}"))
     }
 
     fn type_name(&self) -> Cow<'a, str> {
@@ -157,46 +172,54 @@ pub(super) fn skip_parentheses(lexer: &mut Lexer) -> Result<()> {
     Ok(())
 }
 
-pub(super) struct Layout<'a> {
+pub(super) struct ParamLayout<'a> {
     pub params: Vec<Param<'a>>,
     /// The end of the last parameter, or why it is unknown.
     pub bytes: std::result::Result<u32, String>,
 }
 
-pub(super) fn lay_out<'a>(kernel: &str, variables: &[Variable<'a>]) -> Layout<'a> {
-    let mut layout = Layout {
+impl ParamLayout<'_> {
+    /// Makes room for one more parameter, and gives its offset if it has one.
+    fn place(&mut self, variable: &Variable) -> Option<u32> {
+        let &end = self.bytes.as_ref().ok()?;
+        // A reference takes no bytes, but ptxas rounds the offset for it.
+        if matches!(variable.element, "texref" | "samplerref" | "surfref") {
+            self.bytes = Ok(end.checked_next_multiple_of(4).unwrap_or(end));
+            return None;
+        }
+        match variable.placed_as_parameter(end) {
+            Ok(place) => {
+                self.bytes = Ok(place.end);
+                Some(place.start)
+            }
+            Err(reason) => {
+                self.bytes = Err(reason);
+                None
+            }
+        }
+    }
+}
+
+/// Whether the name is `<kernel>_param_<index>`.
+fn is_numbered(name: &str, kernel: &str, index: usize) -> bool {
+    let Some(rest) = name.strip_prefix(kernel) else {
+        return false;
+    };
+    let Some(number) = rest.strip_prefix("_param_") else {
+        return false;
+    };
+    number.parse() == Ok(index) && (number == "0" || !number.starts_with('0'))
+}
+
+pub(super) fn lay_out<'a>(kernel: &str, variables: &[Variable<'a>]) -> ParamLayout<'a> {
+    let mut layout = ParamLayout {
         params: Vec::with_capacity(variables.len()),
         bytes: Ok(0),
     };
     for (index, variable) in variables.iter().enumerate() {
         let name = variable.name;
-        let number = name
-            .strip_prefix(kernel)
-            .and_then(|rest| rest.strip_prefix("_param_"));
-        let numbered = number.is_some_and(|number| {
-            number.parse() == Ok(index) && (number == "0" || !number.starts_with('0'))
-        });
-        let mut offset = None;
-        layout.bytes = layout
-            .bytes
-            .and_then(|end| match variable.placed_after(end) {
-                // A reference takes no bytes, but ptxas rounds the offset for it.
-                _ if matches!(variable.element, "texref" | "samplerref" | "surfref") => {
-                    Ok(end.checked_next_multiple_of(4).unwrap_or(end))
-                }
-                _ if variable.size().is_none() => {
-                    Err(format!("parameter {name} has no size that can be counted"))
-                }
-                _ if variable.alignment() > PORTABLE_ALIGNMENT => Err(format!(
-                    "parameter {name} is aligned to {}, so its offset depends on the GPU",
-                    variable.alignment()
-                )),
-                Some((start, end)) => {
-                    offset = Some(start);
-                    Ok(end)
-                }
-                None => Err(format!("the parameters overflow at {name}")),
-            });
+        let numbered = is_numbered(name, kernel, index);
+        let offset = layout.place(variable);
         layout.params.push(Param {
             name: (!numbered).then_some(name.into()),
             numbered,
