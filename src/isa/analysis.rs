@@ -46,8 +46,7 @@ impl Program {
         function: &Function,
         instructions: &[Instruction],
     ) -> Result<Vec<Frames>, String> {
-        let failure = |error: &dyn std::error::Error| format!("No source lines: {error}.");
-        let table = self.lines().as_ref().map_err(|error| failure(error))?;
+        let table = self.lines().as_ref().map_err(no_lines)?;
         let places = instructions
             .iter()
             .map(|instruction| function.place.wrapping_add(instruction.offset.into()));
@@ -55,7 +54,7 @@ impl Program {
             .as_ref()
             .map(|table| table.frames(places))
             .transpose()
-            .map_err(|error| failure(&error))?;
+            .map_err(no_lines)?;
         let flag = if function.dialect == Dialect::Amd {
             "-gline-tables-only"
         } else {
@@ -78,7 +77,7 @@ impl Analysis {
             .frames(function, instructions)
             .map_err(|lack| caveats.push(lack))
             .unwrap_or_default();
-        let has = |test: fn(&Instruction) -> bool| instructions.iter().any(test);
+
         let mut has_relative = false;
         if let Some((live, is_relative)) = program.live(function, instructions) {
             listing.live = live.into_iter().map(Some).collect();
@@ -90,15 +89,19 @@ impl Analysis {
         let doubts = [
             (!has_flow, "Loops are not known for this processor."),
             (
-                has(|each| each.flow == Flow::Indirect),
+                instructions.iter().any(|each| each.flow == Flow::Indirect),
                 "It has indirect branches, so its loops and live registers are approximate.",
             ),
             (
-                has(|each| each.class == Class::Unknown),
+                instructions.iter().any(|each| each.class == Class::Unknown),
                 "It has unknown instructions, so its counts are approximate.",
             ),
             (
-                has_live && is_amd && has(|each| matches!(each.flow, Flow::Call(_))),
+                has_live
+                    && is_amd
+                    && instructions
+                        .iter()
+                        .any(|each| matches!(each.flow, Flow::Call(_))),
                 "Live registers leave out what its callees use.",
             ),
             (
@@ -147,4 +150,8 @@ impl Analysis {
             (0..self.listing.live.len()).filter_map(|index| Some((index, self.live(index)?)));
         known.min_by_key(|(_, live)| std::cmp::Reverse(live.total))
     }
+}
+
+fn no_lines(error: impl std::fmt::Display) -> String {
+    format!("No source lines: {error}.")
 }

@@ -12,6 +12,23 @@ pub(super) fn field(word: u128, shift: u8, length: u8) -> u32 {
     (word >> shift) as u32 & ((1u64 << length) - 1) as u32
 }
 
+/// Adjacent bits.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    shift: u8,
+    length: u8,
+}
+
+impl Run {
+    pub const fn new(shift: u8, length: u8) -> Self {
+        Self { shift, length }
+    }
+
+    pub fn of(self, word: u128) -> u32 {
+        field(word, self.shift, self.length)
+    }
+}
+
 pub(super) fn sign_extended(value: u64, length: u32) -> i64 {
     value.cast_signed() << (64 - length) >> (64 - length)
 }
@@ -19,13 +36,7 @@ pub(super) fn sign_extended(value: u64, length: u32) -> i64 {
 impl Bits {
     /// From "0-7,14".
     pub fn parse(text: &str) -> Option<Self> {
-        let run = |run: &str| {
-            let (first, last) = run.split_once('-').unwrap_or((run, run));
-            let first: u8 = first.parse().ok()?;
-            let last: u8 = last.parse().ok()?;
-            Some((first, last - first + 1))
-        };
-        let mut runs = text.split_terminator(',').map(run);
+        let mut runs = text.split_terminator(',').map(parse_run);
         Some(Self {
             first: runs.next().unwrap_or(Some((0, 0)))?,
             others: runs.collect::<Option<_>>()?,
@@ -58,4 +69,12 @@ impl Bits {
             .map(|(at, bit)| u128::from(value >> at & 1) << bit)
             .sum()
     }
+}
+
+/// The first bit and the length of "0-7" or "14".
+fn parse_run(run: &str) -> Option<(u8, u8)> {
+    let (first, last) = run.split_once('-').unwrap_or((run, run));
+    let first: u8 = first.parse().ok()?;
+    let last: u8 = last.parse().ok()?;
+    Some((first, last - first + 1))
 }

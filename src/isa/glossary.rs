@@ -4,18 +4,21 @@ const SOURCE: &str = include_str!("../../assets/glossary.txt");
 
 /// By the first row that has a pattern for the mnemonic.
 pub(crate) fn describe(mnemonic: &str) -> Option<&'static str> {
-    let fits = |pattern: &str| match pattern.split_once('*') {
-        Some((start, part)) => mnemonic
-            .strip_prefix(start)
-            .is_some_and(|rest| rest.contains(part)),
-        None => mnemonic == pattern,
-    };
     let mut rows = SOURCE
         .lines()
         .filter(|line| !line.starts_with('#'))
         .filter_map(|line| line.split_once(": "));
-    rows.find(|(patterns, _)| patterns.split(' ').any(fits))
+    rows.find(|(patterns, _)| patterns.split(' ').any(|pattern| fits(pattern, mnemonic)))
         .map(|(_, meaning)| meaning)
+}
+
+fn fits(pattern: &str, mnemonic: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, part)) => mnemonic
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.contains(part)),
+        None => mnemonic == pattern,
+    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::instruction::index_at;
 use super::{Flow, Instruction};
 
 pub(super) struct Graph {
@@ -16,73 +17,75 @@ pub(super) struct Graph {
 impl Graph {
     /// `inner` has the offsets of functions within this one, and `detours` further edges between instructions.
     pub fn new(instructions: &[Instruction], inner: &[u32], detours: &[(usize, usize)]) -> Self {
-        let index_at = |offset| {
-            instructions
-                .binary_search_by_key(&offset, |instruction| instruction.offset)
-                .ok()
-        };
-        let inner: Vec<_> = inner
-            .iter()
-            .filter_map(|&offset| index_at(offset))
-            .collect();
+        let mut entries = vec![0];
+        entries.extend(
+            inner
+                .iter()
+                .filter_map(|&offset| index_at(instructions, offset)),
+        );
         let mut jumps = detours.to_vec();
-        let mut starts = [&[0, instructions.len()], &inner[..]].concat();
+        let mut starts = entries.clone();
+        starts.push(instructions.len());
         for (index, instruction) in instructions.iter().enumerate() {
             if !matches!(instruction.flow, Flow::Next | Flow::Call(_)) {
                 starts.push(index + 1);
-                jumps.extend(
-                    instruction
-                        .flow
-                        .target()
-                        .and_then(index_at)
-                        .map(|target| (index, target)),
-                );
+            }
+            if let Some(offset) = instruction.flow.target()
+                && let Some(target) = index_at(instructions, offset)
+            {
+                jumps.push((index, target));
             }
         }
-        starts.extend(jumps.iter().flat_map(|&(from, to)| [from + 1, to]));
+        for &(from, to) in &jumps {
+            starts.extend([from + 1, to]);
+        }
         starts.sort_unstable();
         starts.dedup();
 
         let count = starts.len() - 1;
-        let block_of = |index| starts.partition_point(|&start| start <= index) - 1;
-        let entries = [0]
-            .iter()
-            .chain(&inner)
-            .map(|&index| block_of(index))
-            .filter(|&block| block < count)
-            .collect();
-        let jumps: Vec<_> = jumps
-            .into_iter()
-            .map(|(from, to)| (block_of(from), block_of(to)))
-            .collect();
         let mut graph = Self {
             successors: vec![Vec::new(); count],
             predecessors: vec![Vec::new(); count],
-            entries,
+            entries: Vec::new(),
             starts,
         };
-        for (from, to) in jumps {
-            graph.connect(from, to);
+        for index in entries {
+            let block = graph.block_of(index);
+            if block < count {
+                graph.entries.push(block);
+            }
         }
-        let mut indirect = None;
-        for block in 1..count {
-            let flow = instructions[graph.starts[block] - 1].flow;
-            indirect = if flow == Flow::Indirect {
-                Some(block - 1)
-            } else {
-                indirect
-            };
-            if graph.entries.binary_search(&block).is_ok() {
+        for (from, to) in jumps {
+            graph.connect(graph.block_of(from), graph.block_of(to));
+        }
+        graph.connect_neighbours(instructions);
+        graph
+    }
+
+    /// Adds the ways that no branch names.
+    fn connect_neighbours(&mut self, instructions: &[Instruction]) {
+        let mut last_indirect = None;
+        for block in 1..self.len() {
+            let flow = instructions[self.starts[block] - 1].flow;
+            if flow == Flow::Indirect {
+                last_indirect = Some(block - 1);
+            }
+            if self.entries.binary_search(&block).is_ok() {
                 continue;
             }
             if matches!(flow, Flow::Next | Flow::Call(_) | Flow::Branch(_)) {
-                graph.connect(block - 1, block);
-            } else if let Some(from) = indirect.filter(|_| graph.predecessors[block].is_empty()) {
+                self.connect(block - 1, block);
+            } else if let Some(from) = last_indirect
+                && self.predecessors[block].is_empty()
+            {
                 // What nothing else leads to is the best guess at an indirect branch's targets.
-                graph.connect(from, block);
+                self.connect(from, block);
             }
         }
-        graph
+    }
+
+    fn block_of(&self, index: usize) -> usize {
+        self.starts.partition_point(|&start| start <= index) - 1
     }
 
     fn connect(&mut self, from: usize, to: usize) {

@@ -96,6 +96,11 @@ impl Instruction {
             is_spill: false,
         }
     }
+
+    /// Whether it works out a condition that a branch can test.
+    pub fn is_comparison(&self) -> bool {
+        self.mnemonic.starts_with("s_cmp") || self.mnemonic.contains("SETP")
+    }
 }
 
 /// "412 instructions: 31 memory, 12 scratch, 4 branch".
@@ -125,4 +130,11 @@ pub(crate) fn mix<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> St
     } else {
         format!("{total}: {}", classes.join(", "))
     }
+}
+
+/// Instructions are in the order of their offsets.
+pub(super) fn index_at(instructions: &[Instruction], offset: u32) -> Option<usize> {
+    instructions
+        .binary_search_by_key(&offset, |instruction| instruction.offset)
+        .ok()
 }

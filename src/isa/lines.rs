@@ -77,10 +77,10 @@ fn section(elf: &Elf, map: &CodeMap, name: &str) -> Result<Slice, Error> {
     }
     let mut bytes = elf.data(section)?.to_vec();
     let long = if elf.is_cubin() { 2 } else { 3 };
-    let is_own = |table: &crate::format::elf::Section| {
-        table.is_relocations() && table.info() as usize == section.index
-    };
-    for table in elf.sections().filter(is_own).filter(|_| map.is_by_section) {
+    for table in elf.sections() {
+        if !map.is_by_section || !table.is_relocations() || table.info() as usize != section.index {
+            continue;
+        }
         for relocation in elf.relocations(table)? {
             let size = if relocation.kind == long { 8 } else { 4 };
             let field = bytes
@@ -139,7 +139,9 @@ impl LineTable {
                 Self::Dwarf(context) => {
                     let context = context.lock().unwrap_or_else(PoisonError::into_inner);
                     let mut found = context.find_frames(place).skip_all_loads()?;
-                    while let Some(frame) = found.next()?.filter(|_| frames.len() < MOST_FRAMES) {
+                    while let Some(frame) = found.next()?
+                        && frames.len() < MOST_FRAMES
+                    {
                         let (file, line) =
                             frame.location.map_or((None, None), |at| (at.file, at.line));
                         let file = file.unwrap_or_default();
@@ -181,25 +183,6 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
         let program = lines.program(gimli::DebugLineOffset(offset), 8, None, None)?;
         let header = program.header().clone();
         offset += header.unit_length() + usize::from(header.format().initial_length_size());
-        let text = |value| match value {
-            gimli::AttributeValue::String::<Slice>(bytes) => {
-                reader::lossy(&bytes.bytes()[..bytes.len().min(LONGEST_PATH)])
-            }
-            _ => String::new(),
-        };
-        let path = |index: u64| {
-            let file = header.file(index)?;
-            let folder = file
-                .directory(&header)
-                .map(text)
-                .filter(|folder| !folder.is_empty());
-            let name = text(file.path_name());
-            Some(shared_path(
-                &folder
-                    .filter(|_| !name.starts_with('/'))
-                    .map_or(name.clone(), |folder| format!("{folder}/{name}")),
-            ))
-        };
         let mut program = program;
         let mut state = gimli::LineRow::new(&header);
         let mut steps = header.instructions();
@@ -222,12 +205,13 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
             }
             let file = files
                 .entry(state.file_index())
-                .or_insert_with(|| path(state.file_index()))
+                .or_insert_with(|| file_path(&header, state.file_index()))
                 .clone();
             let line = state.line().map_or(0, |line| line.get() as u32);
-            let position = file
-                .filter(|_| !state.end_sequence())
-                .map(|file| Position { file, line });
+            let position = match file {
+                Some(file) if !state.end_sequence() => Some(Position { file, line }),
+                _ => None,
+            };
             let depth = caller.as_ref().map_or(0, |caller| caller.depth + 1);
             rows.push(Row {
                 place: state.address(),
@@ -245,4 +229,23 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
     // Of the rows at one place the last is the innermost, and a sequence may begin where another ends.
     rows.sort_by_key(|row| (row.place, row.position.is_some()));
     Ok(rows)
+}
+
+fn file_path(header: &gimli::LineProgramHeader<Slice>, index: u64) -> Option<Arc<str>> {
+    let file = header.file(index)?;
+    let name = text_of(file.path_name());
+    let folder = file.directory(header).map(text_of).unwrap_or_default();
+    if folder.is_empty() || name.starts_with('/') {
+        return Some(shared_path(&name));
+    }
+    Some(shared_path(&format!("{folder}/{name}")))
+}
+
+fn text_of(value: gimli::AttributeValue<Slice>) -> String {
+    match value {
+        gimli::AttributeValue::String(bytes) => {
+            reader::lossy(&bytes.bytes()[..bytes.len().min(LONGEST_PATH)])
+        }
+        _ => String::new(),
+    }
 }

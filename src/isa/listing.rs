@@ -7,7 +7,11 @@ use super::program::{Decoder, Dialect};
 use super::texts::Texts;
 use super::{Class, Error, Flow, Function, Instruction, Program, instruction};
 use crate::blob::Blob;
+use crate::format::code_map::CodeSymbol;
 use crate::text;
+
+/// By offset.
+pub(super) type Labels = BTreeMap<u32, String>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Listing {
@@ -50,14 +54,9 @@ impl Listing {
         };
         listing.instructions = program.decode(function, code)?.instructions;
         let labels = listing.labels_by_offset(program);
-        let label_at = |offset| labels.get(&offset).map(String::as_str);
         listing.texts = match program.decoder()? {
-            Decoder::Amd(table) => table.texts(code, function, &listing.instructions, label_at),
-            Decoder::Nvidia(table) => {
-                table.texts(code, &listing.instructions, label_at, |callee| {
-                    text::printable(program.name_of(callee).stored()).into_owned()
-                })
-            }
+            Decoder::Amd(table) => table.texts(code, function, &listing.instructions, &labels),
+            Decoder::Nvidia(table) => table.texts(code, program, &listing.instructions, &labels),
         };
         listing.labels = labels
             .into_iter()
@@ -67,16 +66,9 @@ impl Listing {
     }
 
     /// A name for each branch's target: the object's own, else a number in the order of the branches.
-    fn labels_by_offset(&self, program: &Program) -> BTreeMap<u32, String> {
+    fn labels_by_offset(&self, program: &Program) -> Labels {
         let map = &program.map;
-        let place = self.function.place;
-        let own_name = |symbols: &[crate::format::code_map::CodeSymbol], offset: u32| {
-            let place = Some(place.wrapping_add(offset.into()));
-            let index = symbols
-                .binary_search_by_key(&place, |symbol| symbol.place)
-                .ok()?;
-            Some(text::printable(&symbols[index].name(&program.object)).into_owned())
-        };
+
         let prefix = if self.function.dialect == Dialect::Amd {
             "L"
         } else {
@@ -91,7 +83,7 @@ impl Listing {
                 .filter(|&target| self.index_at(target).is_some())
             {
                 labels.entry(target).or_insert_with(|| {
-                    own_name(&map.labels, target)
+                    self.symbol_at(program, &map.labels, target)
                         .unwrap_or_else(|| format!("{prefix}{}", numbers.next().unwrap_or(0)))
                 });
             }
@@ -99,11 +91,20 @@ impl Listing {
                 && let Some(offset) = self.inner_offset(program, callee)
             {
                 labels.extend(
-                    own_name(&map.functions, offset).map(|name| (offset, format!("${name}"))),
+                    self.symbol_at(program, &map.functions, offset)
+                        .map(|name| (offset, format!("${name}"))),
                 );
             }
         }
         labels
+    }
+
+    fn symbol_at(&self, program: &Program, symbols: &[CodeSymbol], offset: u32) -> Option<String> {
+        let place = Some(self.function.place.wrapping_add(offset.into()));
+        let index = symbols
+            .binary_search_by_key(&place, |symbol| symbol.place)
+            .ok()?;
+        Some(text::printable(&symbols[index].name(&program.object)).into_owned())
     }
 
     /// Where a callee lies within this function, as a cubin's private copies do.
@@ -132,9 +133,13 @@ impl Listing {
     }
 
     pub fn index_at(&self, offset: u32) -> Option<usize> {
-        self.instructions
-            .binary_search_by_key(&offset, |instruction| instruction.offset)
-            .ok()
+        instruction::index_at(&self.instructions, offset)
+    }
+
+    /// An instruction without what nvdisasm puts after it: a spill's annotation, and a semicolon.
+    pub fn bare_text(&self, index: usize) -> &str {
+        let text = self.texts[index].trim_end_matches([' ', ';']);
+        text.trim_end_matches(" (*\"SpillRefill\"*)")
     }
 
     /// An instruction's words in hexadecimal, as its vendor groups them.

@@ -116,11 +116,6 @@ impl Accesses {
         given: u32,
         files: [Range<u32>; 3],
     ) -> Option<Vec<[u16; 3]>> {
-        let union = |sets: &[Set], blocks: &[usize], start: Set| {
-            blocks
-                .iter()
-                .fold(start, |all, &block| all.with(&sets[block], |a, b| a | b))
-        };
         let mut at_start = Set::EMPTY;
         for registers in [0..given, SCALARS..REGISTERS] {
             at_start.change(
@@ -132,24 +127,16 @@ impl Accesses {
                 true,
             );
         }
-        let written_before = |sets: &[Set], block: usize| {
-            union(
-                sets,
-                &graph.predecessors[block],
-                if block == 0 { at_start } else { Set::EMPTY },
-            )
-        };
         let written = settle(graph, 0..graph.len(), |sets, block| {
-            let mut set = written_before(sets, block);
+            let mut set = written_before(graph, sets, block, at_start);
             for index in graph.instructions(block) {
                 self.add_writes(index, &mut set);
             }
             set
         })?;
-        let live_after =
-            |sets: &[Set], block: usize| union(sets, &graph.successors[block], Set::EMPTY);
+
         let live = settle(graph, (0..graph.len()).rev(), |sets, block| {
-            let mut set = live_after(sets, block);
+            let mut set = union(sets, &graph.successors[block], Set::EMPTY);
             for index in graph.instructions(block).rev() {
                 self.step_back(index, &mut set);
             }
@@ -159,7 +146,7 @@ impl Accesses {
         let mut counts = vec![[0; 3]; self.ends.len()];
         for block in 0..graph.len() {
             // A register that no path has written holds nothing yet, however it is read later.
-            let mut so_far = written_before(&written, block);
+            let mut so_far = written_before(graph, &written, block, at_start);
             let mut stages = Vec::new();
             for index in graph.instructions(block) {
                 let before = so_far;
@@ -168,7 +155,7 @@ impl Accesses {
                     stages.push((index, before));
                 }
             }
-            let mut now = live_after(&live, block);
+            let mut now = union(&live, &graph.successors[block], Set::EMPTY);
             for index in graph.instructions(block).rev() {
                 so_far = stages
                     .pop_if(|(at, _)| *at == index)
@@ -181,6 +168,18 @@ impl Accesses {
         }
         Some(counts)
     }
+}
+
+fn union(sets: &[Set], blocks: &[usize], start: Set) -> Set {
+    blocks
+        .iter()
+        .fold(start, |all, &block| all.with(&sets[block], |a, b| a | b))
+}
+
+/// `written` has what is written by the end of each block.
+fn written_before(graph: &Graph, written: &[Set], block: usize, at_start: Set) -> Set {
+    let given = if block == 0 { at_start } else { Set::EMPTY };
+    union(written, &graph.predecessors[block], given)
 }
 
 /// Works out each block's set again and again, until none changes.

@@ -53,18 +53,26 @@ fn walk(graph: &Graph) -> (Vec<usize>, Vec<Range<usize>>) {
     (order, below)
 }
 
+/// The blocks that lead to `block`, and that the walk reached through `head`.
+fn predecessors_below(
+    graph: &Graph,
+    below: &[Range<usize>],
+    block: usize,
+    head: usize,
+) -> impl Iterator<Item = usize> {
+    graph.predecessors[block]
+        .iter()
+        .copied()
+        .filter(move |&from| below[head].contains(&below[from].start))
+}
+
 impl Loops {
     pub(super) fn of(graph: &Graph, instructions: &[Instruction]) -> Self {
         let (order, below) = walk(graph);
         let mut all = Vec::<Loop>::new();
         let mut of_block = vec![None; graph.len()];
         for head in order {
-            let is_below = |block: &usize| below[head].contains(&below[*block].start);
-            let mut pending: Vec<_> = graph.predecessors[head]
-                .iter()
-                .copied()
-                .filter(is_below)
-                .collect();
+            let mut pending: Vec<_> = predecessors_below(graph, &below, head, head).collect();
             let parent: Option<usize> = of_block[head];
             let depth = parent.map_or(1, |parent| all[parent].depth + 1);
             if pending.is_empty() || depth > DEEPEST {
@@ -92,23 +100,17 @@ impl Loops {
                     .iter()
                     .filter(|instruction| instruction.is_spill)
                     .count();
-                pending.extend(
-                    graph.predecessors[block]
-                        .iter()
-                        .copied()
-                        .filter(|from| block != head && is_below(from)),
-                );
+                if block != head {
+                    pending.extend(predecessors_below(graph, &below, block, head));
+                }
             }
             all.push(found);
         }
-        let each = |block: usize| graph.instructions(block).map(move |_| block);
-        Self {
-            all,
-            innermost: (0..graph.len())
-                .flat_map(each)
-                .map(|block| of_block[block].map(|id| id as u32))
-                .collect(),
+        let mut innermost = Vec::with_capacity(instructions.len());
+        for (block, id) in of_block.into_iter().enumerate() {
+            innermost.resize(graph.instructions(block).end, id.map(|id| id as u32));
         }
+        Self { all, innermost }
     }
 
     /// The index of the innermost loop around an instruction.

@@ -4,7 +4,10 @@ use std::fmt::Write;
 use std::sync::OnceLock;
 
 use super::Class::{self, Barrier, Branch, Matrix, Memory, Other, Scratch, Shared, Unknown};
-use super::bits::{Bits, field, sign_extended};
+use super::Program;
+use super::bits::{Bits, sign_extended};
+use super::instruction::index_at;
+use super::listing::Labels;
 use super::program::Decoded;
 use super::texts::Texts;
 use super::{Flow, Function, Instruction, Work};
@@ -26,6 +29,28 @@ const WIDTHS: [(u8, &str); 8] = [
     (16, ".128"),
     (16, ".128"),
 ];
+/// The places of an instruction's fields.
+mod bits {
+    use crate::isa::bits::Run;
+
+    pub const OPCODE: Run = Run::new(0, 12);
+    /// Clear in the form of a branch that also tests a uniform predicate.
+    pub const PLAIN_BRANCH: Run = Run::new(11, 1);
+    /// The predicate's number, and above it whether it is negated.
+    pub const GUARD: Run = Run::new(12, 4);
+    pub const GUARD_NUMBER: Run = Run::new(12, 3);
+    pub const GUARD_NEGATED: Run = Run::new(15, 1);
+    /// From sm_90 on.
+    pub const DISTANCE_LOW: Run = Run::new(16, 8);
+    /// Not 0 in a branch that is taken only if the warp has diverged, or has not.
+    pub const BRANCH_MODE: Run = Run::new(32, 2);
+    pub const DISTANCE_SHIFT: u32 = 34;
+    pub const DISTANCE_LENGTH: u32 = 48;
+    pub const ACCESS_WIDTH: Run = Run::new(73, 3);
+    /// A second predicate, which branches and exits have.
+    pub const CONDITION: Run = Run::new(87, 4);
+}
+
 const WIDE_LOAD: u32 = 0x97e;
 const WIDE_STORE: u32 = 0x97f;
 const RELATIVE_CALL: u32 = 0x944;
@@ -42,18 +67,24 @@ const CLASSES: &[(Class, &str)] = &[
     (Branch, "BRA BRX BRXU JMP JMX JMXU CALL CAL JCAL RET"),
 ];
 
+fn is_among(mnemonic: &str, names: &str) -> bool {
+    names.split(' ').any(|name| name == mnemonic)
+}
+
 pub(super) fn meaning(mnemonic: &str) -> (Class, Work) {
-    let is_in = |names: &str| names.split(' ').any(|name| name == mnemonic);
     let class = CLASSES
         .iter()
-        .find(|(_, names)| is_in(names))
+        .find(|(_, names)| is_among(mnemonic, names))
         .map(|(class, _)| *class);
     let work = Work {
-        is_fp64: is_in("DADD DMUL DFMA DSETP DSET DMNMX DMMA"),
-        is_atomic: is_in("ATOM ATOMG ATOMS RED REDG REDAS SUATOM SURED UTMAREDG UBLKRED"),
-        is_async_copy: is_in("LDGSTS UTMALDG UTMASTG UTMAREDG UBLKCP UBLKRED"),
+        is_fp64: is_among(mnemonic, "DADD DMUL DFMA DSETP DSET DMNMX DMMA"),
+        is_atomic: is_among(
+            mnemonic,
+            "ATOM ATOMG ATOMS RED REDG REDAS SUATOM SURED UTMAREDG UBLKRED",
+        ),
+        is_async_copy: is_among(mnemonic, "LDGSTS UTMALDG UTMASTG UTMAREDG UBLKCP UBLKRED"),
         // The bits have the true width.
-        loaded_bytes: is_in("LD LDG LDGSTS").into(),
+        loaded_bytes: is_among(mnemonic, "LD LDG LDGSTS").into(),
     };
     (
         class.unwrap_or(if mnemonic.ends_with("MMA") {
@@ -103,21 +134,13 @@ impl Table {
                 [generations, opcode, bits, names @ ..] => (generations, opcode, *bits, names),
                 _ => return None,
             };
-            let id_of = |name: &&str| {
-                mnemonics
-                    .iter()
-                    .position(|known| known == name)
-                    .unwrap_or_else(|| {
-                        mnemonics.push((*name).to_owned());
-                        mnemonics.len() - 1
-                    }) as u16
-            };
             if generations
                 .split(',')
                 .any(|each| each.parse() == Ok(generation))
             {
-                rows[usize::from_str_radix(opcode, 16).ok()?] =
-                    (Bits::parse(bits)?, names.iter().map(id_of).collect());
+                let opcode = usize::from_str_radix(opcode, 16).ok()?;
+                let ids = names.iter().map(|name| id_of(name, &mut mnemonics));
+                rows[opcode] = (Bits::parse(bits)?, ids.collect());
             }
         }
         Some(Self {
@@ -129,23 +152,32 @@ impl Table {
     }
 
     fn id(&self, word: u128) -> u16 {
-        let (bits, ids) = &self.rows[field(word, 0, 12) as usize];
+        let (bits, ids) = &self.rows[bits::OPCODE.of(word) as usize];
         ids[bits.of(word) as usize]
     }
 
     /// A section ends with a branch to itself, then NOPs.
     pub fn without_padding<'a>(&self, code: &'a [u8]) -> &'a [u8] {
-        let is = |word: u128, name: &str| self.mnemonics[usize::from(self.id(word))] == name;
-        let is_padding =
-            |word: &u128| is(*word, "NOP") || (is(*word, "BRA") && self.target(*word, 0) == 0);
-        &code[..(code.len() / SIZE - words(code).rev().take_while(is_padding).count()) * SIZE]
+        let padding = words(code)
+            .rev()
+            .take_while(|&word| self.is_padding(word))
+            .count();
+        &code[..(code.len() / SIZE - padding) * SIZE]
+    }
+
+    fn is_padding(&self, word: u128) -> bool {
+        match self.mnemonics[usize::from(self.id(word))].as_str() {
+            "NOP" => true,
+            "BRA" => self.target(word, 0) == 0,
+            _ => false,
+        }
     }
 
     /// From sm_90 on, the distance has a low byte elsewhere.
     fn target(&self, word: u128, offset: u32) -> u32 {
-        let high = sign_extended((word >> 34) as u64, 48);
+        let high = sign_extended((word >> bits::DISTANCE_SHIFT) as u64, bits::DISTANCE_LENGTH);
         let distance = if self.generation >= 9 {
-            high << 8 | i64::from(field(word, 16, 8))
+            high << 8 | i64::from(bits::DISTANCE_LOW.of(word))
         } else {
             high
         };
@@ -186,16 +218,13 @@ impl Table {
         map: &CodeMap,
     ) -> Flow {
         let target = self.target(word, instruction.offset);
-        let is_sure = field(word, 12, 4) == ALWAYS;
-        let is_sure = is_sure && field(word, 87, 4) == ALWAYS;
+        let is_sure = bits::GUARD.of(word) == ALWAYS && bits::CONDITION.of(word) == ALWAYS;
+        let is_plain = bits::BRANCH_MODE.of(word) == 0 && bits::PLAIN_BRANCH.of(word) == 1;
         match &*instruction.mnemonic {
-            // The form without bit 11 also tests a uniform predicate.
-            "BRA" if is_sure && field(word, 32, 2) == 0 && field(word, 11, 1) == 1 => {
-                Flow::Jump(target)
-            }
+            "BRA" if is_sure && is_plain => Flow::Jump(target),
             "BRA" => Flow::Branch(target),
             // A relative call also serves as a long branch.
-            "CALL" if field(word, 0, 12) == RELATIVE_CALL => {
+            "CALL" if bits::OPCODE.of(word) == RELATIVE_CALL => {
                 let callee = map.function_at(function.place.wrapping_add(target.into()));
                 callee.map_or(Flow::Branch(target), |callee| Flow::Call(Some(callee)))
             }
@@ -209,63 +238,76 @@ impl Table {
     }
 
     /// As far as the bits are known: the guard, the mnemonic, a width and a target.
-    pub fn texts<'l>(
+    pub fn texts(
         &self,
         code: &[u8],
+        program: &Program,
         instructions: &[Instruction],
-        label_at: impl Fn(u32) -> Option<&'l str>,
-        name_of: impl Fn(u32) -> String,
+        labels: &Labels,
     ) -> Texts {
-        let text = |(word, instruction): (u128, &Instruction)| {
+        let mut texts = Texts::with_capacity(instructions.len());
+        for (word, instruction) in words(code).zip(instructions) {
             let mnemonic = &*instruction.mnemonic;
-            let uniform = if mnemonic.starts_with('U') || mnemonic == "LDCU" || mnemonic == "S2UR" {
-                "U"
-            } else {
-                ""
-            };
-            let mut text = match (
-                field(word, 12, 3),
-                if field(word, 15, 1) == 1 { "!" } else { "" },
-            ) {
-                (ALWAYS, "") => mnemonic.to_owned(),
-                (ALWAYS, not) => format!("@{not}{uniform}PT {mnemonic}"),
-                (guard, not) => format!("@{not}{uniform}P{guard} {mnemonic}"),
-            };
-            if [
-                "LD", "ST", "LDG", "STG", "LDS", "STS", "LDL", "STL", "LDGSTS",
-            ]
-            .contains(&mnemonic)
-            {
-                text.push_str(width(word).1);
+            let mut line = guard(word, mnemonic) + mnemonic;
+            if is_among(mnemonic, "LD ST LDG STG LDS STS LDL STL LDGSTS") {
+                line.push_str(width(word).1);
             }
-            if let Some(label) = instruction.flow.target().and_then(&label_at) {
-                write!(text, " `({label})").ok();
+            if let Some(target) = instruction.flow.target()
+                && let Some(label) = labels.get(&target)
+            {
+                write!(line, " `({label})").ok();
             }
             if let Flow::Call(Some(callee)) = instruction.flow {
-                write!(text, " `({})", name_of(callee)).ok();
+                write!(
+                    line,
+                    " `({})",
+                    crate::text::printable(program.name_of(callee).stored())
+                )
+                .ok();
             }
-            text
-        };
-        let mut texts = Texts::with_capacity(instructions.len());
-        for text in words(code).zip(instructions).map(text) {
-            texts.push(&text);
+            texts.push(&line);
         }
         texts
     }
 }
 
+/// The place of a name among the mnemonics, which gain it if it is new.
+fn id_of(name: &str, mnemonics: &mut Vec<String>) -> u16 {
+    if let Some(known) = mnemonics.iter().position(|known| known == name) {
+        return known as u16;
+    }
+    mnemonics.push(name.to_owned());
+    (mnemonics.len() - 1) as u16
+}
+
+/// "@!P0 ", or nothing.
+fn guard(word: u128, mnemonic: &str) -> String {
+    if bits::GUARD.of(word) == ALWAYS {
+        return String::new();
+    }
+    let not = if bits::GUARD_NEGATED.of(word) == 1 {
+        "!"
+    } else {
+        ""
+    };
+    let is_uniform = mnemonic.starts_with('U') || is_among(mnemonic, "LDCU S2UR");
+    let file = if is_uniform { "UP" } else { "P" };
+    match bits::GUARD_NUMBER.of(word) {
+        ALWAYS => format!("@{not}{file}T "),
+        number => format!("@{not}{file}{number} "),
+    }
+}
+
 fn width(word: u128) -> (u8, &'static str) {
-    match field(word, 0, 12) {
+    match bits::OPCODE.of(word) {
         WIDE_LOAD | WIDE_STORE => (32, ".256"),
-        _ => WIDTHS[field(word, 73, 3) as usize],
+        _ => WIDTHS[bits::ACCESS_WIDTH.of(word) as usize],
     }
 }
 
 pub(super) fn mark_spills(instructions: &mut [Instruction], function: &Function, map: &CodeMap) {
     for offset in map.spills_of(function.place) {
-        if let Ok(index) =
-            instructions.binary_search_by_key(&offset, |instruction| instruction.offset)
-        {
+        if let Some(index) = index_at(instructions, offset) {
             instructions[index].is_spill = true;
         }
     }

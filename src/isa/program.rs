@@ -167,13 +167,12 @@ impl Program {
     }
 
     pub(super) fn decoder(&self) -> Result<Decoder, Error> {
-        let name = || {
-            self.target
-                .as_ref()
-                .map_or("an unknown processor", Target::processor_name)
-                .to_owned()
-        };
-        self.decoder.ok_or_else(|| Error::NoDecoder(name()))
+        let name = self
+            .target
+            .as_ref()
+            .map_or("an unknown processor", Target::processor_name);
+        self.decoder
+            .ok_or_else(|| Error::NoDecoder(name.to_owned()))
     }
 
     pub(super) fn code(&self, function: &Function) -> &[u8] {

@@ -1,5 +1,6 @@
 //! The facts of a kernel that its instructions tell, small enough to keep for a whole library.
 
+use super::loops::Loops;
 use super::program::Decoder;
 use super::{Class, Error, Flow, Program};
 use crate::format::model::Kernel;
@@ -69,11 +70,12 @@ impl Summary {
         }
         calls.sort_by(|a, b| a.stored().cmp(b.stored()));
         calls.dedup();
-        let with_flow = Some(&decoded.instructions).filter(|_| depth == Depth::Flow);
-        let loops = with_flow
-            .map(|instructions| program.loops(&function, instructions))
-            .unwrap_or_default();
-        let live = with_flow.and_then(|instructions| program.live(&function, instructions));
+        let mut loops = Loops::default();
+        let mut live = None;
+        if depth == Depth::Flow {
+            loops = program.loops(&function, &decoded.instructions);
+            live = program.live(&function, &decoded.instructions);
+        }
         Ok(Self {
             loops: loops.all.len() as u32,
             loop_spills: loops.spills() as u32,

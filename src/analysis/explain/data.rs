@@ -83,14 +83,11 @@ impl Explanation {
     /// By the innermost frame. Instructions without a line come first, together.
     pub fn lines(&self) -> Vec<LineData<'_>> {
         let code = &self.code;
+        if !code.has_lines() {
+            return Vec::new();
+        }
         let mut lines = BTreeMap::new();
-        for (index, instruction) in code
-            .listing
-            .instructions
-            .iter()
-            .enumerate()
-            .filter(|_| code.has_lines())
-        {
+        for (index, instruction) in code.listing.instructions.iter().enumerate() {
             let at = At::innermost(code.frames(index));
             let empty = LineData {
                 at,
@@ -111,14 +108,13 @@ impl Explanation {
     pub fn data<'a>(&'a self, row: &'a Row) -> KernelData<'a> {
         let code = &self.code;
         let listing = &self.code.listing;
-        let offset = |index: usize| listing.instructions[index].offset;
-        let at = |index| At::innermost(code.frames(index));
+
         let loops = code.loops.all.iter().map(|each| LoopData {
-            offset: offset(each.head),
+            offset: listing.instructions[each.head].offset,
             depth: each.depth,
             instructions: each.instructions,
             spills: each.spills,
-            at: at(self.closing(each)),
+            at: At::innermost(code.frames(self.closing(each))),
         });
         let mut loops: Vec<_> = loops.collect();
         loops.sort_by_key(|each| each.offset);
@@ -130,7 +126,7 @@ impl Explanation {
                 offset: instruction.offset,
                 mnemonic: &instruction.mnemonic,
                 text: listing.lack.is_none().then(|| &listing.texts[index]),
-                at: at(index),
+                at: At::innermost(code.frames(index)),
                 inlined_at: code
                     .frames(index)
                     .iter()
@@ -150,8 +146,8 @@ impl Explanation {
             name: row.name().map(|name| name.stored()),
             peak: code.peak().map(|(index, live)| Peak {
                 live: live.total,
-                offset: offset(index),
-                at: at(index),
+                offset: listing.instructions[index].offset,
+                at: At::innermost(code.frames(index)),
             }),
             loops,
             lines: self.lines(),

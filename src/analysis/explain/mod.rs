@@ -36,10 +36,10 @@ pub(crate) struct Origin {
 impl Origin {
     fn of(frames: &[Position]) -> Option<Self> {
         let outermost = frames.iter().rfind(|frame| frame.line > 0)?;
-        let is_own = |frame: &&Position| {
-            frame.line > 0 && !FOREIGN.iter().any(|part| frame.file.contains(part))
-        };
-        let line = frames.iter().find(is_own).unwrap_or(outermost);
+        let line = frames
+            .iter()
+            .find(|frame| frame.line > 0 && !is_foreign(&frame.file))
+            .unwrap_or(outermost);
         Some(Self {
             line: line.clone(),
             inlined_into: Some(outermost.clone()).filter(|outermost| outermost != line),
@@ -69,11 +69,14 @@ pub(crate) struct SpillSite {
 /// the nearest before it that has one.
 fn stand_ins(frames: &[Frames]) -> Vec<usize> {
     let mut last = frames.iter().position(|own| !own.is_empty()).unwrap_or(0);
-    let stand_in = |(index, own): (usize, &Frames)| {
-        last = if own.is_empty() { last } else { index };
-        last
-    };
-    frames.iter().enumerate().map(stand_in).collect()
+    let mut stand_ins = Vec::new();
+    for (index, own) in frames.iter().enumerate() {
+        if !own.is_empty() {
+            last = index;
+        }
+        stand_ins.push(last);
+    }
+    stand_ins
 }
 
 /// Those in the deepest loops first, then the largest.
@@ -169,28 +172,35 @@ impl Explanation {
         let listing = &self.code.listing;
         let loops = &self.code.loops;
         let own = loops.innermost(each.head);
-        let is_outside = |index: usize| !loops.around(index).any(|id| Some(id) == own);
-        let leaves = |&index: &usize| match listing.instructions[index].flow {
-            Flow::Branch(target) => {
-                listing.index_at(target).is_none_or(is_outside) || is_outside(index + 1)
-            }
-            _ => false,
-        };
-        let compares = |&index: &usize| {
-            ["s_cmp", "SETP"]
-                .iter()
-                .any(|part| listing.instructions[index].mnemonic.contains(part))
-        };
         let placed =
             each.span.clone().rev().filter(|&index| {
                 loops.innermost(index) == own && !self.code.frames(index).is_empty()
             });
-        let candidates = [placed.clone().find(leaves), placed.clone().find(compares)];
+        let last_exit = placed.clone().find(|&index| self.leaves_its_loop(index));
+        let last_comparison = placed
+            .clone()
+            .find(|&index| listing.instructions[index].is_comparison());
+        let candidates = [last_exit, last_comparison];
         candidates
             .into_iter()
             .flatten()
             .min_by_key(|&index| self.code.frames(index).len())
             .unwrap_or(each.head)
+    }
+
+    fn leaves_its_loop(&self, index: usize) -> bool {
+        let listing = &self.code.listing;
+        let loops = &self.code.loops;
+        let Flow::Branch(target) = listing.instructions[index].flow else {
+            return false;
+        };
+        let Some(target) = listing.index_at(target) else {
+            return true;
+        };
+        let own = loops.innermost(index);
+        [target, index + 1]
+            .into_iter()
+            .any(|next| !loops.around(next).any(|id| Some(id) == own))
     }
 
     /// "300 instructions: 2 memory, 50 scratch", with the loops within it.
@@ -218,4 +228,8 @@ impl Explanation {
             None
         }
     }
+}
+
+fn is_foreign(path: &str) -> bool {
+    FOREIGN.iter().any(|part| path.contains(part))
 }

@@ -72,9 +72,10 @@ impl Sources {
         let is_local = !built
             .get(..2)
             .is_some_and(|start| start.chars().all(|c| c == '/' || c == '\\'));
-        let as_built = [Path::new(binary).with_file_name(built), built.into()]
-            .into_iter()
-            .filter(|_| is_local);
+        let mut as_built = Vec::new();
+        if is_local {
+            as_built = vec![Path::new(binary).with_file_name(built), built.into()];
+        }
         let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
         if read.values().flatten().count() > MOST_FILES {
             read.clear();
@@ -117,8 +118,9 @@ fn lines_of(path: &Path) -> Option<Lines> {
         .take(size)
         .read_to_end(&mut bytes)
         .ok()?;
-    let harmless = |line: &str| {
-        text::printable(&text::clip(&line.replace('\t', "    "), LONGEST_LINE)).into_owned()
-    };
     Some(text::decode(bytes).lines().map(harmless).collect())
+}
+
+fn harmless(line: &str) -> String {
+    text::printable(&text::clip(&line.replace('\t', "    "), LONGEST_LINE)).into_owned()
 }

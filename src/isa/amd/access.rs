@@ -4,6 +4,7 @@ use super::item::Role;
 use super::table::{Row, Table};
 use super::text::aligned;
 use super::word::{Mode, Operand, Word};
+use crate::isa::amd::meaning::Mnemonic;
 use crate::isa::graph::Graph;
 use crate::isa::live::{ACCUMULATORS, Access, Accesses, Halves, SCALARS};
 use crate::isa::{Flow, Function, Instruction, Live};
@@ -30,29 +31,25 @@ impl Habits {
     pub fn of(mnemonic: &str) -> Self {
         const ACCUMULATING: &str = "mac fmac smfmac swmmac dot2c dot4c dot8c dot2acc writelane permlane16 permlanex16 \
             cmov cmovk addk mulk bitset0 bitset1 pkaccum sr";
-        let parts: Vec<_> = mnemonic.split('_').collect();
-        let has = |names: &str| names.split_whitespace().any(|name| parts.contains(&name));
-        let is_load = has("load read sample gather4 get bvh bvh64 bvh8 memtime memrealtime")
-            && !has("atomic");
-        let is_short_load = is_load && has("d16") && !has("xy xyz xyzw");
+        let name = Mnemonic(mnemonic);
+        let is_load = name.has("load read sample gather4 get bvh bvh64 bvh8 memtime memrealtime")
+            && !name.has("atomic");
+        let is_short_load = is_load && name.has("d16") && !name.has("xy xyz xyzw");
         // These put a byte or two into their destination.
-        let packs_bytes = has("cvt")
-            && has("pk")
-            && parts
-                .iter()
-                .nth_back(1)
-                .is_some_and(|part| ["fp8", "bf8", "fp4"].contains(part));
-        let writes_sources = mnemonic.starts_with("v_") && has("swap swaprel");
+        let packs_bytes = name.has("cvt")
+            && name.has("pk")
+            && matches!(mnemonic.rsplit('_').nth(1), Some("fp8" | "bf8" | "fp4"));
+        let writes_sources = mnemonic.starts_with("v_") && name.has("swap swaprel");
         Self {
-            reads_destination: has(ACCUMULATING) || packs_bytes || writes_sources,
+            reads_destination: name.has(ACCUMULATING) || packs_bytes || writes_sources,
             writes_sources,
-            written: match has("mixlo mixhi") || is_short_load {
-                true if has("mixhi hi") => Halves::High,
+            written: match name.has("mixlo mixhi") || is_short_load {
+                true if name.has("mixhi hi") => Halves::High,
                 true => Halves::Low,
                 false => Halves::Both,
             },
             loads_data: is_load,
-            sets_exec: has("saveexec wrexec cmpx"),
+            sets_exec: name.has("saveexec wrexec cmpx"),
             is_relative: mnemonic.contains("rel") || mnemonic == "s_set_gpr_idx_on",
         }
     }
@@ -106,37 +103,36 @@ impl Word<'_> {
                 whole,
                 |is_high| if is_high { Halves::High } else { Halves::Low },
             );
-            let access = |is_write| Access {
-                registers: first..first + count,
-                halves,
-                is_write,
-            };
+            let registers = first..first + count;
             let is_read = !is_result
                 || habits.reads_destination
                 || (first < SCALARS && self.keeps_destination(row));
             if is_read {
-                accesses.push(access(false));
+                accesses.push(Access {
+                    registers: registers.clone(),
+                    halves,
+                    is_write: false,
+                });
             }
             if is_result || habits.writes_sources {
-                accesses.push(access(true));
+                accesses.push(Access {
+                    registers,
+                    halves,
+                    is_write: true,
+                });
             }
         }
     }
 
     /// The codes of its scalar destination and sources.
     fn scalars(&self, mode: Mode) -> (Option<u32>, [Option<u32>; 2]) {
-        let codes = |role| {
-            let operands = self
-                .row
-                .registers()
-                .filter(move |register| register.role == role);
-            operands.filter_map(move |register| match self.operand(register, mode) {
-                Operand::Scalar { code, .. } => Some(code),
-                _ => None,
-            })
-        };
-        let mut sources = codes(Role::Src);
-        (codes(Role::Dst).next(), [sources.next(), sources.next()])
+        let mut destinations = self
+            .row
+            .registers()
+            .filter(|register| register.role == Role::Dst);
+        let destination = destinations.find_map(|register| self.scalar_code(register, mode));
+        let mut sources = self.scalar_sources(mode);
+        (destination, [sources.next(), sources.next()])
     }
 }
 
@@ -243,19 +239,20 @@ impl Table {
             given,
             [0..split, split..SCALARS, SCALARS..SCALARS + 128],
         )?;
-        let live = |[vector, accumulator, scalar]: [u16; 3]| {
+        let mut live = Vec::with_capacity(counts.len());
+        for [vector, accumulator, scalar] in counts {
             let total = if self.gfx.has_unified_registers() {
                 vector + accumulator
             } else {
                 vector.max(accumulator)
             };
-            Live {
+            live.push(Live {
                 total,
                 vector,
                 accumulator,
                 scalar,
-            }
-        };
-        Some((counts.into_iter().map(live).collect(), is_relative))
+            });
+        }
+        Some((live, is_relative))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::item::Role;
 use super::meaning::Control;
-use super::word::{Mode, Operand, Word};
+use super::word::{Mode, Word};
 use crate::format::code_map::CodeMap;
 use crate::isa::{Flow, Function};
 
@@ -43,20 +43,12 @@ impl<'a> Addresses<'a> {
         {
             return Flow::Next;
         }
-        let code_of = |register| match word.operand(register, Mode::default()) {
-            Operand::Scalar { code, .. } => Some(code),
-            _ => None,
-        };
-        let written = word
+        let destination = word
             .row
             .registers()
-            .find(|register| register.role != Role::Src)
-            .and_then(code_of);
-        let mut read = word
-            .row
-            .registers()
-            .filter(|register| register.role == Role::Src)
-            .filter_map(code_of);
+            .find(|register| register.role != Role::Src);
+        let written = destination.and_then(|register| word.scalar_code(register, Mode::default()));
+        let mut read = word.scalar_sources(Mode::default());
         let first = read.next();
         let second = read.next();
         let known = self
@@ -66,13 +58,6 @@ impl<'a> Addresses<'a> {
             .map(|(_, held)| *held);
         let here = self.function.place.wrapping_add(offset.into());
         let next = here.wrapping_add(word.size.into());
-        let constant = |code: Option<u32>| match code? {
-            code @ 128..=192 => Some(i64::from(code) - 128),
-            code => word
-                .is_literal(code)
-                .then_some((word.literal as u32).cast_signed().into()),
-        };
-
         let result = match (control, known) {
             (Control::SetPc, Some(Held::Place(place))) => return self.jump(place),
             (Control::SetPc, Some(Held::Function(callee))) => return self.tail_call(callee),
@@ -80,12 +65,15 @@ impl<'a> Addresses<'a> {
             (Control::SwapPc, Some(Held::Function(callee))) => return Flow::Call(Some(callee)),
             (Control::SwapPc, _) => return Flow::Call(None),
             (Control::AddPc, _) => {
-                return constant(first)
+                return first
+                    .and_then(|code| word.constant(code))
                     .map_or(Flow::Indirect, |by| self.jump(next.wrapping_add_signed(by)));
             }
             (Control::GetPc, _) => Some(Held::Place(next)),
             (Control::Add | Control::Subtract, Some(Held::Place(place))) => {
-                let by = constant(second).map(|by| if control == Control::Add { by } else { -by });
+                let by = second
+                    .and_then(|code| word.constant(code))
+                    .map(|by| if control == Control::Add { by } else { -by });
                 let place = by.map(|by| place.wrapping_add_signed(by));
                 // Before linking, a relocation of the literal names the function.
                 let named = self

@@ -183,41 +183,42 @@ impl Item {
 
 impl Register {
     fn parse(settings: &str) -> Option<Self> {
-        let settings: Vec<_> = settings
+        let settings: Settings = settings
             .split(' ')
             .filter_map(|setting| setting.split_once('='))
             .collect();
-        let text = |key: &str| {
-            settings
-                .iter()
-                .find(|(name, _)| *name == key)
-                .map(|(_, value)| *value)
-        };
-        let number = |key| text(key).and_then(|value| value.parse().ok());
-        let mut place = text("at")?.split(',').map(|part| part.parse().ok());
+        let mut place = settings.get("at")?.split(',').map(|part| part.parse().ok());
         Some(Self {
             shift: place.next()??,
             length: place.next()??,
             scale: place.next()??,
-            file: text("file")?.parse().ok()?,
-            role: text("role")?.parse().ok()?,
-            neg: number("neg"),
-            abs: number("abs"),
-            sext: number("sext"),
-            accumulator: number("acc"),
-            scalar: number("scalar"),
-            half: text("half").map(|half| {
-                number("half").map_or(if half == "top" { Half::Top } else { Half::Low }, Half::Bit)
+            file: settings.get("file")?.parse().ok()?,
+            role: settings.get("role")?.parse().ok()?,
+            neg: number(&settings, "neg"),
+            abs: number(&settings, "abs"),
+            sext: number(&settings, "sext"),
+            accumulator: number(&settings, "acc"),
+            scalar: number(&settings, "scalar"),
+            half: settings.get("half").map(|&half| match half.parse() {
+                Ok(bit) => Half::Bit(bit),
+                Err(_) if half == "top" => Half::Top,
+                Err(_) => Half::Low,
             }),
-            slot: number("slot"),
-            constants: text("constants").map(str::parse).transpose().ok()?,
-            takes_literal: text("literal").is_some(),
-            wave64_width: number("wave64"),
-            widths: text("width")?
+            slot: number(&settings, "slot"),
+            constants: settings
+                .get("constants")
+                .copied()
+                .map(str::parse)
+                .transpose()
+                .ok()?,
+            takes_literal: settings.contains_key("literal"),
+            wave64_width: number(&settings, "wave64"),
+            widths: settings
+                .get("width")?
                 .split(',')
                 .map(|width| width.parse().ok())
                 .collect::<Option<_>>()?,
-            by: Bits::parse(text("by").unwrap_or_default())?,
+            by: Bits::parse(settings.get("by").copied().unwrap_or_default())?,
         })
     }
 
@@ -230,4 +231,10 @@ impl Register {
         };
         bits::field(word, self.shift % 128, self.length) * u32::from(self.scale)
     }
+}
+
+type Settings<'a> = std::collections::BTreeMap<&'a str, &'a str>;
+
+fn number(settings: &Settings, key: &str) -> Option<u8> {
+    settings.get(key)?.parse().ok()
 }

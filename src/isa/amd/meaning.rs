@@ -46,14 +46,41 @@ const CLASSES: &[(Class, &[&str])] = &[
 const SHARED_ATOMICS: &str = "add sub rsub inc dec min max and or xor mskor cmpst cmpstore wrxchg wrxchg2 wrxchg2st64 \
     storexchg wrap pk cond condxchg32";
 
-const LOADED_BYTES: [(u8, &[&str]); 6] = [
-    (16, &["dwordx4", "b128", "xyzw"]),
-    (12, &["dwordx3", "b96", "xyz"]),
-    (8, &["dwordx2", "b64", "xy"]),
-    (4, &["dword", "b32", "x"]),
-    (2, &["ushort", "sshort", "short", "u16", "i16", "b16"]),
-    (1, &["ubyte", "sbyte", "u8", "i8", "b8"]),
+const LOADED_BYTES: [(u8, &str); 6] = [
+    (16, "dwordx4 b128 xyzw"),
+    (12, "dwordx3 b96 xyz"),
+    (8, "dwordx2 b64 xy"),
+    (4, "dword b32 x"),
+    (2, "ushort sshort short u16 i16 b16"),
+    (1, "ubyte sbyte u8 i8 b8"),
 ];
+
+/// A mnemonic, as the parts between its underscores.
+#[derive(Clone, Copy)]
+pub(super) struct Mnemonic<'a>(pub &'a str);
+
+impl Mnemonic<'_> {
+    pub fn begins(self, prefixes: &[&str]) -> bool {
+        prefixes.iter().any(|prefix| self.0.starts_with(prefix))
+    }
+
+    /// Whether one of the `words`, with spaces between them, is a part.
+    pub fn has(self, words: &str) -> bool {
+        words
+            .split_whitespace()
+            .any(|word| self.0.split('_').any(|part| part == word))
+    }
+}
+
+fn loaded_bytes(name: Mnemonic) -> u8 {
+    let width = LOADED_BYTES.iter().find(|(_, words)| name.has(words));
+    let bytes = width.map_or(0, |(bytes, _)| *bytes);
+    if name.has("format") && name.has("d16") {
+        bytes / 2
+    } else {
+        bytes
+    }
+}
 
 /// Its part in the flow of control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,37 +115,25 @@ pub(in crate::isa) struct Meaning {
 
 impl Meaning {
     pub fn of(mnemonic: &str) -> Self {
-        let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
+        let name = Mnemonic(mnemonic);
         let class = CLASSES
             .iter()
-            .find(|(_, prefixes)| begins(prefixes))
+            .find(|(_, prefixes)| name.begins(prefixes))
             .map_or(Other, |(class, _)| *class);
-        let parts: Vec<_> = mnemonic.split('_').collect();
-        let has = |part: &str| parts.contains(&part);
-        let is_load = class == Memory
-            && parts.get(1) == Some(&"load")
-            && !begins(&["s_", "image_", "tensor_"]);
-        let width = LOADED_BYTES
-            .iter()
-            .find(|(_, names)| names.iter().any(|name| has(name)));
-        let width = width.filter(|_| is_load).map_or(0, |(bytes, _)| *bytes);
+        let verb = mnemonic.split('_').nth(1).unwrap_or_default();
+        let is_load =
+            class == Memory && verb == "load" && !name.begins(&["s_", "image_", "tensor_"]);
+        let is_shared_atomic =
+            class == Shared && SHARED_ATOMICS.split_whitespace().any(|each| each == verb);
         let work = Work {
-            is_fp64: has("f64"),
-            is_atomic: has("atomic")
-                || (class == Shared
-                    && SHARED_ATOMICS
-                        .split_whitespace()
-                        .any(|name| parts.get(1) == Some(&name))),
-            is_async_copy: class == Memory && has("lds"),
-            loaded_bytes: if has("format") && has("d16") {
-                width / 2
-            } else {
-                width
-            },
+            is_fp64: name.has("f64"),
+            is_atomic: name.has("atomic") || is_shared_atomic,
+            is_async_copy: class == Memory && name.has("lds"),
+            loaded_bytes: if is_load { loaded_bytes(name) } else { 0 },
         };
         let control = match mnemonic {
             "s_branch" => Control::Jump,
-            _ if begins(&["s_endpgm", "s_rfe", "s_code_end"]) => Control::End,
+            _ if name.begins(&["s_endpgm", "s_rfe", "s_code_end"]) => Control::End,
             "s_call_b64" | "s_call_i64" => Control::Call,
             "s_getpc_b64" | "s_get_pc_i64" => Control::GetPc,
             "s_setpc_b64" | "s_set_pc_i64" => Control::SetPc,
@@ -131,14 +146,14 @@ impl Meaning {
             "s_set_vgpr_msb" => Control::SetBanks,
             _ => Control::None,
         };
-        let is_buffer_access = begins(&["buffer_load", "buffer_store"]);
+        let is_buffer_access = name.begins(&["buffer_load", "buffer_store"]);
         Self {
             class,
             work,
             control,
             habits: Habits::of(mnemonic),
             is_buffer_access,
-            moves_accumulator: begins(&["v_accvgpr_"]),
+            moves_accumulator: name.begins(&["v_accvgpr_"]),
         }
     }
 }

@@ -18,6 +18,7 @@ use super::program::Decoded;
 use super::texts::Texts;
 use super::{Class, Flow, Function, Instruction, Work};
 use crate::format::code_map::CodeMap;
+use crate::isa::listing::Labels;
 use addresses::Addresses;
 use meaning::Control;
 pub(super) use meaning::Meaning;
@@ -153,19 +154,25 @@ impl Table {
         })
     }
 
-    pub fn texts<'l>(
+    pub fn texts(
         &'static self,
         code: &[u8],
         function: &Function,
         instructions: &[Instruction],
-        label_at: impl Fn(u32) -> Option<&'l str>,
+        labels: &Labels,
     ) -> Texts {
         let mut texts = Texts::with_capacity(instructions.len());
         for ((word, mode), instruction) in
             self.words(code, function, instructions).zip(instructions)
         {
             texts.add(|text| match word {
-                Some(word) => word.write(mode, instruction.flow.target().and_then(&label_at), text),
+                Some(word) => {
+                    let label = instruction
+                        .flow
+                        .target()
+                        .and_then(|target| labels.get(&target));
+                    word.write(mode, label.map(String::as_str), text)
+                }
                 None => {
                     let bytes = code[instruction.offset as usize..]
                         .first_chunk()

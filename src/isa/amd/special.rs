@@ -199,16 +199,14 @@ fn swizzle(value: u32, out: &mut String) -> Result {
             write!(out, "swizzle(BROADCAST,{group},{or})")
         }
         _ => {
-            // What becomes of each bit of the lane's number: cleared, preserved, inverted or set.
-            let fate = |bit| {
-                ['0', 'p', 'i', '1']
-                    [(part(or ^ xor, bit, 1) * 2 + part((and | or) ^ xor, bit, 1)) as usize]
-            };
-            write!(
-                out,
-                "swizzle(BITMASK_PERM,\"{}\")",
-                (0..5).rev().map(fate).collect::<String>()
-            )
+            out.push_str("swizzle(BITMASK_PERM,\"");
+            // Each bit of the lane's number is cleared, preserved, inverted or set.
+            for bit in (0..5).rev() {
+                let of_zero = part(or ^ xor, bit, 1);
+                let of_one = part((and | or) ^ xor, bit, 1);
+                out.push(['0', 'p', 'i', '1'][(of_zero * 2 + of_one) as usize]);
+            }
+            out.write_str("\")")
         }
     }
 }

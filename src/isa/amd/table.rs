@@ -61,6 +61,40 @@ fn lines_of(kind: &'static str) -> impl Iterator<Item = &'static str> {
         .map(str::trim_start)
 }
 
+/// An operand or a modifier, by its number. Each is parsed when a processor first needs it.
+fn item(number: &str) -> Option<&'static Item> {
+    type Line = (&'static str, OnceLock<Option<Item>>);
+    static ITEMS: OnceLock<Vec<Line>> = OnceLock::new();
+    let items = ITEMS.get_or_init(|| lines_of("I ").map(|line| (line, OnceLock::new())).collect());
+    let (line, item) = items.get(number.parse::<usize>().ok()?)?;
+    item.get_or_init(|| Item::parse(line)).as_ref()
+}
+
+fn hex(text: &str) -> Option<u128> {
+    u128::from_str_radix(text, 16).ok()
+}
+
+fn prefix_of(word: u128) -> u32 {
+    word as u32 >> (32 - PREFIX_BITS)
+}
+
+/// The encodings that a word with this prefix can have.
+fn candidates(encodings: &[Encoding], prefix: u32) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for (index, each) in encodings.iter().enumerate() {
+        let is_second_half = each.name.ends_with("_y");
+        if prefix & prefix_of(each.mask) == prefix_of(each.values[0]) && !is_second_half {
+            let mask = (each.mask & !(each.values[0] ^ each.values[1])) as u32;
+            candidates.push(Candidate {
+                mask,
+                value: each.values[0] as u32 & mask,
+                index,
+            });
+        }
+    }
+    candidates
+}
+
 pub(super) fn probed() -> impl Iterator<Item = &'static str> {
     lines_of("P ").take(1).flat_map(|line| line.split(' '))
 }
@@ -99,17 +133,6 @@ impl Table {
     }
 
     fn read(name: &str, index: usize) -> Option<Self> {
-        /// Each line is parsed when a processor first needs it.
-        type Line = (&'static str, OnceLock<Option<Item>>);
-        static ITEMS: OnceLock<Vec<Line>> = OnceLock::new();
-        let items =
-            ITEMS.get_or_init(|| lines_of("I ").map(|line| (line, OnceLock::new())).collect());
-        let item = |number: &str| {
-            let (line, item) = items.get(number.parse::<usize>().ok()?)?;
-            item.get_or_init(|| Item::parse(line)).as_ref()
-        };
-        let is_ours =
-            |mask: &str| u32::from_str_radix(mask, 16).is_ok_and(|mask| mask >> index & 1 == 1);
         let shapes: Vec<_> = lines_of("S").collect();
         let mut encodings = lines_of("E ")
             .map(Encoding::parse)
@@ -122,16 +145,15 @@ impl Table {
             let (stem, rows) = line.split_once(' ')?;
             let first = mnemonics.len();
             let mut meaning = None;
-            for (_, row) in rows
-                .split(' ')
-                .filter_map(|row| row.split_once(','))
-                .filter(|(mask, _)| is_ours(mask))
-            {
+            for (mask, row) in rows.split(' ').filter_map(|row| row.split_once(',')) {
+                let processors = u32::from_str_radix(mask, 16).ok()?;
+                if processors >> index & 1 == 0 {
+                    continue;
+                }
                 let mut parts = row.split(',');
-                let mut number = || parts.next()?.parse::<usize>().ok();
-                let encoding = number()?;
-                let opcode = number()?;
-                let shape = number()?;
+                let encoding: usize = parts.next()?.parse().ok()?;
+                let opcode: usize = parts.next()?.parse().ok()?;
+                let shape: usize = parts.next()?.parse().ok()?;
                 let mnemonic = [stem, parts.next()?].concat().replace('~', " ");
                 let id = mnemonics[first..]
                     .iter()
@@ -164,27 +186,9 @@ impl Table {
             encodings[index].partner =
                 partner.and_then(|name| encodings.iter().position(|each| each.name == name));
         }
-        let top = |bits: u128| bits as u32 >> (32 - PREFIX_BITS);
-        let fitting = |prefix: u32| {
-            let fits = |each: &Encoding| {
-                prefix & top(each.mask) == top(each.values[0]) && !each.name.ends_with("_y")
-            };
-            let candidate = |(index, each): (usize, &Encoding)| {
-                let mask = (each.mask & !(each.values[0] ^ each.values[1])) as u32;
-                Candidate {
-                    mask,
-                    value: each.values[0] as u32 & mask,
-                    index,
-                }
-            };
-            encodings
-                .iter()
-                .enumerate()
-                .filter(|(_, each)| fits(each))
-                .map(candidate)
-                .collect()
-        };
-        let by_prefix = (0..1 << PREFIX_BITS).map(fitting).collect();
+        let by_prefix = (0..1 << PREFIX_BITS)
+            .map(|prefix| candidates(&encodings, prefix))
+            .collect();
         Some(Self {
             gfx: Gfx::parse(name)?,
             encodings,
@@ -196,7 +200,7 @@ impl Table {
     /// The first encoding that fits the word and has its opcode.
     #[inline]
     pub(super) fn find(&self, word: u128) -> Option<(&Encoding, &Row)> {
-        let candidates = self.by_prefix[(word as u32 >> (32 - PREFIX_BITS)) as usize].iter();
+        let candidates = self.by_prefix[prefix_of(word) as usize].iter();
         candidates
             .filter(|candidate| word as u32 & candidate.mask == candidate.value)
             .map(|candidate| &self.encodings[candidate.index])
@@ -209,7 +213,7 @@ impl Encoding {
     fn parse(line: &'static str) -> Option<Self> {
         let [_, name, size, mask, values, opcode] =
             line.split(' ').collect::<Vec<_>>().try_into().ok()?;
-        let hex = |text| u128::from_str_radix(text, 16).ok();
+
         let (first, second) = values.split_once(',').unwrap_or((values, values));
         let size = size.parse().ok()?;
         let values = [hex(first)?, hex(second)?];

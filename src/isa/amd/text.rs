@@ -47,6 +47,11 @@ const DOUBLES: [f64; 9] = [
     f64::from_bits(0x3fc4_5f30_6dc9_c882),
 ];
 
+/// Whether these are the bits of an inline constant in bf16.
+fn is_brain_float(bits: u32) -> bool {
+    SINGLES.iter().any(|single| single >> 16 == bits)
+}
+
 fn is_small(value: i64) -> bool {
     (-16..=64).contains(&value)
 }
@@ -64,10 +69,10 @@ impl Word<'_> {
 
     fn write_half(&self, row: &Row, mode: Mode, label: Option<&str>, out: &mut String) -> Result {
         out.push_str(&self.table.mnemonics[usize::from(row.id)]);
-        let is_address = |register: &Register| register.role == Role::Address;
-        let addresses = row
-            .registers()
-            .filter(|each| is_address(each) && self.operand(each, mode) != Operand::Absent);
+
+        let addresses = row.registers().filter(|each| {
+            each.role == Role::Address && self.operand(each, mode) != Operand::Absent
+        });
         let addresses = addresses.count();
         let mut listed = 0;
         let mut has_operand = false;
@@ -89,7 +94,9 @@ impl Word<'_> {
                 continue;
             }
             has_operand = true;
-            if addresses > 1 && matches!(item, Item::Register(register) if is_address(register)) {
+            if addresses > 1
+                && matches!(item, Item::Register(register) if register.role == Role::Address)
+            {
                 listed += 1;
                 out.insert_str(start, if listed == 1 { "[" } else { "" });
                 out.push_str(if listed == addresses { "]" } else { "" });
@@ -284,7 +291,7 @@ fn literal(value: u64, is_long: bool, constants: Constants, out: &mut String) ->
     }
     let is_integer = is_small(word.cast_signed().into());
     let is_short_integer = is_small(sign_extended(low.into(), 16));
-    let is_brain_float = |bits| SINGLES.iter().any(|single| single >> 16 == bits);
+
     let could_be_inline = match constants {
         Constants::F64 => return double(value << 32, constants, out),
         Constants::Raw if is_integer => return write!(out, "{}", word.cast_signed()),

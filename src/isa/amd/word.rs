@@ -1,6 +1,6 @@
 //! One instruction's bits, and the operands that they name.
 
-use super::item::{Constants, File, Half, Register};
+use super::item::{Constants, File, Half, Register, Role};
 use super::table::{Row, Table};
 
 pub(super) const LITERAL: u32 = 255;
@@ -50,8 +50,12 @@ pub(super) enum Operand {
 
 /// The first 16 bytes, with zeros for those that are missing.
 fn leading(bytes: &[u8]) -> u128 {
-    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-    u128::from_le_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
+    if let Some(whole) = bytes.first_chunk() {
+        return u128::from_le_bytes(*whole);
+    }
+    let mut padded = [0; 16];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    u128::from_le_bytes(padded)
 }
 
 impl<'a> Word<'a> {
@@ -103,6 +107,32 @@ impl<'a> Word<'a> {
 
     pub fn is_literal(&self, code: u32) -> bool {
         code == LITERAL || (code == LITERAL_64 && self.table.gfx.is_gfx125())
+    }
+
+    /// The code of a scalar register, a constant or a literal.
+    pub fn scalar_code(&self, register: &Register, mode: Mode) -> Option<u32> {
+        match self.operand(register, mode) {
+            Operand::Scalar { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Those of its scalar sources, in order.
+    pub fn scalar_sources(&self, mode: Mode) -> impl Iterator<Item = u32> {
+        let sources = self
+            .row
+            .registers()
+            .filter(|register| register.role == Role::Src);
+        sources.filter_map(move |register| self.scalar_code(register, mode))
+    }
+
+    /// The value of a scalar source that is a literal, or a small constant that is not negative.
+    pub fn constant(&self, code: u32) -> Option<i64> {
+        match code {
+            128..=192 => Some(i64::from(code) - 128),
+            _ if self.is_literal(code) => Some((self.literal as u32).cast_signed().into()),
+            _ => None,
+        }
     }
 
     pub fn has_modifier(&self, text: &str) -> bool {

@@ -58,76 +58,76 @@ impl Tools {
         with_live: bool,
         cancelled: &dyn Fn() -> bool,
     ) -> Result<Vec<Listing>, Error> {
-        let own = || {
-            functions
-                .iter()
-                .map(|function| Listing::of(program, function))
-                .collect::<Result<Vec<_>, _>>()
-        };
         let Some(first) = functions.first() else {
             return Ok(Vec::new());
         };
         let has_decoder = program.decoder().is_ok();
-        let is_decoded = |listing: &Listing| listing.decoded() > listing.count(Class::Unknown);
         match first.dialect {
-            Dialect::Amd if has_decoder && !self.is_named(Disassembler::LlvmObjdump) => Ok(own()?),
-            Dialect::Amd => {
-                let list = |function| {
-                    let parse = |output: &str| {
-                        Some(objdump::parse(output, program, function)).filter(is_decoded)
-                    };
-                    let run = Run {
-                        arguments: objdump::arguments(program, function),
-                        turns: 1,
-                        cancelled,
-                    };
-                    let (listing, program) =
-                        self.run(Disassembler::LlvmObjdump, program, run, parse)?;
-                    Ok(Listing { program, ..listing })
-                };
-                functions.iter().map(list).collect()
+            Dialect::Amd if has_decoder && !self.is_named(Disassembler::LlvmObjdump) => {
+                own_listings(program, functions, None)
             }
-            Dialect::Sass => {
-                let parse = |output: &str| {
-                    let sections = nvdisasm::sections(output, functions)
-                        .into_iter()
-                        .zip(functions);
-                    let listings = sections
-                        .map(|(section, function)| nvdisasm::parse(section, program, function));
-                    listings
-                        .map(|listing| Some(listing).filter(is_decoded))
-                        .collect::<Option<Vec<_>>>()
-                };
-                let run = Run {
-                    arguments: nvdisasm::arguments(functions, with_live),
-                    turns: functions.len() as u32,
-                    cancelled,
-                };
-                match self.run(Disassembler::Nvdisasm, program, run, parse) {
-                    Ok((listings, name)) => Ok(listings
-                        .into_iter()
-                        .map(|listing| Listing {
-                            program: name.clone(),
-                            ..listing
-                        })
-                        .collect()),
-                    Err(missing @ Error::NotFound { .. }) if has_decoder => {
-                        let lack = Some(format!("No operands or live registers: {missing}"));
-                        Ok(own()?
-                            .into_iter()
-                            .map(|listing| Listing {
-                                lack: lack.clone(),
-                                ..listing
-                            })
-                            .collect())
-                    }
-                    Err(Error::Refused { .. }) if with_live => {
-                        self.list(program, functions, false, cancelled)
-                    }
-                    Err(error) => Err(error),
+            Dialect::Amd => functions
+                .iter()
+                .map(|function| self.by_objdump(program, function, cancelled))
+                .collect(),
+            Dialect::Sass => match self.by_nvdisasm(program, functions, with_live, cancelled) {
+                Err(missing @ Error::NotFound { .. }) if has_decoder => own_listings(
+                    program,
+                    functions,
+                    Some(format!("No operands or live registers: {missing}")),
+                ),
+                Err(Error::Refused { .. }) if with_live => {
+                    self.list(program, functions, false, cancelled)
                 }
-            }
+                outcome => outcome,
+            },
         }
+    }
+
+    fn by_objdump(
+        &self,
+        program: &Program,
+        function: &Function,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<Listing, Error> {
+        let run = Run {
+            arguments: objdump::arguments(program, function),
+            turns: 1,
+            cancelled,
+        };
+        let (mut listing, name) = self.run(Disassembler::LlvmObjdump, program, run, |output| {
+            Some(objdump::parse(output, program, function)).filter(is_decoded)
+        })?;
+        listing.program = name;
+        Ok(listing)
+    }
+
+    fn by_nvdisasm(
+        &self,
+        program: &Program,
+        functions: &[Function],
+        with_live: bool,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<Vec<Listing>, Error> {
+        let run = Run {
+            arguments: nvdisasm::arguments(functions, with_live),
+            turns: functions.len() as u32,
+            cancelled,
+        };
+        let (mut listings, name) = self.run(Disassembler::Nvdisasm, program, run, |output| {
+            let mut listings = Vec::new();
+            for (section, function) in nvdisasm::sections(output, functions)
+                .into_iter()
+                .zip(functions)
+            {
+                listings.push(nvdisasm::parse(section, program, function));
+            }
+            listings.iter().all(is_decoded).then_some(listings)
+        })?;
+        for listing in &mut listings {
+            listing.program.clone_from(&name);
+        }
+        Ok(listings)
     }
 
     /// Runs the newest program whose output `parse` takes, and names it.
@@ -178,6 +178,27 @@ impl Tools {
             advice: self.advice_on_refusal(disassembler, code.target.as_ref()),
         })
     }
+}
+
+/// By the decoders that are built in.
+fn own_listings(
+    program: &Program,
+    functions: &[Function],
+    lack: Option<String>,
+) -> Result<Vec<Listing>, Error> {
+    let mut listings = Vec::new();
+    for function in functions {
+        listings.push(Listing {
+            lack: lack.clone(),
+            ..Listing::of(program, function)?
+        });
+    }
+    Ok(listings)
+}
+
+/// A program that does not know the processor prints words, not instructions.
+fn is_decoded(listing: &Listing) -> bool {
+    listing.decoded() > listing.count(Class::Unknown)
 }
 
 struct Run<'a> {

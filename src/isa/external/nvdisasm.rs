@@ -34,15 +34,10 @@ fn split(line: &str) -> (&str, &str) {
 
 /// The part of the output for each function: the section of its name, else the first.
 pub(super) fn sections<'a>(output: &'a str, functions: &[Function]) -> Vec<&'a str> {
-    let name_of = |section: &'a str| {
-        section
-            .lines()
-            .find_map(|line| split(line).0.strip_prefix(".text.")?.strip_suffix(':'))
-    };
     let sections = output.split("\n//-----").skip(1);
     let by_name: HashMap<_, _> = sections
         .clone()
-        .filter_map(|section| Some((name_of(section)?, section)))
+        .filter_map(|section| Some((section_name(section)?, section)))
         .collect();
     let only = if functions.len() == 1 {
         sections.clone().next().unwrap_or(output)
@@ -53,6 +48,18 @@ pub(super) fn sections<'a>(output: &'a str, functions: &[Function]) -> Vec<&'a s
         .iter()
         .map(|function| by_name.get(function.name.stored()).copied().unwrap_or(only))
         .collect()
+}
+
+fn section_name(section: &str) -> Option<&str> {
+    section
+        .lines()
+        .find_map(|line| split(line).0.strip_prefix(".text.")?.strip_suffix(':'))
+}
+
+/// A number in the table of live registers.
+fn count_under(heading: &str, headings: &[&str], cells: &str) -> Option<u16> {
+    let column = headings.iter().position(|each| *each == heading)?;
+    cells.split('|').nth(column)?.trim().parse().ok()
 }
 
 /// The offset of an instruction's line, and the rest of it.
@@ -115,14 +122,8 @@ pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Li
                 }),
         );
         listing.texts.push(&text);
-        let count = |heading| {
-            let cell = cells
-                .split('|')
-                .nth(headings.iter().position(|each| *each == heading)?)?;
-            cell.trim().parse().ok()
-        };
-        let scalar = count("UGPR").unwrap_or(0);
-        let live = count("GPR").map(|vector| Live {
+        let scalar = count_under("UGPR", &headings, cells).unwrap_or(0);
+        let live = count_under("GPR", &headings, cells).map(|vector| Live {
             total: vector,
             vector,
             accumulator: 0,

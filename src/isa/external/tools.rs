@@ -195,12 +195,6 @@ impl Disassembler {
                 &["nvidia/*/bin", "triton/backends/nvidia/bin"],
             ),
         };
-        let below = |roots: Vec<PathBuf>, parts: &[&str]| -> Vec<PathBuf> {
-            roots
-                .iter()
-                .flat_map(|root| parts.iter().map(|part| root.join(part)))
-                .collect()
-        };
         let toolkits = from_environment(variables).chain(roots.iter().map(PathBuf::from));
         // pipx and uv link to the program from outside the environment that holds it and its extras.
         let own = env::current_exe().and_then(fs::canonicalize).ok();
@@ -225,15 +219,6 @@ impl Disassembler {
     }
 
     fn search(self) -> Vec<PathBuf> {
-        // `llvm-objdump`, `llvm-objdump-22` or `llvm-objdump.exe`.
-        let is_program = |path: &PathBuf| {
-            let name = path
-                .file_name()
-                .and_then(|name| name.to_str()?.strip_suffix(env::consts::EXE_SUFFIX));
-            let rest = name.and_then(|name| name.strip_prefix(self.name()));
-            rest.is_some_and(|rest| rest.chars().all(|c| c == '-' || c.is_ascii_digit()))
-                && path.is_file()
-        };
         // A relative folder could be the very one whose files are being examined.
         let folders = on_path()
             .chain(self.usual_folders())
@@ -241,10 +226,28 @@ impl Disassembler {
         let paths = folders.flat_map(|folder| expand(&folder.join(format!("{}*", self.name()))));
         let mut seen = HashSet::new();
         paths
-            .filter(is_program)
+            .filter(|path| self.is_program(path))
             .filter(|path| seen.insert(fs::canonicalize(path).ok()))
             .collect()
     }
+
+    /// `llvm-objdump`, `llvm-objdump-22` or `llvm-objdump.exe`.
+    fn is_program(self, path: &Path) -> bool {
+        let name = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(env::consts::EXE_SUFFIX));
+        let Some(version) = name.and_then(|name| name.strip_prefix(self.name())) else {
+            return false;
+        };
+        version.chars().all(|c| c == '-' || c.is_ascii_digit()) && path.is_file()
+    }
+}
+
+fn below(roots: Vec<PathBuf>, parts: &[&str]) -> Vec<PathBuf> {
+    roots
+        .iter()
+        .flat_map(|root| parts.iter().map(|part| root.join(part)))
+        .collect()
 }
 
 fn from_environment(variables: &[&str]) -> impl Iterator<Item = PathBuf> {
@@ -259,13 +262,15 @@ fn on_path() -> impl Iterator<Item = PathBuf> {
 
 /// A path as it is, or a bare name on PATH.
 fn resolve(named: &Path) -> Vec<PathBuf> {
-    let elsewhere = on_path()
-        .filter(|_| named.components().count() == 1)
-        .map(|folder| folder.join(named));
-    elsewhere
-        .chain(std::path::absolute(named))
-        .find(|path| path.is_file())
+    let mut candidates = Vec::new();
+    if named.components().count() == 1 {
+        candidates.extend(on_path().map(|folder| folder.join(named)));
+    }
+    candidates.extend(std::path::absolute(named));
+    candidates
         .into_iter()
+        .filter(|path| path.is_file())
+        .take(1)
         .collect()
 }
 
