@@ -81,10 +81,8 @@ fn read_image(
         None => (stored, Location::InFile(image.stored.start)),
     };
     let (bytes, damage) = match plain.open() {
-        Ok(bytes) => (
-            bytes,
-            plain.damage().filter(|_| image.packing.is_some()).cloned(),
-        ),
+        Ok(bytes) if image.packing.is_some() => (bytes, plain.damage().cloned()),
+        Ok(bytes) => (bytes, None),
         Err(refusal) => (Vec::new().into(), Some(refusal)),
     };
     let mut entries = sycl::entries(&bytes).entries;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::fs::{self, Metadata};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use walkdir::WalkDir;
 
@@ -47,39 +47,55 @@ pub(super) fn is_device(metadata: &Metadata) -> bool {
 
 pub(super) fn list(inputs: &[Input], session: &Session) -> Vec<Listed> {
     let mut seen = HashSet::new();
-    let mut list_one = |path: &Path| match fs::metadata(path) {
-        Ok(metadata) if metadata.is_dir() => Ok(Listed::Folder(walk(path, &mut seen, session))),
-        Ok(metadata) if metadata.is_file() && seen.insert(identity(path, &metadata)) => {
+    let mut listed = Vec::new();
+    for input in inputs {
+        listed.push(
+            list_one(input, &mut seen, session).unwrap_or_else(|reason| {
+                session.found.cannot_read(&input.label(), reason);
+                Listed::Nothing
+            }),
+        );
+    }
+    listed
+}
+
+fn list_one(
+    input: &Input,
+    seen: &mut HashSet<Identity>,
+    session: &Session,
+) -> Result<Listed, ReadError> {
+    if input.is_stdin() || input.bytes.get().is_some() {
+        return Ok(Listed::Stream);
+    }
+    let path = &input.path;
+    let metadata = fs::metadata(path)?;
+    if metadata.is_dir() {
+        Ok(Listed::Folder(walk(path, seen, session)))
+    } else if metadata.is_file() {
+        if seen.insert(identity(path, &metadata)) {
             Ok(Listed::File(DiskFile::new(path, &metadata)))
+        } else {
+            Ok(Listed::Nothing)
         }
-        Ok(metadata) if metadata.is_file() => Ok(Listed::Nothing),
-        Ok(metadata) if is_device(&metadata) => Err(ReadError::Device),
-        Ok(_) => Ok(Listed::Stream),
-        Err(error) => Err(error.into()),
-    };
-    let listed = inputs.iter().map(|input| {
-        if input.is_stdin() || input.bytes.get().is_some() {
-            return Listed::Stream;
-        }
-        list_one(&input.path).unwrap_or_else(|reason| {
-            session.found.cannot_read(&input.label(), reason);
-            Listed::Nothing
-        })
-    });
-    listed.collect()
+    } else if is_device(&metadata) {
+        Err(ReadError::Device)
+    } else {
+        Ok(Listed::Stream)
+    }
 }
 
 fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Member> {
     session.found.announce("listing", &root.to_string_lossy());
     let real_root = fs::canonicalize(root).unwrap_or_default();
-    let leads_inward =
-        |link: &PathBuf| fs::canonicalize(link).is_ok_and(|target| !real_root.starts_with(target));
+
     let mut files = Vec::new();
     // Links wait their turn, so that a file is listed under its own name where it has one.
     let mut starts = VecDeque::from([root.to_owned()]);
     while let Some(start) = starts.pop_front() {
         let mut entries = WalkDir::new(&start).sort_by_file_name().into_iter();
-        while let Some(entry) = entries.next().filter(|_| !session.is_cancelled()) {
+        while let Some(entry) = entries.next()
+            && !session.is_cancelled()
+        {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
@@ -93,7 +109,11 @@ fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Mem
                 }
             };
             if entry.path_is_symlink() && entry.depth() > 0 {
-                starts.extend(Some(entry.into_path()).filter(leads_inward));
+                // A link to a folder around the root would lead through all of that.
+                if fs::canonicalize(entry.path()).is_ok_and(|target| !real_root.starts_with(target))
+                {
+                    starts.push_back(entry.into_path());
+                }
                 continue;
             }
             let Ok(metadata) = fs::metadata(entry.path()) else {
@@ -112,15 +132,13 @@ fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Mem
         }
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    let relative = |file: &DiskFile| {
-        file.path
-            .strip_prefix(root)
-            .unwrap_or(&file.path)
+    let mut members = Vec::new();
+    for file in files {
+        let relative = file.path.strip_prefix(root).unwrap_or(&file.path);
+        let name = relative
             .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/")
-    };
-    files
-        .into_iter()
-        .map(|file| Member::new(relative(&file), Body::Disk(file)))
-        .collect()
+            .replace(std::path::MAIN_SEPARATOR, "/");
+        members.push(Member::new(name, Body::Disk(file)));
+    }
+    members
 }

@@ -67,11 +67,11 @@ fn json<T: DeserializeOwned>(tree: &Tree, path: &str, unpacker: Unpacker) -> Opt
 
 fn images(tree: &Tree, unpacker: Unpacker) -> Vec<Image> {
     if let Some(manifests) = json::<Vec<DockerManifest>>(tree, "manifest.json", unpacker) {
-        let image = |DockerManifest { repo_tags, layers }| Image {
-            name: repo_tags.unwrap_or_default().join(","),
-            layers,
-        };
-        return manifests.into_iter().map(image).collect();
+        let images = manifests.into_iter().map(|manifest| Image {
+            name: manifest.repo_tags.unwrap_or_default().join(","),
+            layers: manifest.layers,
+        });
+        return images.collect();
     }
     let mut waiting = Vec::from_iter(
         tree.find("oci-layout")
@@ -79,7 +79,9 @@ fn images(tree: &Tree, unpacker: Unpacker) -> Vec<Image> {
     );
     let mut images = Vec::new();
     let mut seen = HashSet::new();
-    while let Some((path, name)) = waiting.pop().filter(|_| seen.len() < MOST_MANIFESTS) {
+    while let Some((path, name)) = waiting.pop()
+        && seen.len() < MOST_MANIFESTS
+    {
         // An index lists every platform, and an archive often has only one.
         let document = seen
             .insert(path.clone())
@@ -188,8 +190,10 @@ fn layer(tree: &Tree, path: &str, unpacker: Unpacker) -> Result<Tree, ReadError>
     };
     let file = unpacked.as_ref().unwrap_or(&stored);
     let mut layer = archive::members(Archive::Tar, file, None, unpacker);
-    for member in layer.members.iter_mut().filter(|_| unpacked.is_some()) {
-        member.share = Some(stored.bytes.len() as f64 / file.bytes.len() as f64);
+    if unpacked.is_some() {
+        for member in &mut layer.members {
+            member.share = Some(stored.bytes.len() as f64 / file.bytes.len() as f64);
+        }
     }
     layer.damage = stored
         .damage

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use super::archive;
@@ -12,6 +13,8 @@ use super::tree::{Body, Member};
 use crate::blob::Blob;
 use crate::format::sniff::{self, Content};
 use crate::inventory::{Allowance, DiskFile, Extent, Limits, ReadError};
+
+static NEVER: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
@@ -55,7 +58,7 @@ impl Input {
             // Read to the end even if this loader is cancelled: the next one cannot have the bytes again.
             match (Unpacker {
                 allowance,
-                is_cancelled: &|| false,
+                cancelled: &NEVER,
             })
             .spool(reader, None, |_| true)?
             {
@@ -76,7 +79,7 @@ impl Input {
     pub fn sole_file(&self, limits: Limits, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Blob> {
         let unpacker = Unpacker {
             allowance: &Allowance::new(limits),
-            is_cancelled: &|| false,
+            cancelled: &NEVER,
         };
         let extent = match fs::metadata(&self.path) {
             _ if self.is_stdin() => Extent::of(self.spooled(unpacker.allowance).ok()?),
@@ -103,12 +106,14 @@ impl Input {
                 _ => break,
             };
             // A solid archive is unpacked only if its first member is wanted.
-            let leads_on = |head: &[u8]| match sniff::content(head) {
-                Content::Archive(sniff::Archive::Tar) => head.get(512..).is_some_and(&is_wanted),
-                content => matches!(content, Content::Compressed(_)) || is_wanted(head),
-            };
             file = member
-                .open(unpacker, leads_on)
+                .open(unpacker, |head| match sniff::content(head) {
+                    Content::Archive(sniff::Archive::Tar) => {
+                        head.get(512..).is_some_and(&is_wanted)
+                    }
+                    Content::Compressed(_) => true,
+                    _ => is_wanted(head),
+                })
                 .ok()?
                 .file
                 .filter(|file| file.damage.is_none())?;

@@ -53,8 +53,8 @@ impl<'a, 's> Run<'a, 's> {
 
     pub fn open_input(&self, turn: Turn<'a>, input: &Input, listed: Listed) {
         let allowance = Allowance::new(self.session.options.limits);
-        let is_cancelled = || self.session.is_cancelled();
-        let job = self.job(&allowance, &is_cancelled);
+
+        let job = self.job(&allowance);
         let mut place = Place::of_input(turn.order.clone(), input.label());
         match listed {
             Listed::Stream => job.open_stream(turn, place, input),
@@ -82,8 +82,7 @@ impl<'a, 's> Run<'a, 's> {
                  damage,
                  allowance,
              }| {
-                let is_cancelled = || self.session.is_cancelled();
-                let job = self.job(&allowance, &is_cancelled);
+                let job = self.job(&allowance);
                 match Opened::of(extent) {
                     Ok(file) => file_walk::walk(
                         job.reading(),
@@ -100,19 +99,12 @@ impl<'a, 's> Run<'a, 's> {
             .count_on_disk(self.claims.bytes_outside_inputs());
     }
 
-    fn job<'j>(
-        &'j self,
-        allowance: &'j Arc<Allowance>,
-        is_cancelled: &'j (dyn Fn() -> bool + Sync),
-    ) -> Job<'j, 'a, 's> {
+    fn job<'j>(&'j self, allowance: &'j Arc<Allowance>) -> Job<'j, 'a, 's> {
         Job {
             run: self,
             session: self.session,
             allowance,
-            unpacker: Unpacker {
-                allowance,
-                is_cancelled,
-            },
+            unpacker: self.session.unpacker(allowance),
         }
     }
 }

@@ -34,16 +34,19 @@ pub(super) fn beside(place: &Place, unpacker: Unpacker) -> Option<Launcher> {
     let config = value.and_then(|value| {
         serde_json::from_value::<Config>(value).map_err(|error| error.to_string())
     });
-    let stage = |extension| {
-        let member = sibling(place, extension)?;
-        let on_disk = member.on_disk().map(|file| Extent::of(file.clone()));
-        Some((
-            extension,
-            on_disk.or_else(|| Some(member.whole(unpacker).ok()?.extent))?,
-        ))
-    };
+    let stages = STAGES
+        .into_iter()
+        .filter_map(|extension| Some((extension, stage(place, extension, unpacker)?)));
     Some(Launcher {
         config,
-        stages: STAGES.into_iter().filter_map(stage).collect(),
+        stages: stages.collect(),
     })
+}
+
+fn stage(place: &Place, extension: &str, unpacker: Unpacker) -> Option<Extent> {
+    let member = sibling(place, extension)?;
+    match member.on_disk() {
+        Some(file) => Some(Extent::of(file.clone())),
+        None => Some(member.whole(unpacker).ok()?.extent),
+    }
 }

@@ -55,57 +55,58 @@ pub(super) fn assign(tree: &mut Tree, unpacker: Unpacker) {
 
 /// The package that all of an archive is.
 fn whole(tree: &Tree, unpacker: Unpacker) -> Option<Package> {
-    let at_root = || {
-        tree.members
-            .iter()
-            .filter(|member| !member.name.contains('/'))
-    };
-    let inner = |prefix: &str, path: &str| {
-        let file = at_root()
-            .find(|member| member.name.starts_with(prefix))?
-            .whole(unpacker)
-            .ok()?;
-        let file = match sniff::content(&file.bytes) {
-            Content::Compressed(codec) => Stream::compressed(file.extent, codec)
-                .open(unpacker, |_| true)
-                .ok()??,
-            _ => file,
-        };
-        archive::members(Archive::Tar, &file, None, unpacker)
-            .find(path)?
-            .text(unpacker)
-            .ok()
-    };
-    let conda = |text: String| {
-        serde_json::from_str(&text)
-            .ok()
-            .map(|CondaRecord { name, version, .. }| Package::new(name, version))
-    };
-    if at_root().any(|member| member.name == "debian-binary") {
-        return of_control(&inner("control.tar", "control")?);
+    if at_root(tree).any(|member| member.name == "debian-binary") {
+        return of_control(&in_inner_archive(tree, "control.tar", "control", unpacker)?);
     }
-    if at_root().any(|member| member.name == "metadata.json")
-        && let Some(index) = inner("info-", "info/index.json")
+    if at_root(tree).any(|member| member.name == "metadata.json")
+        && let Some(index) = in_inner_archive(tree, "info-", "info/index.json", unpacker)
     {
-        return conda(index);
+        return of_conda_index(&index);
     }
     if let Some(index) = tree
         .members
         .iter()
         .find(|member| member.name == "info/index.json")
     {
-        return conda(index.text(unpacker).ok()?);
+        return of_conda_index(&index.text(unpacker).ok()?);
     }
-    let mut wheels = tree
+    // A folder may be an environment with one package, and files that are not its own.
+    if tree.is_folder {
+        return None;
+    }
+    let folders = tree
         .members
         .iter()
-        .filter_map(|member| member.name.strip_suffix("/WHEEL"))
-        .filter(|folder| !folder.contains('/'));
-    // A folder may be an environment with one package, and files that are not its own.
-    wheels
-        .next()
-        .filter(|_| wheels.next().is_none() && !tree.is_folder)
-        .and_then(of_dist_info)
+        .filter_map(|member| member.name.strip_suffix("/WHEEL"));
+    let wheels: Vec<_> = folders.filter(|folder| !folder.contains('/')).collect();
+    match wheels[..] {
+        [only] => of_dist_info(only),
+        _ => None,
+    }
+}
+
+fn at_root(tree: &Tree) -> impl Iterator<Item = &Member> {
+    tree.members
+        .iter()
+        .filter(|member| !member.name.contains('/'))
+}
+
+/// The text at `path` in the tar file whose name begins with `prefix`.
+fn in_inner_archive(tree: &Tree, prefix: &str, path: &str, unpacker: Unpacker) -> Option<String> {
+    let member = at_root(tree).find(|member| member.name.starts_with(prefix))?;
+    let mut file = member.whole(unpacker).ok()?;
+    if let Content::Compressed(codec) = sniff::content(&file.bytes) {
+        file = Stream::compressed(file.extent, codec)
+            .open(unpacker, |_| true)
+            .ok()??;
+    }
+    let inner = archive::members(Archive::Tar, &file, None, unpacker);
+    inner.find(path)?.text(unpacker).ok()
+}
+
+fn of_conda_index(text: &str) -> Option<Package> {
+    let record: CondaRecord = serde_json::from_str(text).ok()?;
+    Some(Package::new(record.name, record.version))
 }
 
 /// From `cupy_rocm_7_0-14.2.0.dist-info`, with the name as pip shows it.
@@ -125,13 +126,15 @@ fn of_dist_info(folder: &str) -> Option<Package> {
 
 /// From a paragraph of Debian's control file.
 fn of_control(paragraph: &str) -> Option<Package> {
-    let value = |key| {
-        paragraph
-            .lines()
-            .find_map(|line| line.strip_prefix(key))
-            .map(|value| value.trim().to_owned())
-    };
-    Some(Package::new(value("Package:")?, value("Version:")))
+    Some(Package::new(
+        control_field(paragraph, "Package:")?,
+        control_field(paragraph, "Version:"),
+    ))
+}
+
+fn control_field(paragraph: &str, key: &str) -> Option<String> {
+    let value = paragraph.lines().find_map(|line| line.strip_prefix(key))?;
+    Some(value.trim().to_owned())
 }
 
 /// The record that a member is, and whether it is pip's.
@@ -207,5 +210,6 @@ pub(super) fn around(path: &Path, unpacker: Unpacker) -> Option<Arc<Package>> {
             .any(|path| Path::new(path).starts_with(own))
             .then_some(package)
     });
-    owners.next().filter(|_| owners.next().is_none())
+    let owner = owners.next()?;
+    owners.next().is_none().then_some(owner)
 }

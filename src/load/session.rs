@@ -7,7 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Options;
 use super::found::Found;
 use crate::format::ReadContext;
+use crate::inventory::Allowance;
 use crate::inventory::{Cache, CodeObject, Object, for_each_opened};
+use crate::load::stream::Unpacker;
 
 pub(super) struct Session {
     pub options: Options,
@@ -34,6 +36,13 @@ impl Session {
 
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Relaxed)
+    }
+
+    pub fn unpacker<'a>(&'a self, allowance: &'a Allowance) -> Unpacker<'a> {
+        Unpacker {
+            allowance,
+            cancelled: &self.cancelled,
+        }
     }
 
     /// Reads the payloads that are wanted, each shared stream being unpacked once.

@@ -92,9 +92,11 @@ pub(super) fn parts(
     let (surroundings, patterns): (_, Vec<_>) = match (place.own_file(), &place.home) {
         (Some(file), _) => {
             // The runtime looks beside the real file. A package may put a link where the archives are.
-            let real = fs::canonicalize(&file.path)
-                .ok()
-                .filter(|_| file.path.is_symlink());
+            let real = if file.path.is_symlink() {
+                fs::canonicalize(&file.path).ok()
+            } else {
+                None
+            };
             let folders: Vec<_> = real
                 .iter()
                 .chain([&file.path])

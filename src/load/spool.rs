@@ -21,7 +21,6 @@ pub(super) fn spool(
     mut stream: impl Read,
     admit: impl Fn(u64, u64) -> Result<bool, ReadError>,
 ) -> Result<Spooled, ReadError> {
-    let unusable = |error: io::Error| ReadError::Temporary(error.into());
     let mut buffer = blob::spare_buffer();
     let mut file = None;
     let mut size = 0;
@@ -48,11 +47,6 @@ pub(super) fn spool(
             outcome => break outcome.err(),
         }
     };
-    let map = |mut file: File| {
-        let length = file.stream_position()?;
-        file.set_len(length)?;
-        Blob::of_temporary(&file)
-    };
     let in_memory = Blob::from(buffer);
     Ok(Spooled {
         bytes: file.map_or(Ok(in_memory), map).map_err(unusable)?,
@@ -67,4 +61,14 @@ fn append(file: &mut File, bytes: &[u8]) -> io::Result<()> {
     } else {
         file.write_all(bytes)
     }
+}
+
+fn map(mut file: File) -> io::Result<Blob> {
+    let length = file.stream_position()?;
+    file.set_len(length)?;
+    Blob::of_temporary(&file)
+}
+
+fn unusable(error: io::Error) -> ReadError {
+    ReadError::Temporary(error.into())
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::codec::{Filled, Frames};
 use super::spool::{self, Spooled};
@@ -49,7 +50,7 @@ impl Opened {
 #[derive(Clone, Copy)]
 pub(super) struct Unpacker<'a> {
     pub allowance: &'a Allowance,
-    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
+    pub cancelled: &'a AtomicBool,
 }
 
 impl Unpacker<'_> {
@@ -75,14 +76,17 @@ impl Unpacker<'_> {
             sniff::content(&head),
             Content::Archive(Archive::Tar | Archive::Cpio)
         ) || head.starts_with(super::archive::STRIPPED_CPIO);
-        self.allowance
-            .admit(claimed_size.filter(|_| !is_solid).unwrap_or(0))?;
+        self.allowance.admit(if is_solid {
+            0
+        } else {
+            claimed_size.unwrap_or(0)
+        })?;
         let spooled = spool::spool(head.chain(reader), |size, more| {
             self.allowance
                 .limits
                 .admit_buffer(if is_solid { 0 } else { size })?;
             self.allowance.spend(more)?;
-            Ok(!(self.is_cancelled)())
+            Ok(!self.cancelled.load(Ordering::Relaxed))
         });
         spooled.map(Some)
     }

@@ -261,11 +261,8 @@ pub(super) fn parent(path: &str) -> &str {
 /// Where `path` leads from `folder`, without `.` and `..`. It never leaves the tree.
 pub(super) fn joined(folder: &str, path: &str) -> String {
     let mut parts = Vec::new();
-    for part in folder
-        .split('/')
-        .filter(|_| !path.starts_with('/'))
-        .chain(path.split('/'))
-    {
+    let folder = if path.starts_with('/') { "" } else { folder };
+    for part in folder.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
             ".." => drop(parts.pop()),

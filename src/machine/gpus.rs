@@ -111,15 +111,11 @@ fn sysfs(folder: &str) -> Result<Vec<PathBuf>, Trouble> {
 /// Most laptops have an Intel GPU in their CPU, which counts only where there is no other.
 fn intel(machine: &mut Machine) -> Result<(), Trouble> {
     const INTEL: u16 = 0x8086;
-    let number = |card: &Path, name| {
-        let text = fs::read_to_string(card.join("device").join(name)).ok()?;
-        u16::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok()
-    };
     let cards = sysfs("class/drm")?
         .into_iter()
-        .filter(|card| number(card, "vendor") == Some(INTEL));
+        .filter(|card| pci_number(card, "vendor") == Some(INTEL));
     let mut found: Vec<_> = cards
-        .filter_map(|card| crate::arch::intel::of_device(number(&card, "device")?))
+        .filter_map(|card| crate::arch::intel::of_device(pci_number(&card, "device")?))
         .collect();
     found.sort_by_key(|&(_, is_card)| !is_card);
     for (processor, is_card) in found {
@@ -137,17 +133,13 @@ fn intel(machine: &mut Machine) -> Result<(), Trouble> {
 }
 
 fn apple(machine: &mut Machine, time_limit: Duration) {
-    let ask = |program: &str, arguments: &[&str]| {
-        let arguments: Vec<_> = arguments.iter().map(Into::into).collect();
-        process::run(&process::find(program)?, &arguments, time_limit, &|| false).ok()
-    };
-    let Some(version) = ask("sw_vers", &["-productVersion"]) else {
+    let Some(version) = ask("sw_vers", &["-productVersion"], time_limit) else {
         return;
     };
     machine.macos = super::parse_macos(&version).ok();
-    machine.gpus.extend(
-        ask("sysctl", &["-n", "machdep.cpu.brand_string"]).and_then(|chip| Gpu::parse(&chip).ok()),
-    );
+    if let Some(chip) = ask("sysctl", &["-n", "machdep.cpu.brand_string"], time_limit) {
+        machine.gpus.extend(Gpu::parse(&chip).ok());
+    }
 }
 
 fn amd(machine: &mut Machine) -> Result<(), Trouble> {
@@ -203,4 +195,14 @@ fn overriding() -> Result<Option<String>, Trouble> {
         None
     };
     name.map(Some).ok_or(Trouble::Override(value))
+}
+
+fn pci_number(card: &Path, name: &str) -> Option<u16> {
+    let text = fs::read_to_string(card.join("device").join(name)).ok()?;
+    u16::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok()
+}
+
+fn ask(program: &str, arguments: &[&str], time_limit: Duration) -> Option<String> {
+    let arguments: Vec<_> = arguments.iter().map(Into::into).collect();
+    process::run(&process::find(program)?, &arguments, time_limit, &|| false).ok()
 }

@@ -22,12 +22,7 @@ pub(crate) enum NoEnvironment {
 }
 
 pub(crate) fn environment(time_limit: Duration) -> Result<Environment, NoEnvironment> {
-    let prefix = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    if let Some(prefix) = prefix("VIRTUAL_ENV") {
+    if let Some(prefix) = folder_in("VIRTUAL_ENV") {
         let settings = fs::read_to_string(prefix.join("pyvenv.cfg"))
             .unwrap_or_default()
             .replace(' ', "");
@@ -48,7 +43,7 @@ pub(crate) fn environment(time_limit: Duration) -> Result<Environment, NoEnviron
             ..Environment::default()
         });
     }
-    if let Some(prefix) = prefix("CONDA_PREFIX") {
+    if let Some(prefix) = folder_in("CONDA_PREFIX") {
         // The base environment holds the others, and every package that was ever downloaded.
         return Ok(Environment {
             left_out: vec![prefix.join("envs"), prefix.join("pkgs")],
@@ -69,12 +64,14 @@ fn site_folders(python: &Path, time_limit: Duration) -> Result<Vec<PathBuf>, NoE
         "-c".into(),
         "import sys; print(*sys.path, sep='\\n')".into(),
     ];
-    let refused = |why: &str| NoEnvironment::Refused(python.to_owned(), why.to_owned());
+
     let output =
         process::run(python, &arguments, time_limit, &|| false).map_err(
             |failure| match failure {
-                Failure::Refused(why) => refused(&why),
-                Failure::TooSlow | Failure::Cancelled => refused("did not answer in time"),
+                Failure::Refused(why) => NoEnvironment::Refused(python.to_owned(), why),
+                Failure::TooSlow | Failure::Cancelled => {
+                    NoEnvironment::Refused(python.to_owned(), "did not answer in time".to_owned())
+                }
             },
         )?;
     let folders = output
@@ -83,8 +80,17 @@ fn site_folders(python: &Path, time_limit: Duration) -> Result<Vec<PathBuf>, NoE
         .map(PathBuf::from);
     let folders: Vec<_> = folders.filter(|folder| folder.is_dir()).collect();
     if folders.is_empty() {
-        Err(refused("has no site-packages folder"))
+        Err(NoEnvironment::Refused(
+            python.to_owned(),
+            "has no site-packages folder".to_owned(),
+        ))
     } else {
         Ok(folders)
     }
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }

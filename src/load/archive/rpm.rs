@@ -75,17 +75,21 @@ impl<'a> Header<'a> {
         store.split(|&byte| byte == 0).take(count)
     }
 
+    fn text(&self, tag: u32) -> Option<String> {
+        self.texts(tag).next().map(name)
+    }
+
     fn numbers(&self, tag: u32, width: usize) -> impl Iterator<Item = u64> + use<'a> {
         let (store, count) = self.values(tag);
         store.chunks_exact(width).take(count).map(big_endian)
     }
 
     fn package(&self) -> Option<Package> {
-        let text = |tag| self.texts(tag).next().map(name);
-        let version = text(tag::VERSION)
-            .zip(text(tag::RELEASE))
-            .map(|(version, release)| format!("{version}-{release}"));
-        Some(Package::new(text(tag::NAME)?, version))
+        let version = match (self.text(tag::VERSION), self.text(tag::RELEASE)) {
+            (Some(version), Some(release)) => Some(format!("{version}-{release}")),
+            _ => None,
+        };
+        Some(Package::new(self.text(tag::NAME)?, version))
     }
 
     fn files(&self) -> Vec<Listed<'a>> {
@@ -168,10 +172,6 @@ pub(super) fn list(
 /// `files` are those that stripped entries refer to.
 pub(super) fn list_cpio(archive: &Opened, files: &[Listed], tree: &mut Tree) -> Result<()> {
     let mut reader = Reader::new(&archive.bytes);
-    let number = |reader: &Reader, index: u64, field| {
-        let digits = name(reader.at(reader.position() + 8 * index).take(8, field)?);
-        u64::from_str_radix(&digits, 16).map_err(Error::about(field))
-    };
     loop {
         let (file, header_len) = match reader.take(6, "cpio entry")? {
             STRIPPED_CPIO => {
@@ -221,4 +221,10 @@ pub(super) fn list_cpio(archive: &Opened, files: &[Listed], tree: &mut Tree) -> 
         reader = reader.at(reader.position().next_multiple_of(4));
         archive.bytes.slice(0..0).release();
     }
+}
+
+/// One of the eight-digit numbers that follow a cpio entry's magic.
+fn number(reader: &Reader, index: u64, field: &'static str) -> Result<u64> {
+    let digits = name(reader.at(reader.position() + 8 * index).take(8, field)?);
+    u64::from_str_radix(&digits, 16).map_err(Error::about(field))
 }

@@ -11,7 +11,7 @@ use crate::load::tree::{self, Body, Member, Other, Tree};
 
 const BLOCK: usize = 512;
 
-type Entry<'a, 'b> = tar::Entry<'a, Cursor<&'b [u8]>>;
+type TarEntry<'a, 'b> = tar::Entry<'a, Cursor<&'b [u8]>>;
 
 pub(super) fn list(file: &Opened, tree: &mut Tree) -> io::Result<()> {
     let mut end = 0;
@@ -74,16 +74,10 @@ fn sparse(path: String, file: &Opened, data: Range<usize>, numbers: &[u64], size
     )
 }
 
-fn gnu_sparse(entry: &Entry, path: String, file: &Opened) -> io::Result<Member> {
+fn gnu_sparse(entry: &TarEntry, path: String, file: &Opened) -> io::Result<Member> {
     let header = entry.header().as_gnu().ok_or(io::ErrorKind::InvalidData)?;
     let mut numbers = Vec::new();
-    let mut add = |regions: &[GnuSparseHeader]| {
-        for region in regions.iter().filter(|region| !region.is_empty()) {
-            numbers.extend([region.offset()?, region.length()?]);
-        }
-        io::Result::Ok(())
-    };
-    add(&header.sparse)?;
+    add_regions(&header.sparse, &mut numbers)?;
     let mut at = entry.raw_header_position() as usize + BLOCK;
     let mut is_extended = header.is_extended();
     while is_extended {
@@ -93,7 +87,7 @@ fn gnu_sparse(entry: &Entry, path: String, file: &Opened) -> io::Result<Member> 
                 .get(at..at + BLOCK)
                 .ok_or(io::ErrorKind::UnexpectedEof)?,
         );
-        add(extension.sparse())?;
+        add_regions(extension.sparse(), &mut numbers)?;
         is_extended = extension.is_extended();
         at += BLOCK;
     }
@@ -107,9 +101,7 @@ fn gnu_sparse(entry: &Entry, path: String, file: &Opened) -> io::Result<Member> 
 }
 
 /// Forms 0.0 and 0.1 have the map among the extensions, and 1.0 before the data.
-fn pax_sparse(entry: &mut Entry, path: &str, file: &Opened) -> io::Result<Option<Member>> {
-    let bad_map = || io::Error::other(format!("the map of the sparse member {path} is damaged"));
-    let number = |digits: &[u8]| name(digits).parse::<u64>().map_err(|_| bad_map());
+fn pax_sparse(entry: &mut TarEntry, path: &str, file: &Opened) -> io::Result<Option<Member>> {
     let mut data = range(entry.raw_file_position(), entry.size());
     let mut real_path = path.to_owned();
     let mut size = None;
@@ -123,15 +115,12 @@ fn pax_sparse(entry: &mut Entry, path: &str, file: &Opened) -> io::Result<Option
             .unwrap_or_default()
         {
             b"name" => real_path = name(value).trim_start_matches("./").to_owned(),
-            b"size" | b"realsize" => size = Some(number(value)?),
+            b"size" | b"realsize" => size = Some(map_number(Some(value), path)?),
             b"major" => is_map_in_data = value == b"1",
             b"map" | b"offset" | b"numbytes" => {
-                numbers.extend(
-                    value
-                        .split(|&byte| byte == b',')
-                        .map(number)
-                        .collect::<io::Result<Vec<_>>>()?,
-                );
+                for digits in value.split(|&byte| byte == b',') {
+                    numbers.push(map_number(Some(digits), path)?);
+                }
             }
             _ => {}
         }
@@ -140,16 +129,28 @@ fn pax_sparse(entry: &mut Entry, path: &str, file: &Opened) -> io::Result<Option
     if is_map_in_data {
         let stored = file.bytes.slice(data.clone());
         let mut length = 0;
-        let mut lines = stored.split(|&byte| byte == b'\n');
-        let mut next = || {
-            let line = lines.next().ok_or_else(bad_map)?;
-            length += line.len() + 1;
-            number(line)
-        };
-        numbers = (0..next()?.saturating_mul(2))
-            .map(|_| next())
-            .collect::<io::Result<_>>()?;
+        let mut lines = stored
+            .split(|&byte| byte == b'\n')
+            .inspect(|line| length += line.len() + 1);
+        let regions = map_number(lines.next(), path)?;
+        numbers.clear();
+        for _ in 0..regions.saturating_mul(2) {
+            numbers.push(map_number(lines.next(), path)?);
+        }
         data.start = data.end.min(data.start + length.next_multiple_of(BLOCK));
     }
     Ok(Some(sparse(real_path, file, data, &numbers, size)))
+}
+
+fn add_regions(regions: &[GnuSparseHeader], numbers: &mut Vec<u64>) -> io::Result<()> {
+    for region in regions.iter().filter(|region| !region.is_empty()) {
+        numbers.extend([region.offset()?, region.length()?]);
+    }
+    Ok(())
+}
+
+fn map_number(digits: Option<&[u8]>, path: &str) -> io::Result<u64> {
+    let number = digits.and_then(|digits| name(digits).parse().ok());
+    number
+        .ok_or_else(|| io::Error::other(format!("the map of the sparse member {path} is damaged")))
 }

@@ -35,10 +35,6 @@ impl FileWalk<'_> {
             })
         });
         let work = hits.filter_map(|(origin, step)| {
-            let bare = |entry: Entry| Listing {
-                len: entry.stored.end,
-                entries: vec![entry],
-            };
             let work = match step.transpose()? {
                 Ok((place, Hit::Container(format, listing))) => {
                     self.listed(Some(format), Role::Embedded, origin + place.start, listing)
@@ -60,5 +56,12 @@ impl FileWalk<'_> {
             Some(work)
         });
         work.par_bridge().for_each(|work| work.run(reading));
+    }
+}
+
+fn bare(entry: Entry) -> Listing {
+    Listing {
+        len: entry.stored.end,
+        entries: vec![entry],
     }
 }

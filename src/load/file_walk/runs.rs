@@ -21,8 +21,8 @@ impl FileWalk<'_> {
         let bytes = self.bytes;
         let mut damaged = 0;
         let mut is_lost = false;
-        while let Some(padding) =
-            zeros_before_data(&bytes.slice(at..end)).filter(|_| damaged < MOST_DAMAGE)
+        while damaged < MOST_DAMAGE
+            && let Some(padding) = zeros_before_data(&bytes.slice(at..end))
         {
             at += padding;
             let (length, is_sound) = match sniff::container(&bytes[at..end]) {
@@ -98,14 +98,12 @@ impl FileWalk<'_> {
         depth: usize,
     ) {
         let bytes = &self.bytes[start..];
-        let is_container = |entry: &mut Entry| {
+        let containers = listing.entries.extract_if(.., |entry| {
             entry.kind.is_none()
                 && entry.fault.is_none()
                 && sniff::container(&bytes[entry.stored.clone()]).is_some()
-        };
-        let inner: Vec<_> = listing
-            .entries
-            .extract_if(.., is_container)
+        });
+        let inner: Vec<_> = containers
             .map(|entry| start + entry.stored.start..start + entry.stored.end)
             .collect();
         self.add(Some(format), role, start, listing);
