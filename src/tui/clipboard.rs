@@ -99,23 +99,28 @@ fn to_terminal(text: &str, terminal: &mut impl Write) -> Result<(), String> {
 
 /// By default tmux drops an application's OSC 52, but passes on what `load-buffer -w` gives it (from tmux 3.2).
 fn to_tmux(text: &str) -> bool {
-    let load = |arguments: &[&str]| {
-        let mut tmux = Command::new("tmux")
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .ok()?;
-        let written = tmux.stdin.take()?.write_all(text.as_bytes());
-        tmux.wait()
-            .ok()
-            .filter(|status| status.success() && written.is_ok())
+    if var_os("TMUX").is_none() {
+        return false;
+    }
+    feed_tmux(&["load-buffer", "-w", "-"], text).is_ok()
+        || feed_tmux(&["load-buffer", "-"], text).is_ok()
+}
+
+fn feed_tmux(arguments: &[&str], text: &str) -> std::io::Result<()> {
+    let mut tmux = Command::new("tmux")
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let written = match tmux.stdin.take() {
+        Some(mut input) => input.write_all(text.as_bytes()),
+        None => Ok(()),
     };
-    var_os("TMUX").is_some()
-        && load(&["load-buffer", "-w", "-"])
-            .or_else(|| load(&["load-buffer", "-"]))
-            .is_some()
+    if !tmux.wait()?.success() {
+        return Err(std::io::Error::other("tmux refused"));
+    }
+    written
 }
 
 fn to_desktop(desktop: &mut Option<arboard::Clipboard>, text: &str) -> bool {

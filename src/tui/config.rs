@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::keys::{ActionName, Key};
+use super::keys::{ActionName, Keystroke};
 use super::theme::Colours;
 use crate::query::Field;
 use crate::query::field::UnknownField;
@@ -19,7 +19,7 @@ pub(crate) struct Config {
     /// Off leaves the mouse to the terminal, for selecting text.
     pub(super) mouse: Option<bool>,
     pub(super) theme: Colours,
-    pub(super) keys: BTreeMap<ActionName, Vec<Key>>,
+    pub(super) keys: BTreeMap<ActionName, Vec<Keystroke>>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -52,11 +52,7 @@ pub(crate) struct Mistake {
 impl Config {
     /// The named file, which must exist, or the one in the user's config folder if there is one.
     pub fn load(named: Option<&Path>) -> Result<Self, ConfigError> {
-        let usual = || {
-            Some(dirs::config_dir()?.join("gpubrowse").join("config.toml"))
-                .filter(|path| path.exists())
-        };
-        let Some(path) = named.map(Path::to_owned).or_else(usual) else {
+        let Some(path) = named.map(Path::to_owned).or_else(usual_path) else {
             return Ok(Self::default());
         };
         let bytes =
@@ -78,6 +74,11 @@ impl Config {
             }
         })
     }
+}
+
+fn usual_path() -> Option<PathBuf> {
+    let path = dirs::config_dir()?.join("gpubrowse").join("config.toml");
+    path.exists().then_some(path)
 }
 
 #[cfg(test)]

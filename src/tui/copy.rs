@@ -64,45 +64,30 @@ struct Selection {
 
 impl App {
     pub fn copy(&mut self, what: Copyable) {
-        let document = &self.viewer.document;
-        let (text, what) = match what {
+        let copied = match what {
             Copyable::Command => (command_line(self), "the command line".to_owned()),
-            Copyable::Shown => {
-                let code = document.code.as_ref().map(|code| match &code.machine {
-                    Some(machine) => machine.explanation.code.listing.text(),
-                    None => {
-                        text::printable_lines(&code.file.text[code.own.clone()]).into_owned() + "\n"
-                    }
-                });
-                let written = || {
-                    document
-                        .lines
-                        .iter()
-                        .map(|line| format!("{}\n", line.to_string().trim_end()))
-                        .collect()
-                };
-                (
-                    code.unwrap_or_else(written),
-                    format!("the {} tab", self.tab.title()),
-                )
-            }
+            Copyable::Shown => (
+                self.viewer.document.plain_text(),
+                format!("the {} tab", self.tab.title()),
+            ),
             _ => {
                 let selection = self.selection();
                 let answer = self.answer.clone();
-                let events = self.events.clone();
-                let is_table = matches!(what, Copyable::Markdown | Copyable::Csv);
-                if selection.groups.iter().map(Vec::len).sum::<usize>()
-                    + usize::from(is_table) * answer.table.rows.len()
-                    > AT_ONCE
-                {
-                    return drop(std::thread::spawn(move || {
+                let mut rows: usize = selection.groups.iter().map(Vec::len).sum();
+                if matches!(what, Copyable::Markdown | Copyable::Csv) {
+                    rows += answer.table.rows.len();
+                }
+                if rows > AT_ONCE {
+                    let events = self.events.clone();
+                    std::thread::spawn(move || {
                         events.send(Event::Copied(write(what, &selection, &answer)))
-                    }));
+                    });
+                    return;
                 }
                 write(what, &selection, &answer)
             }
         };
-        self.handle(Event::Copied((text, what)));
+        self.handle(Event::Copied(copied));
     }
 
     fn selection(&self) -> Selection {
@@ -124,12 +109,11 @@ impl App {
         let mut rows = self.answer.table.rows_of(line).to_vec();
         let lead = self.answer.lead(line);
         rows.sort_by_key(|row| Some(row) != lead);
-        let kernel = lead
-            .and_then(Row::name)
-            .filter(|_| !matches!(line.key, super::model::Key::Template(_)));
-        let label = kernel.map_or(self.answer.label(line), |name| {
-            self.answer.overview.kernels.label(name)
-        });
+        let is_family = matches!(line.key, super::model::Key::Template(_));
+        let label = match lead.and_then(Row::name) {
+            Some(name) if !is_family => self.answer.overview.kernels.label(name),
+            _ => self.answer.label(line),
+        };
         Selection {
             groups: vec![rows],
             is_marked: false,
@@ -142,71 +126,58 @@ impl App {
 fn write(what: Copyable, selection: &Selection, answer: &Answer) -> (String, String) {
     let question = &answer.question;
     let rows: Vec<_> = selection.groups.iter().flatten().cloned().collect();
-    let items = if question.subject == Subject::Kernels {
-        group::by_kernel(&rows)
-    } else {
-        rows.iter().map(|row| vec![row.clone()]).collect()
-    };
-    let each = |text: &dyn Fn(&[Row]) -> Option<String>| {
-        items
-            .iter()
-            .filter_map(|copies| text(copies))
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    let name = |row: &Row| Some(text::printable(row.name()?.demangled()).into_owned());
     let (text, noun) = match what {
-        Copyable::Name => (each(&|copies| name(&copies[0])), "the name"),
-        Copyable::Symbol => (
-            each(&|copies| Some(text::printable(copies[0].name()?.stored()).into_owned())),
-            "the symbol",
-        ),
-        Copyable::Parameters => (
-            each(&|copies| {
-                Some(format!(
-                    "{}\n{}",
-                    name(&copies[0])?,
-                    facts::parameter_table(&copies[0])
-                ))
-            }),
-            "the parameters",
-        ),
-        Copyable::Json if !rows.is_empty() => (
-            columns::of_rows(
-                question.subject,
-                &rows,
-                Field::listed(question.subject).collect(),
-                &question.context,
-                false,
-            )
-            .to_text(Format::Json),
-            "the JSON",
-        ),
+        Copyable::Name => (of_each(what, &rows, question), "the name"),
+        Copyable::Symbol => (of_each(what, &rows, question), "the symbol"),
+        Copyable::Parameters => (of_each(what, &rows, question), "the parameters"),
+        Copyable::Json if !rows.is_empty() => {
+            let fields = Field::listed(question.subject).collect();
+            let report =
+                columns::of_rows(question.subject, &rows, fields, &question.context, false);
+            (report.to_text(Format::Json), "the JSON")
+        }
         Copyable::Markdown | Copyable::Csv => {
             let (format, noun) = if what == Copyable::Csv {
                 (Format::Csv, "CSV")
             } else {
                 (Format::Markdown, "Markdown")
             };
-            return (
-                table(
-                    if selection.is_marked {
-                        &rows
-                    } else {
-                        &answer.table.rows
-                    },
-                    answer,
-                    format,
-                ),
-                format!("the table as {noun}"),
-            );
+            let rows = if selection.is_marked {
+                &rows
+            } else {
+                &answer.table.rows
+            };
+            return (table(rows, answer, format), format!("the table as {noun}"));
         }
-        _ => (
-            each(&|copies| Some(all_facts(copies, question))),
-            "the facts",
-        ),
+        _ => (of_each(what, &rows, question), "the facts"),
     };
     (text, format!("{noun} of {}", selection.label))
+}
+
+/// A piece of text for each kernel or object among the rows.
+fn of_each(what: Copyable, rows: &[Row], question: &Question) -> String {
+    let items = match question.subject {
+        Subject::Kernels => group::by_kernel(rows),
+        Subject::Objects => rows.iter().map(|row| vec![row.clone()]).collect(),
+    };
+    let texts: Vec<_> = items
+        .iter()
+        .filter_map(|copies| of_one(what, copies, question))
+        .collect();
+    texts.join("\n")
+}
+
+fn of_one(what: Copyable, copies: &[Row], question: &Question) -> Option<String> {
+    let first = &copies[0];
+    Some(match what {
+        Copyable::Name => text::printable(first.name()?.demangled()).into_owned(),
+        Copyable::Symbol => text::printable(first.name()?.stored()).into_owned(),
+        Copyable::Parameters => {
+            let name = text::printable(first.name()?.demangled());
+            format!("{name}\n{}", facts::parameter_table(first))
+        }
+        _ => all_facts(copies, question),
+    })
 }
 
 /// One copy in full, and a line for each if there are more.

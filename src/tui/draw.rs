@@ -69,13 +69,6 @@ impl Canvas<'_> {
     /// Draws a pane's border, and returns its inside.
     pub fn frame(&mut self, area: Rect, title: &str, note: &str, has_focus: bool) -> Rect {
         let room = usize::from(area.width).saturating_sub(4);
-        let spaced = |words: &str| {
-            if words.is_empty() {
-                String::new()
-            } else {
-                format!(" {} ", text::clip(words, room))
-            }
-        };
         Block::bordered()
             .border_type(BorderType::Rounded)
             .border_style(if has_focus {
@@ -84,7 +77,7 @@ impl Canvas<'_> {
                 self.theme.dim
             })
             .title(Line::styled(
-                spaced(title),
+                spaced(title, room),
                 if has_focus {
                     self.theme.heading
                 } else {
@@ -92,7 +85,7 @@ impl Canvas<'_> {
                 }
                 .not_dim(),
             ))
-            .title_bottom(Line::styled(spaced(note), self.theme.dim).right_aligned())
+            .title_bottom(Line::styled(spaced(note, room), self.theme.dim).right_aligned())
             .render(area, self.buffer);
         area.inner(Margin::new(1, 1))
     }
@@ -202,4 +195,12 @@ fn arrange(mut body: Rect, app: &App) -> Vec<(Pane, Rect)> {
     }
     arranged.push((Pane::Table, body));
     arranged
+}
+
+/// Words on a border have a space on each side.
+fn spaced(words: &str, room: usize) -> String {
+    if words.is_empty() {
+        return String::new();
+    }
+    format!(" {} ", text::clip(words, room))
 }

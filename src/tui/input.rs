@@ -5,7 +5,7 @@ use crossterm::event::{
 };
 use ratatui::layout::Position;
 
-use super::keys::{Action, Key};
+use super::keys::{Action, Keystroke};
 use super::pane::overlay::HELP_LINES;
 use super::prompt::{Prompt, Purpose};
 use super::state::{App, Overlay, Pane};
@@ -27,20 +27,20 @@ impl App {
         let action = key.and_then(|key| self.keymap.action(key.into()));
         let is_typing = matches!(self.overlay, Some(Overlay::Prompt(_) | Overlay::Picker(_)));
         let is_control = key.is_some_and(|key| key.modifiers.contains(KeyModifiers::CONTROL));
-        if let Some(action @ (Action::Quit | Action::Suspend)) = action
-            .clone()
-            .filter(|_| is_control || (self.overlay.is_none() && self.only_moves_wait()))
+        if let Some(action @ (Action::Quit | Action::Suspend)) = &action
+            && (is_control || (self.overlay.is_none() && self.only_moves_wait()))
         {
-            return self.act(action);
+            return self.act(action.clone());
         }
         let can_run_ahead = is_typing
             || action
                 .as_ref()
                 .is_some_and(|action| self.can_run_ahead(action));
-        if !self.waiting.is_empty() || (self.is_asking && !can_run_ahead) {
-            return self
-                .waiting
-                .extend((key.is_some() || input.is_paste()).then_some(input));
+        if self.type_ahead.must_hold(can_run_ahead) {
+            if key.is_some() || input.is_paste() {
+                self.type_ahead.held.push(input);
+            }
+            return;
         }
         match (input, key) {
             (Event::Mouse(mouse), _) => self.mouse(mouse),
@@ -77,7 +77,8 @@ impl App {
     /// Otherwise a `q` may be meant as text, or to follow a copy.
     fn only_moves_wait(&self) -> bool {
         let mut actions = self
-            .waiting
+            .type_ahead
+            .held
             .iter()
             .map(|input| self.keymap.action(input.as_key_event()?.into()));
         actions.all(|action| {
@@ -170,7 +171,7 @@ impl App {
     }
 
     fn press_in_list(&mut self, key: KeyEvent, action: Option<Action>) {
-        let Key { code, modifiers } = key.into();
+        let Keystroke { code, modifiers } = key.into();
         match (&mut self.overlay, code, action) {
             (Some(Overlay::Picker(picker)), KeyCode::Char(c), _)
                 if modifiers.is_empty() && !text::is_unsafe(c) =>
@@ -265,46 +266,59 @@ impl App {
     /// Makes the prompt's text take effect. Until it `is_final`, a half-typed processor leaves things as they are.
     fn apply(&mut self, prompt: &mut Prompt, is_final: bool) {
         let typed = prompt.text().to_owned();
-        let whole = |message: &str| SyntaxError {
-            message: message.to_owned(),
-            span: 0..typed.len(),
-        };
-        prompt.error = match prompt.purpose {
+        let mistake = match prompt.purpose {
             Purpose::Filter => {
-                let targets: Vec<_> = self
-                    .answer
-                    .overview
-                    .targets
-                    .iter()
-                    .map(String::as_str)
-                    .collect();
-                let completions = complete(&typed[..prompt.cursor()], &targets);
-                let is_held = completions.is_unfinished_target && !is_final;
-                if prompt.offered.is_none() || prompt.completions.candidates.len() == 1 {
-                    prompt.completions = completions;
-                    prompt.offered = None;
-                }
-                let is_unfinished = !is_final && !prompt.completions.candidates.is_empty();
-                let finished_terms = typed.rfind(' ').map_or("", |at| &typed[..at]);
-                let fallback = Filter::parse(finished_terms).ok().filter(|_| is_unfinished);
-                if is_held {
-                    None
-                } else {
-                    self.set_filter(&typed, fallback).err()
-                }
+                prompt.error = self.apply_filter(prompt, &typed, is_final);
+                return;
             }
-            Purpose::Search => (!self.viewer.search_for(&typed)).then(|| whole("not found")),
+            Purpose::Search if self.viewer.search_for(&typed) => None,
+            Purpose::Search => Some("not found"),
             Purpose::Launch => match parse_launch(&typed) {
                 Some(launch) => {
                     self.question.context.launch = launch;
                     self.ask();
                     None
                 }
-                None => Some(whole(
+                None => Some(
                     "write threads per block, and dynamic shared bytes if there are any: 256 48k",
-                )),
+                ),
             },
         };
+        prompt.error = mistake.map(|message| SyntaxError {
+            message: message.to_owned(),
+            span: 0..typed.len(),
+        });
+    }
+
+    fn apply_filter(
+        &mut self,
+        prompt: &mut Prompt,
+        typed: &str,
+        is_final: bool,
+    ) -> Option<SyntaxError> {
+        let targets: Vec<_> = self
+            .answer
+            .overview
+            .targets
+            .iter()
+            .map(String::as_str)
+            .collect();
+        let completions = complete(&typed[..prompt.cursor()], &targets);
+        let is_held = completions.is_unfinished_target && !is_final;
+        if prompt.offered.is_none() || prompt.completions.candidates.len() == 1 {
+            prompt.completions = completions;
+            prompt.offered = None;
+        }
+        if is_held {
+            return None;
+        }
+        // While the last term can still be completed, those before it count.
+        let mut fallback = None;
+        if !is_final && !prompt.completions.candidates.is_empty() {
+            let finished_terms = typed.rfind(' ').map_or("", |at| &typed[..at]);
+            fallback = Filter::parse(finished_terms).ok();
+        }
+        self.set_filter(typed, fallback).err()
     }
 
     pub fn set_query(&mut self, query: &str) -> Result<(), SyntaxError> {
@@ -350,21 +364,20 @@ pub(super) fn launch_text(launch: Launch) -> String {
 }
 
 fn parse_launch(typed: &str) -> Option<Launch> {
-    let amount = |word: &str| u32::try_from(text::parse_amount(word)?).ok();
+    let mut launch = Launch::default();
     let mut words = typed.split([' ', ',']).filter(|word| !word.is_empty());
-    let block = match words.next() {
-        None | Some("-") => None,
-        Some(word) => Some(amount(word).filter(|&threads| (1..=1 << 16).contains(&threads))?),
-    };
-    let dynamic_shared = words
-        .next()
-        .map_or(Some(None), |word| amount(word).map(Some))?;
-    if words.next().is_none() {
-        Some(Launch {
-            block,
-            dynamic_shared,
-        })
-    } else {
-        None
+    if let Some(word) = words.next()
+        && word != "-"
+    {
+        let threads = parse_amount(word).filter(|threads| (1..=1 << 16).contains(threads))?;
+        launch.block = Some(threads);
     }
+    if let Some(word) = words.next() {
+        launch.dynamic_shared = Some(parse_amount(word)?);
+    }
+    words.next().is_none().then_some(launch)
+}
+
+fn parse_amount(word: &str) -> Option<u32> {
+    u32::try_from(text::parse_amount(word)?).ok()
 }

@@ -156,7 +156,7 @@ impl TryFrom<String> for ActionName {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Key {
+pub(super) struct Keystroke {
     pub code: KeyCode,
     pub modifiers: KeyModifiers,
 }
@@ -180,7 +180,7 @@ const NAMED: [(&str, &str, KeyCode); 15] = [
     ("delete", "Del", KeyCode::Delete),
 ];
 
-impl TryFrom<String> for Key {
+impl TryFrom<String> for Keystroke {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -210,7 +210,7 @@ impl TryFrom<String> for Key {
     }
 }
 
-impl From<KeyEvent> for Key {
+impl From<KeyEvent> for Keystroke {
     /// Shift is already in the character, or in Shift-Tab.
     fn from(event: KeyEvent) -> Self {
         Self {
@@ -220,7 +220,7 @@ impl From<KeyEvent> for Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for Keystroke {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = NAMED
             .iter()
@@ -237,11 +237,11 @@ impl fmt::Display for Key {
     }
 }
 
-pub(super) struct Keymap(Vec<(Key, &'static Binding)>);
+pub(super) struct Keymap(Vec<(Keystroke, &'static Binding)>);
 
 impl Keymap {
     /// An action that is named gets just those keys, and they leave their usual actions.
-    pub fn new(custom: &BTreeMap<ActionName, Vec<Key>>) -> Self {
+    pub fn new(custom: &BTreeMap<ActionName, Vec<Keystroke>>) -> Self {
         let mut keys: Vec<_> = custom
             .iter()
             .flat_map(|(name, keys)| keys.iter().map(|&key| (key, &BINDINGS[name.0])))
@@ -254,7 +254,7 @@ impl Keymap {
             let usual = binding
                 .keys
                 .split(' ')
-                .map(|key| Key::try_from(key.to_owned()).expect("a valid key"));
+                .map(|key| Keystroke::try_from(key.to_owned()).expect("a valid key"));
             keys.extend(
                 usual
                     .filter(|key| !custom.values().flatten().any(|taken| taken == key))
@@ -264,7 +264,7 @@ impl Keymap {
         Self(keys)
     }
 
-    pub fn action(&self, key: Key) -> Option<Action> {
+    pub fn action(&self, key: Keystroke) -> Option<Action> {
         self.0
             .iter()
             .find(|(bound, _)| *bound == key)
@@ -289,7 +289,7 @@ mod tests {
 
     #[test]
     fn a_rebound_key_leaves_its_usual_action() {
-        let key = |text: &str| Key::try_from(text.to_owned()).unwrap();
+        let key = |text: &str| Keystroke::try_from(text.to_owned()).unwrap();
         let keymap = Keymap::new(
             &crate::tui::Config::parse("[keys]\ncopy = [\"c\", \"f2\"]")
                 .unwrap()

@@ -6,12 +6,16 @@ mod cell;
 mod clipboard;
 mod config;
 mod copy;
+mod cursor;
 mod detail;
 mod draw;
 mod input;
+mod intake;
 mod keys;
 mod model;
+mod moves;
 mod navigate;
+mod news;
 mod pane;
 mod picker;
 mod prompt;
@@ -21,6 +25,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod type_ahead;
 mod viewer;
 mod worker;
 

@@ -105,12 +105,10 @@ impl App {
 
     /// Whether the cursor was on a branch or a call.
     pub fn follow(&mut self) -> bool {
-        let Some(machine) = self
-            .viewer
-            .machine()
-            .filter(|_| !self.is_writing())
-            .cloned()
-        else {
+        if self.is_writing() {
+            return false;
+        }
+        let Some(machine) = self.viewer.machine().cloned() else {
             return false;
         };
         let Some(index) = machine.index_at(self.viewer.cursor()) else {
@@ -153,19 +151,18 @@ impl App {
 
     /// Two marked kernels, the marked one with the selected, or else the selected with another of its copies.
     pub fn compare(&mut self) {
-        let line = self.selected();
-        let lead = line
-            .and_then(|line| self.answer.lead(line))
+        let lead = self
+            .selected_row()
             .filter(|row| row.kernel().is_some())
             .cloned();
         let marked = self
             .marked
             .iter()
             .filter_map(|(_, rows)| rows.first().filter(|row| row.kernel().is_some()));
-        let sides: Vec<_> = marked
-            .cloned()
-            .chain(lead.clone().filter(|_| self.marked.len() < 2))
-            .collect();
+        let mut sides: Vec<_> = marked.cloned().collect();
+        if self.marked.len() < 2 {
+            sides.extend(lead.clone());
+        }
         match (&sides[..], lead) {
             ([left, right], _) => self.show_compared([left.clone(), right.clone()]),
             ([_], Some(lead)) => {

@@ -1,9 +1,9 @@
 //! A list to choose from, narrowed by typing.
 
 use super::copy::Copyable;
+use super::cursor::Cursor;
 use super::keys::Action;
 use super::model::Overview;
-use super::state::Cursor;
 use crate::arch::gpu;
 use crate::inventory::Row;
 use crate::query::Field;
@@ -14,6 +14,42 @@ pub(super) struct Item {
     pub label: String,
     pub detail: String,
     pub action: Action,
+}
+
+impl Item {
+    /// `None` stands for all processors.
+    fn of_target(name: Option<&str>, kernels: usize) -> Self {
+        let about = name.and_then(gpu::describe).unwrap_or_default();
+        Self {
+            label: text::printable(name.unwrap_or("all")).into_owned(),
+            detail: format!("{:>14}  {about}", text::count(kernels, "kernel")),
+            action: Action::Target(name.map(str::to_owned)),
+        }
+    }
+
+    fn of_field(field: Field, action: fn(Field) -> Action) -> Self {
+        Self {
+            label: field.name.to_owned(),
+            detail: field.help.to_owned(),
+            action: action(field),
+        }
+    }
+
+    /// How well it matches a text in lower case, 0 being best.
+    fn rank(&self, typed: &str) -> Option<usize> {
+        let label = self.label.to_lowercase();
+        let is_alias = match self.action {
+            Action::Sort(field) | Action::ToggleColumn(field) => field.aliases.contains(&typed),
+            _ => false,
+        };
+        let matches = [
+            label == typed || is_alias,
+            label.starts_with(typed),
+            label.contains(typed),
+            self.detail.to_lowercase().contains(typed),
+        ];
+        matches.iter().position(|&holds| holds)
+    }
 }
 
 pub(super) struct Picker {
@@ -36,115 +72,85 @@ impl Picker {
     }
 
     pub fn of_targets(overview: &Overview) -> Self {
-        let item = |name: Option<&String>, kernels: usize| {
-            let about = name
-                .and_then(|name| gpu::describe(name))
-                .unwrap_or_default();
-            let label = text::printable(name.map_or("all", String::as_str)).into_owned();
-            Item {
-                label,
-                detail: format!("{:>14}  {about}", text::count(kernels, "kernel")),
-                action: Action::Target(name.cloned()),
-            }
-        };
-        let processors = overview
-            .processors
-            .iter()
-            .map(|(name, kernels)| item(Some(name), *kernels));
-        Self::new(
-            "Processor",
-            std::iter::once(item(None, overview.kernels.len())).chain(processors),
-        )
+        let mut items = vec![Item::of_target(None, overview.kernels.len())];
+        for (name, kernels) in &overview.processors {
+            items.push(Item::of_target(Some(name), *kernels));
+        }
+        Self::new("Processor", items)
     }
 
     pub fn of_copies(lead: &Row, others: &[Row]) -> Self {
-        let item = |row: &Row| Item {
-            label: super::model::copy_label(row),
-            detail: text::printable(&format!(
+        let items = others.iter().map(|row| {
+            let place = format!(
                 "object {} in {}",
                 row.object.label,
                 row.object.file().base_name()
-            ))
-            .into_owned(),
-            action: Action::ShowCompared([lead.clone(), row.clone()]),
-        };
-        Self::new("Compare with", others.iter().map(item))
+            );
+            Item {
+                label: super::model::copy_label(row),
+                detail: text::printable(&place).into_owned(),
+                action: Action::ShowCompared([lead.clone(), row.clone()]),
+            }
+        });
+        Self::new("Compare with", items)
     }
 
     /// The columns that are shown come first.
     fn fields(subject: Subject, shown: &[Field]) -> impl Iterator<Item = Field> {
-        let applies =
-            move |field: &Field| subject == Subject::Kernels || field.level < Level::Kernel;
-        // A hash is too slow for a column, and the others have a twin.
-        let is_offered =
-            |field: &Field| !matches!(field, Field::Sha256 | Field::Object) && !field.is_name();
-        let mut others: Vec<_> = Field::all()
-            .filter(applies)
-            .filter(is_offered)
-            .filter(|field| !shown.contains(field))
-            .collect();
+        let mut others = Vec::new();
+        for field in Field::all() {
+            let applies = subject == Subject::Kernels || field.level < Level::Kernel;
+            // A hash is too slow for a column, and the others have a twin.
+            let is_offered = !matches!(field, Field::Sha256 | Field::Object) && !field.is_name();
+            if applies && is_offered && !shown.contains(&field) {
+                others.push(field);
+            }
+        }
         others.sort_by_key(|field| field.level < Level::Kernel);
         shown.iter().copied().chain(others)
     }
 
     pub fn of_sorts(subject: Subject, shown: &[Field]) -> Self {
-        let item = |field: Field| Item {
-            label: field.name.to_owned(),
-            detail: field.help.to_owned(),
-            action: Action::Sort(field),
-        };
-        let by_name = (subject == Subject::Kernels).then(|| Item {
-            label: "name".to_owned(),
-            ..item(Field::Demangled)
-        });
-        let mut items: Vec<_> = Self::fields(subject, shown).map(item).collect();
-        items.splice(shown.len()..shown.len(), by_name);
+        let mut items: Vec<_> = Self::fields(subject, shown)
+            .map(|field| Item::of_field(field, Action::Sort))
+            .collect();
+        if subject == Subject::Kernels {
+            let by_name = Item {
+                label: "name".to_owned(),
+                ..Item::of_field(Field::Demangled, Action::Sort)
+            };
+            items.insert(shown.len(), by_name);
+        }
         Self::new("Sort by", items)
     }
 
     pub fn of_columns(subject: Subject, shown: &[Field]) -> Self {
-        let item = |field: Field| Item {
-            label: field.name.to_owned(),
-            detail: field.help.to_owned(),
-            action: Action::ToggleColumn(field),
-        };
+        let items =
+            Self::fields(subject, shown).map(|field| Item::of_field(field, Action::ToggleColumn));
         Self {
             stays_open: true,
-            ..Self::new("Columns", Self::fields(subject, shown).map(item))
+            ..Self::new("Columns", items)
         }
     }
 
     pub fn of_copyables() -> Self {
-        let item = |&(what, label, detail): &(Copyable, &str, &str)| Item {
+        let items = Copyable::MENU.iter().map(|&(what, label, detail)| Item {
             label: label.to_owned(),
             detail: detail.to_owned(),
             action: Action::Copy(what),
-        };
-        Self::new("Copy", Copyable::MENU.iter().map(item))
+        });
+        Self::new("Copy", items)
     }
 
     /// What matches the typed text, the best matches first.
     pub fn shown(&self) -> Vec<&Item> {
         let typed = self.typed.to_lowercase();
-        let rank = |item: &Item| {
-            let label = item.label.to_lowercase();
-            let detail = item.detail.to_lowercase();
-            let is_alias = matches!(item.action, Action::Sort(field) | Action::ToggleColumn(field) if field.aliases.contains(&typed.as_str()));
-            [
-                label == typed || is_alias,
-                label.starts_with(&typed),
-                label.contains(&typed),
-                detail.contains(&typed),
-            ]
-            .iter()
-            .position(|&holds| holds)
-        };
         let mut shown: Vec<_> = self
             .items
             .iter()
-            .filter(|item| rank(item).is_some())
+            .filter(|item| item.rank(&typed).is_some())
             .collect();
-        shown.sort_by_key(|item| rank(item));
+        shown.sort_by_key(|item| item.rank(&typed));
         shown
     }
 }

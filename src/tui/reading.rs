@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::{Event, Message, Setup};
-use crate::analysis::diff::{self, Change, Diff, Impact, Saved, Side, Source};
+use crate::analysis::diff::{self, Diff, Impact, Saved, Side, Source};
 use crate::inventory::{DiskFile, Inventory, Row};
 use crate::load::{Loader, Progress};
 use crate::query::{Context, Filter, Query};
@@ -71,48 +71,39 @@ pub(super) fn news(
     if now.processors().is_empty() && !before.processors().is_empty() {
         return Err("Reloaded: no GPU code is left that can be read".to_owned());
     }
-    let processors = [("lost", &processors_removed), ("gained", &processors_added)].into_iter();
-    let processors = processors
-        .filter(|(_, each)| !each.is_empty())
-        .map(|(verb, each)| {
-            format!(
-                "{verb} {}",
-                text::some_of(
-                    &each.iter().map(|each| &each.processor).collect::<Vec<_>>(),
-                    3
-                )
-            )
-        });
-    let is_shown = |change: &&Change| {
+    let of_shown = changes.iter().find(|change| {
         shown.is_some_and(|row| {
             row.name() == Some(&change.kernel.name)
                 && row.object.target() == change.kernel.target.as_ref()
         })
-    };
-    let first = changes.iter().find(is_shown).or(changes.first());
-    let kernels = first.map(|first| {
-        let target = first
-            .kernel
-            .target
-            .as_ref()
-            .map_or("", |target| target.as_str());
-        let subject = if is_shown(&first) {
-            String::new()
-        } else {
-            format!("{} {target}: ", first.kernel.name.template())
-        };
-        let more = if changes.len() > 1 {
-            format!("; {} more changed", text::grouped(changes.len() as u64 - 1))
-        } else {
-            String::new()
-        };
-        format!("{subject}{}{more}", first.trade_off())
     });
-    let words = kernels
-        .into_iter()
-        .chain(processors)
-        .collect::<Vec<_>>()
-        .join("; ");
+    let first = of_shown.or(changes.first());
+    let mut parts = Vec::new();
+    if let Some(first) = first {
+        let mut words = String::new();
+        if of_shown.is_none() {
+            let target = first
+                .kernel
+                .target
+                .as_ref()
+                .map_or("", |target| target.as_str());
+            words = format!("{} {target}: ", first.kernel.name.template());
+        }
+        parts.push(words + &first.trade_off());
+    }
+    if changes.len() > 1 {
+        parts.push(format!(
+            "{} more changed",
+            text::grouped(changes.len() as u64 - 1)
+        ));
+    }
+    for (verb, processors) in [("lost", &processors_removed), ("gained", &processors_added)] {
+        let names: Vec<_> = processors.iter().map(|each| &each.processor).collect();
+        if !names.is_empty() {
+            parts.push(format!("{verb} {}", text::some_of(&names, 3)));
+        }
+    }
+    let words = parts.join("; ");
     let is_worse = first
         .is_some_and(|first| first.impact().is_regression() && !first.improves(Impact::Spills));
     match words {

@@ -10,7 +10,7 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::style::Color;
 
-use super::keys::Key;
+use super::keys::Keystroke;
 use super::state::{App, Effect};
 use super::{Event, Setup};
 use crate::analysis::diff::Source;
@@ -52,7 +52,7 @@ fn comparing() -> Setup {
 }
 
 fn key(name: &str) -> Input {
-    let Key { code, modifiers } = Key::try_from(name.to_owned()).unwrap();
+    let Keystroke { code, modifiers } = Keystroke::try_from(name.to_owned()).unwrap();
     Input::Key(KeyEvent::new(code, modifiers))
 }
 

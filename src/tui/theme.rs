@@ -60,23 +60,17 @@ impl Theme {
     }
     pub fn new(colours: &Colours, has_colour: bool) -> Self {
         let plain = Style::new();
-        // Some terminals say "foreground;background".
-        let says_light = || {
-            std::env::var("COLORFGBG")
-                .is_ok_and(|pair| pair.ends_with(";15") || pair.ends_with(";7"))
+        let is_light = colours.light.unwrap_or_else(terminal_is_light);
+        let ink = Ink { has_colour };
+        let selected = if has_colour {
+            let paper = colours
+                .selection
+                .map_or(Color::Blue, |Colour(colour)| colour);
+            ink.style(colours.selection_text, Color::White).bg(paper)
+        } else {
+            plain.reversed()
         };
-        let is_light = colours.light.unwrap_or_else(says_light);
-        let chosen = |colour: Option<Colour>, usual| colour.map_or(usual, |Colour(colour)| colour);
-        let ink = |colour, usual| {
-            if has_colour {
-                plain.fg(chosen(colour, usual))
-            } else {
-                plain
-            }
-        };
-        let selected =
-            ink(colours.selection_text, Color::White).bg(chosen(colours.selection, Color::Blue));
-        let warning = ink(
+        let warning = ink.style(
             colours.warning,
             if is_light {
                 Color::Magenta
@@ -85,23 +79,38 @@ impl Theme {
             },
         );
         Self {
-            accent: ink(
+            accent: ink.style(
                 colours.accent,
                 if is_light { Color::Blue } else { Color::Cyan },
             ),
             heading: plain.bold(),
             dim: plain.dim(),
-            selected: if has_colour {
-                selected.not_dim()
-            } else {
-                plain.reversed().not_dim()
-            },
+            selected: selected.not_dim(),
             found: warning.bold().underlined(),
-            good: ink(colours.good, Color::Green),
+            good: ink.style(colours.good, Color::Green),
             warning,
-            error: ink(colours.error, Color::Red).bold(),
-            keyword: ink(None, Color::Magenta),
-            number: ink(None, if is_light { Color::Red } else { Color::Yellow }),
+            error: ink.style(colours.error, Color::Red).bold(),
+            keyword: ink.style(None, Color::Magenta),
+            number: ink.style(None, if is_light { Color::Red } else { Color::Yellow }),
         }
     }
+}
+
+#[derive(Clone, Copy)]
+struct Ink {
+    has_colour: bool,
+}
+
+impl Ink {
+    fn style(self, chosen: Option<Colour>, usual: Color) -> Style {
+        if !self.has_colour {
+            return Style::new();
+        }
+        Style::new().fg(chosen.map_or(usual, |Colour(colour)| colour))
+    }
+}
+
+/// Some terminals say "foreground;background".
+fn terminal_is_light() -> bool {
+    std::env::var("COLORFGBG").is_ok_and(|pair| pair.ends_with(";15") || pair.ends_with(";7"))
 }

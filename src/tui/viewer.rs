@@ -124,14 +124,12 @@ impl Viewer {
         let Some((machine, line)) = self.machine().zip(bookmark.current) else {
             return;
         };
-        let has_source = |line: &usize| {
+        let of_same_source = (0..self.document.len()).filter(|&other| {
             machine
-                .index_at(*line)
+                .index_at(other)
                 .is_some_and(|index| machine.explanation.frames_near(index) == bookmark.source)
-        };
-        let nearest = (0..self.document.len())
-            .filter(has_source)
-            .min_by_key(|other| other.abs_diff(line));
+        });
+        let nearest = of_same_source.min_by_key(|other| other.abs_diff(line));
         let now = nearest
             .unwrap_or(line)
             .min(self.document.len().saturating_sub(1));
@@ -175,20 +173,7 @@ impl Viewer {
     /// Goes to the first hit from where the search began. False when something was typed, and is not there.
     pub fn search_for(&mut self, typed: &str) -> bool {
         (self.top, self.left, self.current) = self.search_origin;
-        // `v[0:1]` is a regular expression too, but not the one that was meant, so the plain text always counts.
-        let plain = regex::escape(typed);
-        let build = |pattern: &str| {
-            RegexBuilder::new(pattern)
-                .multi_line(true)
-                .crlf(true)
-                .case_insensitive(!typed.contains(char::is_uppercase))
-                .build()
-                .ok()
-        };
-        let both = build(typed)
-            .filter(|pattern| !pattern.is_match(""))
-            .and_then(|_| build(&format!("{plain}|{typed}")));
-        self.search = both.or_else(|| build(&plain)).filter(|_| !typed.is_empty());
+        self.search = search_pattern(typed);
         self.count_hits();
         self.search.is_none() || self.find(0)
     }
@@ -207,7 +192,9 @@ impl Viewer {
 
     /// "hit 3 of 120".
     pub fn hits(&self) -> Option<String> {
-        self.search.as_ref().filter(|_| self.has_code())?;
+        if self.search.is_none() || !self.has_code() {
+            return None;
+        }
         let more = if self.hits.len() == MOST_HITS {
             "+"
         } else {
@@ -254,4 +241,28 @@ impl Viewer {
             column.saturating_sub(width / 3)
         };
     }
+}
+
+/// `v[0:1]` is a regular expression too, but not the one that was meant, so the plain text always
+/// counts.
+fn search_pattern(typed: &str) -> Option<Regex> {
+    if typed.is_empty() {
+        return None;
+    }
+    let ignores_case = !typed.contains(char::is_uppercase);
+    let plain = regex::escape(typed);
+    let is_pattern = compile(typed, ignores_case).is_some_and(|pattern| !pattern.is_match(""));
+    if is_pattern && let Some(both) = compile(&format!("{plain}|{typed}"), ignores_case) {
+        return Some(both);
+    }
+    compile(&plain, ignores_case)
+}
+
+fn compile(pattern: &str, ignores_case: bool) -> Option<Regex> {
+    RegexBuilder::new(pattern)
+        .multi_line(true)
+        .crlf(true)
+        .case_insensitive(ignores_case)
+        .build()
+        .ok()
 }

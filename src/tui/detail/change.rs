@@ -2,11 +2,13 @@
 
 use ratatui::text::Line;
 
+use super::Work;
 use super::change::diff::CodeLine;
-use super::code::{Library, Work, text_row};
+use super::code::{Library, text_row};
 use super::{Document, Page, Request, Tab};
 use crate::analysis::code::CodeError;
 use crate::analysis::diff::{self, BuildKernel, COMPARED, Change, DiffLine, Mark};
+use crate::query::Unit;
 use crate::query::Value;
 use crate::report::table::readable;
 use crate::text;
@@ -66,82 +68,87 @@ fn code(
 }
 
 fn facts(mut page: Page, change: &Change) -> Document {
-    let name = |entry: &BuildKernel| {
-        text::shorten(
-            &text::printable(entry.name.demangled()),
-            page.width.saturating_sub(4),
-        )
-        .into_owned()
-    };
-    let now = name(&change.kernel);
-    let was = change
-        .old
-        .as_deref()
-        .filter(|old| old.name != change.kernel.name)
-        .map(name);
-    page.say(&now, page.theme.heading);
-    if let Some(was) = was {
-        page.say(&format!("was {was}"), page.theme.dim);
+    let name_room = page.width.saturating_sub(4);
+    page.say(&short_name(&change.kernel, name_room), page.theme.heading);
+    if let Some(old) = change.old.as_deref()
+        && old.name != change.kernel.name
+    {
+        page.say(
+            &format!("was {}", short_name(old, name_room)),
+            page.theme.dim,
+        );
     }
 
     let room = (page.width.saturating_sub(26) / 2).clamp(4, 40);
-    let line = |mark: &str, label: &str, old: &str, new: &str| {
-        format!(
-            "{mark} {label:22}{:room$}  {}",
-            text::clip(old, room),
-            text::clip(new, room)
-        )
-    };
-    page.lines
-        .push(Line::styled(line(" ", "", "old", "new"), page.theme.accent));
+    page.lines.push(Line::styled(
+        fact_line(' ', "", ["old", "new"], room),
+        page.theme.accent,
+    ));
     let mut order: Vec<_> = (0..COMPARED.len()).collect();
     order.sort_by_key(|index| !change.changed.contains(index));
     for index in order {
-        let field = COMPARED[index];
-        let [old, new] = [&change.old, &change.new].map(|entry| {
-            entry
-                .as_ref()
-                .map_or(&Value::Null, |entry| &entry.facts[index])
-        });
-        let (mark, style) = if change.changed.contains(&index) {
-            ("▸", page.theme.warning)
-        } else {
-            (" ", Default::default())
-        };
-        if (old, new) != (&Value::Null, &Value::Null) {
-            let [old, new] =
-                [old, new].map(|value| readable(value, crate::query::field::Unit::Count));
-            page.lines.push(Line::styled(
-                line(mark, &field.name.replace('_', " "), &old, &new),
-                style,
-            ));
+        let old = fact(change.old.as_deref(), index);
+        let new = fact(change.new.as_deref(), index);
+        if *old == Value::Null && *new == Value::Null {
+            continue;
         }
+        let (mark, style) = if change.changed.contains(&index) {
+            ('▸', page.theme.warning)
+        } else {
+            (' ', Default::default())
+        };
+        let label = COMPARED[index].name.replace('_', " ");
+        let old = readable(old, Unit::Count);
+        let new = readable(new, Unit::Count);
+        page.lines.push(Line::styled(
+            fact_line(mark, &label, [&old, &new], room),
+            style,
+        ));
     }
     page.finish(text::shorten(&text::printable(&change.kernel.file), 40).into_owned())
 }
 
+fn short_name(kernel: &BuildKernel, room: usize) -> String {
+    text::shorten(&text::printable(kernel.name.demangled()), room).into_owned()
+}
+
+fn fact(kernel: Option<&BuildKernel>, index: usize) -> &Value<'_> {
+    kernel.map_or(&Value::Null, |kernel| &kernel.facts[index])
+}
+
+fn fact_line(mark: char, label: &str, [old, new]: [&str; 2], room: usize) -> String {
+    format!(
+        "{mark} {label:22}{:room$}  {}",
+        text::clip(old, room),
+        text::clip(new, room)
+    )
+}
+
+fn count(lines: &[DiffLine], mark: Mark) -> usize {
+    lines.iter().filter(|line| line.mark == mark).count()
+}
+
+fn is_near_change(lines: &[DiffLine], index: usize) -> bool {
+    let start = index.saturating_sub(CONTEXT);
+    let end = lines.len().min(index + CONTEXT + 1);
+    lines[start..end].iter().any(|line| line.mark != Mark::Same)
+}
+
 fn lines(page: &mut Page, lines: &[DiffLine]) {
-    let count = |mark| lines.iter().filter(|line| line.mark == mark).count();
     page.say(
         &format!(
             "{} removed, {} added, {} the same",
-            count(Mark::Removed),
-            count(Mark::Added),
-            count(Mark::Same)
+            count(lines, Mark::Removed),
+            count(lines, Mark::Added),
+            count(lines, Mark::Same)
         ),
         page.theme.heading,
     );
-    let is_near_change = |index: usize| {
-        lines[index.saturating_sub(CONTEXT)..lines.len().min(index + CONTEXT + 1)]
-            .iter()
-            .any(|line| line.mark != Mark::Same)
-    };
-    for (index, line) in lines
-        .iter()
-        .enumerate()
-        .filter(|&(index, _)| is_near_change(index))
-    {
-        if index > 0 && !is_near_change(index - 1) {
+    for (index, line) in lines.iter().enumerate() {
+        if !is_near_change(lines, index) {
+            continue;
+        }
+        if index > 0 && !is_near_change(lines, index - 1) {
             page.lines.push(Line::styled(
                 format!("… line {}", index + 1),
                 page.theme.dim,

@@ -13,13 +13,6 @@ use crate::format::model::Kind;
 use crate::inventory::{Extent, ObjectId, Row};
 use crate::isa::external::Tools;
 use crate::tui::model::Answer;
-use crate::tui::worker::Ticket;
-
-/// What slow work needs to know and to say.
-pub(super) struct Work<'a> {
-    pub ticket: &'a Ticket,
-    pub waiting: &'a dyn Fn(&str),
-}
 
 /// Texts that were slow to get, kept for when the cursor comes back.
 pub(super) struct Library {

@@ -3,7 +3,8 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::code::{Library, Work};
+use super::Work;
+use super::code::Library;
 use super::compare::diff::CodeLine;
 use super::{Document, Page, Request};
 use crate::analysis::compare;
@@ -73,16 +74,16 @@ pub(super) fn write(
 fn columns(page: &mut Page, label: &str, [left, right]: [String; 2], style: Style) {
     let label_width = (page.width / 3).min(26);
     let room = ((page.width - label_width) / 2).clamp(2, 40);
-    let cell = |words: &str, width: usize| {
-        format!(
-            "{:width$}",
-            text::shorten(&text::printable(words), width - 1)
-        )
-    };
-    page.lines.push(Line::styled(
-        cell(label, label_width.max(1)) + &cell(&left, room) + &cell(&right, room),
-        style,
-    ));
+    let line =
+        fact_cell(label, label_width.max(1)) + &fact_cell(&left, room) + &fact_cell(&right, room);
+    page.lines.push(Line::styled(line, style));
+}
+
+fn fact_cell(words: &str, width: usize) -> String {
+    format!(
+        "{:width$}",
+        text::shorten(&text::printable(words), width - 1)
+    )
 }
 
 fn fact(page: &mut Page, label: &str, values: [String; 2]) {
@@ -97,27 +98,27 @@ fn fact(page: &mut Page, label: &str, values: [String; 2]) {
 fn code(page: &mut Page, lines: &[DiffLine]) {
     let room = page.width.saturating_sub(3) / 2;
     let theme = page.theme;
-    let cell = |line: Option<&DiffLine>, style: Style| {
-        let words = line.map_or("", |line| line.text.trim().trim_end_matches(" ;"));
-        Span::styled(format!("{:room$}", text::clip(words, room)), style)
-    };
     for run in lines.chunk_by(|a, b| (a.mark == Mark::Same) == (b.mark == Mark::Same)) {
-        let side = |other: Mark| {
-            run.iter()
-                .filter(move |line| line.mark != other)
-                .collect::<Vec<_>>()
+        let left: Vec<_> = run.iter().filter(|line| line.mark != Mark::Added).collect();
+        let right: Vec<_> = run
+            .iter()
+            .filter(|line| line.mark != Mark::Removed)
+            .collect();
+        let (divider, left_style, right_style) = match run[0].mark {
+            Mark::Same => (" │ ", Style::new(), Style::new()),
+            Mark::Removed | Mark::Added => (" ▸ ", theme.error.not_bold(), theme.good),
         };
-        let left = side(Mark::Added);
-        let right = side(Mark::Removed);
-        let (divider, styles) = match run[0].mark {
-            Mark::Same => (" │ ", [Style::new(); 2]),
-            Mark::Removed | Mark::Added => (" ▸ ", [theme.error.not_bold(), theme.good]),
-        };
-        page.lines
-            .extend((0..left.len().max(right.len())).map(|at| {
-                let left = cell(left.get(at).copied(), styles[0]);
-                let right = cell(right.get(at).copied(), styles[1]);
-                Line::from(vec![left, Span::styled(divider, theme.dim), right])
-            }));
+        for at in 0..left.len().max(right.len()) {
+            page.lines.push(Line::from(vec![
+                Span::styled(code_cell(left.get(at).copied(), room), left_style),
+                Span::styled(divider, theme.dim),
+                Span::styled(code_cell(right.get(at).copied(), room), right_style),
+            ]));
+        }
     }
+}
+
+fn code_cell(line: Option<&DiffLine>, room: usize) -> String {
+    let words = line.map_or("", |line| line.text.trim().trim_end_matches(" ;"));
+    format!("{:room$}", text::clip(words, room))
 }

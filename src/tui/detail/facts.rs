@@ -135,6 +135,17 @@ pub(super) fn write(
     page.finish(caption(lead, rows))
 }
 
+struct Column {
+    width: usize,
+    is_numeric: bool,
+    /// The heading first.
+    cells: Vec<Line<'static>>,
+}
+
+fn total_width(columns: &[Column]) -> usize {
+    columns.iter().map(|column| column.width + 2).sum()
+}
+
 /// A line for each group of rows. With `marks_outliers`, what is far worse than usual is marked.
 fn table(
     page: &mut Page,
@@ -148,55 +159,48 @@ fn table(
         .filter(|&field| columns::is_used(field, rows, context))
         .collect();
     let shown = &groups[..groups.len().min(MOST_VARIANTS)];
-    let column_of = |&field: &Field| {
-        let usual = if marks_outliers && groups.len() > 1 {
-            variants::usual(field, rows, context)
-        } else {
-            None
-        };
-        let cells = shown.iter().map(|group| {
+    let mut columns = Vec::new();
+    for field in fields {
+        let mut usual = None;
+        if marks_outliers && groups.len() > 1 {
+            usual = variants::usual(field, rows, context);
+        }
+        let mut cells = vec![Line::styled(field.heading, page.theme.accent)];
+        for group in shown {
             let value = group::summary(field, group, context);
             let mut cell = cell::of(field, &value, page.theme);
-            let is_outlier =
-                matches!((value, usual), (Value::Range(_, most), Some(usual)) if variants::stands_out(field, most, usual));
-            if is_outlier {
+            if let (Value::Range(_, most), Some(usual)) = (value, usual)
+                && variants::stands_out(field, most, usual)
+            {
                 cell.spans.insert(0, Span::raw("▲"));
                 cell = cell.patch_style(page.theme.warning);
             }
-            cell
-        });
-        let cells: Vec<_> = std::iter::once(Line::styled(field.heading, page.theme.accent))
-            .chain(cells)
-            .collect();
-        (
-            cells.iter().map(Line::width).max().unwrap_or(0),
-            field.unit.is_numeric(),
-            cells,
-        )
-    };
-    let mut columns: Vec<_> = fields.iter().map(column_of).collect();
-    let label_of = |group: &Vec<Row>| {
-        let repeats =
-            group.len() > group::group_by(group, |row| row.object.target()).len() && marks_outliers;
-        if repeats {
-            format!("{} ×{}", targets_of(group), group.len())
-        } else {
-            targets_of(group)
+            cells.push(cell);
         }
-    };
-    let labels: Vec<_> = std::iter::once("processor".to_owned())
-        .chain(shown.iter().map(label_of))
-        .collect();
+        columns.push(Column {
+            width: cells.iter().map(Line::width).max().unwrap_or(0),
+            is_numeric: field.unit.is_numeric(),
+            cells,
+        });
+    }
+    let mut labels = vec!["processor".to_owned()];
+    for group in shown {
+        let repeats = group.len() > group::group_by(group, |row| row.object.target()).len();
+        if repeats && marks_outliers {
+            labels.push(format!("{} ×{}", targets_of(group), group.len()));
+        } else {
+            labels.push(targets_of(group));
+        }
+    }
     let longest = labels
         .iter()
         .map(|label| text::width(label))
         .max()
         .unwrap_or(0);
-    let taken = |columns: &[(usize, bool, Vec<Line>)]| {
-        columns.iter().map(|(width, ..)| width + 2).sum::<usize>()
-    };
-    while taken(&columns) + longest.min(26) > page.width && columns.pop().is_some() {}
-    let label_width = longest.min(page.width - taken(&columns));
+    while !columns.is_empty() && total_width(&columns) + longest.min(26) > page.width {
+        columns.pop();
+    }
+    let label_width = longest.min(page.width - total_width(&columns));
 
     for (index, label) in labels.iter().enumerate() {
         let mut pieces = text::wrap(label, label_width).into_iter();
@@ -209,7 +213,12 @@ fn table(
                 Default::default()
             },
         ));
-        for (width, is_numeric, cells) in &columns {
+        for Column {
+            width,
+            is_numeric,
+            cells,
+        } in &columns
+        {
             line.push_span("  ");
             line.spans
                 .extend(cell::padded(cells[index].clone(), *width, *is_numeric));

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::code::{Library, Work, without_code};
+use super::Work;
+use super::code::{Library, without_code};
 use super::text_file::{Syntax, TextFile};
 use super::{Code, Document, Page, Request, caption};
 use crate::analysis::code::{CodeError, function};
@@ -141,16 +142,9 @@ impl Machine {
                 continue;
             };
             let start = text.len();
-            // The margin marks spills.
-            text.push_str(
-                listing.texts[index]
-                    .trim_end_matches([' ', ';'])
-                    .trim_end_matches(" (*\"SpillRefill\"*)"),
-            );
-            if let Some(callee) = self
-                .callees
-                .get(&index)
-                .filter(|_| listing.function.dialect == Dialect::Amd)
+            text.push_str(listing.bare_text(index));
+            if listing.function.dialect == Dialect::Amd
+                && let Some(callee) = self.callees.get(&index)
             {
                 text.extend([" // ", &text::printable(callee.name.template())]);
             }
@@ -211,7 +205,7 @@ impl Library {
             .iter()
             .try_fold(kernel, |caller, &callee| program.callee(&caller, callee))?;
         if function.dialect == Dialect::Sass {
-            (work.waiting)("Disassembling…");
+            work.say_meanwhile("Disassembling…");
         }
         let listing = self
             .tools

@@ -24,6 +24,7 @@ use super::{Event, Setup};
 use crate::analysis::explain::Sources;
 use crate::inventory::Row;
 use crate::report::facts::of_code;
+use crate::tui::worker::Ticket;
 
 use crate::text;
 use text_file::TextFile;
@@ -88,6 +89,21 @@ impl Document {
             .as_ref()
             .map_or(self.lines.len(), |code| code.file.len())
     }
+
+    pub fn plain_text(&self) -> String {
+        let Some(code) = &self.code else {
+            let mut text = String::new();
+            for line in &self.lines {
+                text.push_str(line.to_string().trim_end());
+                text.push('\n');
+            }
+            return text;
+        };
+        match &code.machine {
+            Some(machine) => machine.explanation.code.listing.text(),
+            None => text::printable_lines(&code.file.text[code.own.clone()]).into_owned() + "\n",
+        }
+    }
 }
 
 /// Writes styled lines of a given width.
@@ -120,26 +136,19 @@ impl Page<'_> {
         let room = self.width - label_width;
         let taken = (text::width(value) + 2).max(VALUE);
         let is_help_below = self.is_zoomed && taken + text::width(help) > room && !help.is_empty();
-        let line = |label: &str, words: &str, style| {
-            let label = format!(
-                "{:label_width$}",
-                text::clip(label, label_width.saturating_sub(1))
-            );
-            Line::from(vec![
-                Span::styled(label, self.theme.accent),
-                Span::styled(words.to_owned(), style),
-            ])
-        };
-        let pieces = text::wrap(value, room).into_iter().enumerate();
-        let mut lines: Vec<_> = pieces
-            .map(|(index, piece)| line(if index == 0 { label } else { "" }, piece, style))
-            .collect();
+        let mut lines = Vec::new();
+        for piece in text::wrap(value, room) {
+            let label = if lines.is_empty() { label } else { "" };
+            lines.push(self.labelled(label, label_width, Span::styled(piece.to_owned(), style)));
+        }
         if is_help_below {
-            lines.extend(
-                text::wrap(help, room)
-                    .into_iter()
-                    .map(|piece| line("", piece, self.theme.dim)),
-            );
+            for piece in text::wrap(help, room) {
+                lines.push(self.labelled(
+                    "",
+                    label_width,
+                    Span::styled(piece.to_owned(), self.theme.dim),
+                ));
+            }
         } else if room >= taken + 24 {
             let gap = " ".repeat(taken - text::width(value));
             lines[0].push_span(Span::styled(
@@ -148,6 +157,11 @@ impl Page<'_> {
             ));
         }
         self.lines.extend(lines);
+    }
+
+    fn labelled(&self, label: &str, width: usize, words: Span<'static>) -> Line<'static> {
+        let label = format!("{:width$}", text::clip(label, width.saturating_sub(1)));
+        Line::from(vec![Span::styled(label, self.theme.accent), words])
     }
 
     fn finish(self, caption: String) -> Document {
@@ -172,86 +186,101 @@ fn caption(lead: &Row, rows: &[Row]) -> String {
 pub(super) fn spawn(theme: Theme, setup: &Setup, events: Sender<Event>) -> Worker<Request> {
     let tools = setup.tools.clone();
     let maps = setup.source_map.clone();
-    let fresh = move || code::Library::new(tools.clone(), Sources::new(maps.clone()));
-    let mut library = fresh();
+    let mut library = code::Library::new(tools.clone(), Sources::new(maps.clone()));
     let mut reading = 0;
     Worker::spawn(move |request: Request, ticket| {
-        if std::mem::replace(&mut reading, request.reading) != request.reading {
-            library = fresh();
+        if reading != request.reading {
+            reading = request.reading;
+            library = code::Library::new(tools.clone(), Sources::new(maps.clone()));
         }
-        let send = |document, is_final| {
-            drop(events.send(Event::Documented {
-                number: ticket.number,
+        let work = Work {
+            ticket,
+            request: &request,
+            theme: &theme,
+            events: &events,
+        };
+        let document = write(&work, &mut library);
+        work.send(document, true);
+    })
+}
+
+/// One request, while it is being answered.
+struct Work<'a> {
+    ticket: &'a Ticket,
+    request: &'a Request,
+    theme: &'a Theme,
+    events: &'a Sender<Event>,
+}
+
+impl<'a> Work<'a> {
+    fn page(&self) -> Page<'a> {
+        Page {
+            lines: Vec::new(),
+            width: self.request.width.max(8),
+            is_zoomed: self.request.is_zoomed,
+            theme: self.theme,
+        }
+    }
+
+    fn send(&self, document: Document, is_final: bool) {
+        self.events
+            .send(Event::Documented {
+                number: self.ticket.number,
                 document,
                 is_final,
-            }))
-        };
-        let page = || Page {
-            lines: Vec::new(),
-            width: request.width.max(8),
-            is_zoomed: request.is_zoomed,
-            theme: &theme,
-        };
-        let waiting = |words: &str| {
-            let mut page = page();
-            page.say(words, theme.dim);
-            send(page.finish(String::new()), false);
-        };
-        let work = code::Work {
-            ticket,
-            waiting: &waiting,
-        };
-        let answer = &request.answer;
-        if answer.question.view == View::Diff {
-            return send(change::write(page(), &request, &mut library, &work), true);
-        }
-        if let (Tab::Compare, Some(sides)) = (request.tab, &request.compared) {
-            return send(
-                compare::write(page(), &request, sides, &mut library, &work),
-                true,
-            );
-        }
-        let Some((line, lead)) = answer
-            .table
-            .lines
-            .get(request.line)
-            .and_then(|line| Some((line, answer.lead(line)?)))
-        else {
-            return send(Document::default(), true);
-        };
-        let rows = answer.table.rows_of(line);
-        let stages = lead
-            .object
-            .file()
-            .launcher
-            .as_ref()
-            .map_or(&[][..], |launcher| &launcher.stages);
-        let document = match request.tab {
-            Tab::Facts if lead.kernel().is_some() => {
+            })
+            .ok();
+    }
+
+    fn say_meanwhile(&self, words: &str) {
+        let mut page = self.page();
+        page.say(words, self.theme.dim);
+        self.send(page.finish(String::new()), false);
+    }
+}
+
+fn write(work: &Work, library: &mut code::Library) -> Document {
+    let request = work.request;
+    let answer = &request.answer;
+    let page = work.page();
+    if answer.question.view == View::Diff {
+        return change::write(page, request, library, work);
+    }
+    if let (Tab::Compare, Some(sides)) = (request.tab, &request.compared) {
+        return compare::write(page, request, sides, library, work);
+    }
+    let Some(line) = answer.table.lines.get(request.line) else {
+        return Document::default();
+    };
+    let Some(lead) = answer.lead(line) else {
+        return Document::default();
+    };
+    let rows = answer.table.rows_of(line);
+    let stages = match &lead.object.file().launcher {
+        Some(launcher) => &launcher.stages[..],
+        None => &[],
+    };
+    match request.tab {
+        Tab::Facts if lead.kernel().is_some() => {
+            let mut code = None;
+            if !matches!(line.key, Key::Template(_)) {
                 // Decoding may mean unpacking, so the other facts go ahead.
-                if lead.object.kind.is_machine_code() && !matches!(line.key, Key::Template(_)) {
-                    send(facts::write(page(), &request, line, lead, None), false);
+                if lead.object.kind.is_machine_code() {
+                    work.send(facts::write(work.page(), request, line, lead, None), false);
                 }
-                let has_code = !ticket.is_stale() && !matches!(line.key, Key::Template(_));
-                facts::write(
-                    page(),
-                    &request,
-                    line,
-                    lead,
-                    has_code.then(|| of_code(lead)).flatten(),
-                )
+                if !work.ticket.is_stale() {
+                    code = of_code(lead);
+                }
             }
-            Tab::Source if !stages.is_empty() => {
-                code::stage(page(), lead, rows, stages, request.stage)
-            }
-            Tab::Facts | Tab::Object | Tab::Compare => {
-                object::write(page(), lead, rows, &answer.overview)
-            }
-            Tab::Parameters => parameters::write(page(), lead, rows),
-            Tab::Descriptor => code::descriptor(page(), lead, rows),
-            Tab::Source => library.source(page(), lead, rows, answer),
-            Tab::MachineCode => machine::write(page(), &request, lead, rows, &mut library, &work),
-        };
-        send(document, true);
-    })
+            facts::write(page, request, line, lead, code)
+        }
+        Tab::Source if !stages.is_empty() => code::stage(page, lead, rows, stages, request.stage),
+        Tab::Facts | Tab::Object | Tab::Compare => {
+            object::write(page, lead, rows, &answer.overview)
+        }
+        Tab::Parameters => parameters::write(page, lead, rows),
+        Tab::Descriptor => code::descriptor(page, lead, rows),
+        Tab::Source => library.source(page, lead, rows, answer),
+        Tab::MachineCode => machine::write(page, request, lead, rows, library, work),
+    }
 }

@@ -1,5 +1,6 @@
 //! The Parameters tab: a byte map of the parameter block, and its layout.
 
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{Document, Page, caption};
@@ -30,81 +31,8 @@ pub(super) fn write(mut page: Page, lead: &Row, rows: &[Row]) -> Document {
         }
     }
 
-    let known = |number: Option<u32>| number.map_or("–".to_owned(), |number| number.to_string());
-    let name_of = |parameter| {
-        text::printable(facts::parameter_name(lead, parameter).unwrap_or_default()).into_owned()
-    };
-    let name_width = parameters
-        .iter()
-        .map(|parameter| text::width(&name_of(parameter)))
-        .max()
-        .unwrap_or(0)
-        .min(page.width / 3);
-    let line = |index: &str, offset: &str, size: &str, name: &str, kind: &str| {
-        let name = if name_width > 0 {
-            format!("{:name_width$}  ", text::shorten(name, name_width))
-        } else {
-            String::new()
-        };
-        text::clip(
-            &format!("{index:>3}  {offset:>6}  {size:>5}  {name}{kind}"),
-            page.width,
-        )
-        .into_owned()
-    };
-    let mut lines = vec![Line::styled(
-        line("#", "offset", "size", "name", "type"),
-        page.theme.accent,
-    )];
-    let mut end = Some(0);
-    for (index, parameter) in parameters.iter().enumerate() {
-        if let Some((end, offset)) = end
-            .zip(parameter.offset)
-            .filter(|(end, offset)| end < offset)
-        {
-            lines.push(Line::styled(
-                line(
-                    "",
-                    &end.to_string(),
-                    &(offset - end).to_string(),
-                    "",
-                    "(padding)",
-                ),
-                page.theme.dim,
-            ));
-        }
-        end = parameter
-            .offset
-            .zip(parameter.size)
-            .and_then(|(offset, size)| offset.checked_add(size));
-        let kind =
-            syntax::without_namespaces(&facts::parameter_type(parameter).unwrap_or_default());
-        let text = line(
-            &index.to_string(),
-            &known(parameter.offset),
-            &known(parameter.size),
-            &name_of(parameter),
-            &text::printable(&kind),
-        );
-        lines.push(Line::styled(
-            text,
-            if parameter.hidden {
-                page.theme.dim
-            } else {
-                Default::default()
-            },
-        ));
-    }
-    page.lines.extend(lines);
+    table(&mut page, lead, &parameters);
 
-    let layout = |row: &Row| {
-        row.parameters().map(|all| {
-            all.iter()
-                .filter(|one| !one.hidden)
-                .map(|one| (one.offset, one.size))
-                .collect::<Vec<_>>()
-        })
-    };
     let own = layout(lead);
     let differing: Vec<_> = rows
         .iter()
@@ -121,6 +49,92 @@ pub(super) fn write(mut page: Page, lead: &Row, rows: &[Row]) -> Document {
         );
     }
     page.finish(caption(lead, rows))
+}
+
+/// The offset and size of each parameter that the source has.
+fn layout(row: &Row) -> Option<Vec<(Option<u32>, Option<u32>)>> {
+    let parameters = row.parameters()?;
+    let visible = parameters.iter().filter(|parameter| !parameter.hidden);
+    Some(
+        visible
+            .map(|parameter| (parameter.offset, parameter.size))
+            .collect(),
+    )
+}
+
+fn table(page: &mut Page, lead: &Row, parameters: &[Parameter]) {
+    let mut names = Vec::new();
+    for parameter in parameters {
+        names.push(text::printable(
+            facts::parameter_name(lead, parameter).unwrap_or_default(),
+        ));
+    }
+    let longest = names
+        .iter()
+        .map(|name| text::width(name))
+        .max()
+        .unwrap_or(0);
+    let name_width = longest.min(page.width / 3);
+    table_line(
+        page,
+        ["#", "offset", "size", "name", "type"],
+        name_width,
+        page.theme.accent,
+    );
+    let mut end = Some(0);
+    for (index, parameter) in parameters.iter().enumerate() {
+        if let (Some(end), Some(offset)) = (end, parameter.offset)
+            && end < offset
+        {
+            let gap = (offset - end).to_string();
+            table_line(
+                page,
+                ["", &end.to_string(), &gap, "", "(padding)"],
+                name_width,
+                page.theme.dim,
+            );
+        }
+        end = parameter
+            .offset
+            .zip(parameter.size)
+            .and_then(|(offset, size)| offset.checked_add(size));
+        let kind =
+            syntax::without_namespaces(&facts::parameter_type(parameter).unwrap_or_default());
+        let cells: [&str; 5] = [
+            &index.to_string(),
+            &or_dash(parameter.offset),
+            &or_dash(parameter.size),
+            &names[index],
+            &text::printable(&kind),
+        ];
+        let style = if parameter.hidden {
+            page.theme.dim
+        } else {
+            Style::new()
+        };
+        table_line(page, cells, name_width, style);
+    }
+}
+
+fn table_line(
+    page: &mut Page,
+    [index, offset, size, name, kind]: [&str; 5],
+    name_width: usize,
+    style: Style,
+) {
+    let mut line = format!("{index:>3}  {offset:>6}  {size:>5}  ");
+    if name_width > 0 {
+        line += &format!("{:name_width$}  ", text::shorten(name, name_width));
+    }
+    line += kind;
+    page.lines.push(Line::styled(
+        text::clip(&line, page.width).into_owned(),
+        style,
+    ));
+}
+
+fn or_dash(number: Option<u32>) -> String {
+    number.map_or("–".to_owned(), |number| number.to_string())
 }
 
 /// One line for the whole block. Each parameter begins with its number.
@@ -169,17 +183,23 @@ fn byte_map(page: &mut Page, parameters: &[Parameter], total: u32) {
             .map(|(glyph, style)| Span::styled(glyph, style))
             .collect(),
     );
-    let sum = |hidden: bool| {
-        places
-            .iter()
-            .filter(|place| place.3 == hidden)
-            .map(|place| place.2)
-            .sum::<u64>()
-    };
+    let mut visible_bytes = 0;
+    let mut hidden_bytes = 0;
+    for (_, _, size, hidden) in places {
+        if hidden {
+            hidden_bytes += size;
+        } else {
+            visible_bytes += size;
+        }
+    }
     let parts = [
-        ("█", sum(false), "in parameters"),
-        ("░", sum(true), "hidden"),
-        ("·", total.saturating_sub(sum(false) + sum(true)), "padding"),
+        ("█", visible_bytes, "in parameters"),
+        ("░", hidden_bytes, "hidden"),
+        (
+            "·",
+            total.saturating_sub(visible_bytes + hidden_bytes),
+            "padding",
+        ),
     ];
     let parts: Vec<_> = parts
         .iter()

@@ -47,14 +47,17 @@ impl Catalogue {
         }
         names.par_sort_by(|a, b| a.template().cmp(b.template()));
 
-        let families = || names.chunk_by(|a, b| a.template() == b.template());
+        let families: Vec<_> = names
+            .chunk_by(|a, b| a.template() == b.template())
+            .collect();
         let labels = short::templates(
-            &families()
+            &families
+                .iter()
                 .map(|family| family[0].template())
                 .collect::<Vec<_>>(),
         );
         let mut end = 0;
-        let templates = families().zip(labels).map(|(family, label)| {
+        let templates = families.iter().zip(labels).map(|(family, label)| {
             let start = end;
             end += family.len() as u32;
             let omitted = (family[0].template().len() - label.len()) as u32;

@@ -226,10 +226,13 @@ fn kernels_in(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
 impl Builder<'_> {
     fn add_all(&mut self, mut rows: Vec<Row>, ticket: &Ticket) -> Option<()> {
         let catalogue = self.catalogue;
-        let place = |row: &Row| catalogue.place(row.name()?);
+
         // What the catalogue lacks is in the next answer, since loading has moved on.
-        rows.retain(|row| place(row).is_some());
-        rows.sort_by_cached_key(place);
+        rows.retain(|row| {
+            row.name()
+                .is_some_and(|name| catalogue.place(name).is_some())
+        });
+        rows.sort_by_cached_key(|row| catalogue.place(row.name()?));
         self.table.count = kernels_in(&rows).count();
         self.table.rows.reserve_exact(rows.len());
         ticket.check()?;
@@ -290,13 +293,12 @@ impl Builder<'_> {
 
     fn add_kernels(&mut self, rows: &[Row], depth: u8) {
         let mut kernels: Vec<_> = kernels_in(rows).collect();
-        let rank = |name: &Name| {
-            Some((
-                self.catalogue.place(name)?.template,
-                self.catalogue.arguments(name).0,
-            ))
-        };
-        kernels.sort_by_cached_key(|copies| rank(copies[0].name()?));
+        kernels.sort_by_cached_key(|copies| {
+            let name = copies[0].name()?;
+            let template = self.catalogue.place(name)?.template;
+            let (rank, _) = self.catalogue.arguments(name);
+            Some((template, rank))
+        });
         self.sort(&mut kernels);
         for copies in kernels {
             let Some(name) = copies[0].name() else {

@@ -16,78 +16,23 @@ use crate::tui::prompt::{Prompt, Purpose};
 use crate::tui::state::{App, Overlay, Pane};
 
 pub(in crate::tui) fn header(canvas: &mut Canvas, area: Rect, app: &App) {
-    let overview = &app.answer.overview;
     let theme = &app.theme;
     let width = usize::from(area.width);
-    let more = if overview.is_complete { "" } else { "+" };
-    let counted =
-        |number: usize, noun: &str| text::count(number, noun).replacen(' ', &format!("{more} "), 1);
-    let findings = |severity: Severity, noun: &str| {
-        let number = overview
-            .findings
-            .iter()
-            .filter(|finding| finding.severity == severity)
-            .count();
-        (number > 0)
-            .then(|| Span::styled(counted(number, noun), cell::severity(severity, theme).style))
-    };
-    let files = overview.files;
-    let unreadable = overview.inventory.unreadable.len();
-    // The least important come first, and are the first to go.
-    let counts = [
-        Some(
-            if files > 1 {
-                counted(files, "file")
-            } else {
-                counted(overview.objects, "object")
-            }
-            .into(),
-        ),
-        Some(counted(overview.processors.len(), "processor").into()),
-        Some(counted(overview.kernels.len(), "kernel").into()),
-        findings(Severity::Warning, "warning"),
-        findings(Severity::Error, "error"),
-        (unreadable > 0).then(|| Span::styled(format!("{unreadable} unreadable"), theme.error)),
-    ];
-    let mut counts: Vec<_> = counts.into_iter().flatten().collect();
-
-    let views = app.views().iter().map(|&view| {
-        let key = app.keymap.first_key(&Action::View(view));
-        let is_current = view == app.question.view;
-        let title = if is_current || width >= 100 {
-            format!(" {}", view.title())
-        } else {
-            String::new()
-        };
-        let style = if is_current {
-            theme.accent.bold().underlined()
-        } else {
-            theme.dim
-        };
-        (
-            Line::from(vec![Span::styled(key + &title, style), "  ".into()]),
-            Some(Action::View(view)),
-        )
-    });
-    let views: Vec<_> = views.collect();
-    let views_width = views
-        .iter()
-        .map(|(piece, _)| piece.width())
-        .sum::<usize>()
-        .min(width);
+    let views = view_tabs(app, width);
+    let views_width = strip_width(&views).min(width);
     let name = text::shorten(&app.title, (width / 3).max(8)).into_owned();
-    let needed = |counts: &[Span]| {
-        text::width(&name) + 2 + counts.iter().map(|count| count.width() + 3).sum::<usize>()
-    };
-    while !counts.is_empty() && needed(&counts) + views_width > width {
+    let room = width.saturating_sub(text::width(&name) + 2 + views_width);
+    let mut counts = counts(app);
+    while counts.iter().map(|count| count.width() + 3).sum::<usize>() > room {
         counts.remove(0);
     }
     let mut left = Line::from(Span::styled(format!(" {name}"), theme.heading));
     for (index, count) in counts.into_iter().enumerate() {
-        left.spans.extend([
-            Span::styled(if index == 0 { "  " } else { " · " }, theme.dim),
-            count,
-        ]);
+        left.push_span(Span::styled(
+            if index == 0 { "  " } else { " · " },
+            theme.dim,
+        ));
+        left.push_span(count);
     }
     let start = (width - views_width).max(left.width() + 1).min(width) as u16;
     canvas.line(area, 0, left);
@@ -99,6 +44,76 @@ pub(in crate::tui) fn header(canvas: &mut Canvas, area: Rect, app: &App) {
         },
         views,
     );
+}
+
+/// A piece of a bar, and what a click on it does.
+type Piece = (Line<'static>, Option<Action>);
+
+fn strip_width(pieces: &[Piece]) -> usize {
+    pieces.iter().map(|(line, _)| line.width()).sum()
+}
+
+/// The least important come first, and are the first to go.
+fn counts(app: &App) -> Vec<Span<'static>> {
+    let overview = &app.answer.overview;
+    let mut counts = Vec::new();
+    if overview.files > 1 {
+        counts.push(counted(app, overview.files, "file"));
+    } else {
+        counts.push(counted(app, overview.objects, "object"));
+    }
+    counts.push(counted(app, overview.processors.len(), "processor"));
+    counts.push(counted(app, overview.kernels.len(), "kernel"));
+    for (severity, noun) in [(Severity::Warning, "warning"), (Severity::Error, "error")] {
+        let number = overview
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count();
+        if number > 0 {
+            counts
+                .push(counted(app, number, noun).style(cell::severity(severity, &app.theme).style));
+        }
+    }
+    let unreadable = overview.inventory.unreadable.len();
+    if unreadable > 0 {
+        counts.push(Span::styled(
+            format!("{unreadable} unreadable"),
+            app.theme.error,
+        ));
+    }
+    counts
+}
+
+/// "12 kernels", or "12+ kernels" while more are being read.
+fn counted(app: &App, number: usize, noun: &str) -> Span<'static> {
+    let words = text::count(number, noun);
+    if app.answer.overview.is_complete {
+        words.into()
+    } else {
+        words.replacen(' ', "+ ", 1).into()
+    }
+}
+
+fn view_tabs(app: &App, width: usize) -> Vec<Piece> {
+    let mut tabs = Vec::new();
+    for view in app.views() {
+        let is_current = view == app.question.view;
+        let mut words = app.keymap.first_key(&Action::View(view));
+        if is_current || width >= 100 {
+            words += &format!(" {}", view.title());
+        }
+        let style = if is_current {
+            app.theme.accent.bold().underlined()
+        } else {
+            app.theme.dim
+        };
+        tabs.push((
+            Line::from(vec![Span::styled(words, style), "  ".into()]),
+            Some(Action::View(view)),
+        ));
+    }
+    tabs
 }
 
 pub(in crate::tui) fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
@@ -116,16 +131,16 @@ pub(in crate::tui) fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
             " ".into(),
         ]);
     }
-    let reload = || {
-        format!(
-            "The input has changed on disk: {} reloads it",
-            app.keymap.first_key(&Action::Reload)
-        )
-    };
     let status = match &app.message {
         Some(Ok(words)) => Some((words.clone(), theme.good)),
         Some(Err(words)) => Some((words.clone(), theme.error)),
-        None if app.watch.has_seen_change => Some((reload(), theme.warning)),
+        None if app.intake.watch.has_seen_change => {
+            let key = app.keymap.first_key(&Action::Reload);
+            Some((
+                format!("The input has changed on disk: {key} reloads it"),
+                theme.warning,
+            ))
+        }
         None => None,
     };
     if let Some((words, style)) = status {
@@ -150,26 +165,20 @@ pub(in crate::tui) fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
         ));
     }
 
-    let hint = |(action, word): (Action, &str)| {
+    let mut keys = hints(app);
+    keys.extend([(Action::Help, "help"), (Action::Quit, "quit")]);
+    let mut hints = Vec::new();
+    for (action, word) in keys {
         let key = Span::styled(app.keymap.first_key(&action), theme.accent);
-        (
-            Line::from(vec![key, Span::styled(format!(" {word}  "), theme.dim)]),
-            Some(action),
-        )
-    };
-    let mut hints: Vec<_> = hints(app)
-        .into_iter()
-        .chain([(Action::Help, "help"), (Action::Quit, "quit")])
-        .map(hint)
-        .collect();
-    let hints_width = |hints: &[(Line, Option<Action>)]| {
-        hints.iter().map(|(hint, _)| hint.width()).sum::<usize>()
-    };
-    while !hints.is_empty() && left.width() + 1 + hints_width(&hints) > width {
+        let word = Span::styled(format!(" {word}  "), theme.dim);
+        hints.push((Line::from(vec![key, word]), Some(action)));
+    }
+    // Help and quit are the last to go.
+    while !hints.is_empty() && left.width() + 1 + strip_width(&hints) > width {
         hints.remove(hints.len().saturating_sub(3));
     }
     canvas.line(area, 0, left);
-    let start = (width - hints_width(&hints)) as u16;
+    let start = (width - strip_width(&hints)) as u16;
     canvas.strip(
         Rect {
             x: area.x + start,
@@ -189,14 +198,12 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
         (Pane::Details, _) if let Some(machine) = app.viewer.machine() => {
             let code = &machine.explanation.code;
             let index = machine.index_at(app.viewer.cursor());
-            let leads_on = |index: usize| {
+            let leads_on = index.is_some_and(|index| {
                 machine.callees.contains_key(&index)
                     || code.listing.instructions[index].flow.target().is_some()
-            };
+            });
             vec![
-                index
-                    .is_some_and(leads_on)
-                    .then_some((Action::Open, "follow")),
+                leads_on.then_some((Action::Open, "follow")),
                 (!machine.explanation.sites.is_empty()).then_some((Action::NextSpill, "spill")),
                 code.live(0).map(|_| (Action::Peak, "peak")),
                 (!code.loops.all.is_empty()).then_some((Action::NextLoop, "loop")),
@@ -213,7 +220,7 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
         }
         (Pane::Details, view) => {
             let has_code = app.viewer.document.code.is_some();
-            let lead = app.selected().and_then(|line| app.answer.lead(line));
+            let lead = app.selected_row();
             let has_stages = app.tab == Tab::Source
                 && lead.is_some_and(|lead| lead.object.file().launcher.is_some());
             vec![
@@ -318,29 +325,17 @@ fn editing(canvas: &mut Canvas, area: Rect, prompt: &Prompt, app: &App) {
     let help = match (&prompt.error, &prompt.completions.candidates[..]) {
         (_, candidates @ [_, ..]) => {
             let first = prompt.offered.unwrap_or(0).saturating_sub(3);
-            let styled = |(index, candidate): (usize, &String)| {
-                [
-                    Span::styled(
-                        text::printable(candidate).into_owned(),
-                        if prompt.offered == Some(index) {
-                            theme.selected
-                        } else {
-                            Default::default()
-                        },
-                    ),
-                    "  ".into(),
-                ]
-            };
-            std::iter::once(Span::styled(" Tab  ", theme.accent))
-                .chain(
-                    candidates
-                        .iter()
-                        .enumerate()
-                        .skip(first)
-                        .take(64)
-                        .flat_map(styled),
-                )
-                .collect()
+            let mut line = Line::from(Span::styled(" Tab  ", theme.accent));
+            for (index, candidate) in candidates.iter().enumerate().skip(first).take(64) {
+                let style = if prompt.offered == Some(index) {
+                    theme.selected
+                } else {
+                    Default::default()
+                };
+                line.push_span(Span::styled(text::printable(candidate).into_owned(), style));
+                line.push_span("  ");
+            }
+            line
         }
         (Some(error), _) => {
             Line::styled(format!(" {}", text::printable(&error.message)), theme.error)

@@ -22,12 +22,6 @@ pub(super) fn draw(canvas: &mut Canvas, mut area: Rect, code: &Code, machine: &M
         return;
     };
     let frames = machine.explanation.frames_near(index);
-    let is_on_disk = |frame: &&Position| {
-        machine
-            .sources
-            .get(&frame.file)
-            .is_some_and(|file| file.text.is_some())
-    };
     let has_source = machine.sources.values().any(|file| file.text.is_some());
     let is_beside = has_source && area.width >= WIDE && area.height >= 8;
     let below = [
@@ -65,16 +59,25 @@ pub(super) fn draw(canvas: &mut Canvas, mut area: Rect, code: &Code, machine: &M
             .iter()
             .flat_map(|origin| [Some(&origin.line), origin.inlined_into.as_ref()])
             .flatten();
-        let shown: Vec<_> = own.filter(is_on_disk).collect();
-        // A short file leaves its room to the one below.
-        let height =
-            |(index, position): (usize, &&Position)| match &machine.sources[&position.file].text {
-                Some(source) if index + 1 < shown.len() => Constraint::Length(
-                    (source.lines.len() + 2).min(usize::from(left.height) / 2) as u16,
-                ),
-                _ => Constraint::Fill(1),
+        let mut shown = Vec::new();
+        let mut heights = Vec::new();
+        for position in own {
+            let Some(source) = machine
+                .sources
+                .get(&position.file)
+                .and_then(|file| file.text.as_ref())
+            else {
+                continue;
             };
-        let parts = Layout::vertical(shown.iter().enumerate().map(height)).split(left);
+            // A short file leaves its room to the one below.
+            let height = (source.lines.len() + 2).min(usize::from(left.height) / 2);
+            heights.push(Constraint::Length(height as u16));
+            shown.push(position);
+        }
+        if let Some(last) = heights.last_mut() {
+            *last = Constraint::Fill(1);
+        }
+        let parts = Layout::vertical(heights).split(left);
         for (position, part) in shown.into_iter().zip(parts.iter()) {
             source(canvas, *part, machine, position, app);
         }
@@ -108,7 +111,12 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
         let Some(index) = machine.index_at(line) else {
             continue;
         };
-        let instruction = Some(&instructions[index]).filter(|_| machine.line_of(index) == line);
+        let is_label = machine.line_of(index) != line;
+        let instruction = if is_label {
+            None
+        } else {
+            Some(&instructions[index])
+        };
         let mut spans = vec![
             Span::raw(" "),
             Span::styled(loop_marks(machine, line, index, deepest), theme.accent),
@@ -151,11 +159,10 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
         ));
         let mut text = Line::from(spans);
         // Each run of instructions is headed by its line, where that leaves the instruction whole.
-        let position = |index: usize| machine.explanation.origin(index).map(|origin| origin.line);
-        let own = instruction
-            .and_then(|_| position(index))
-            .filter(|own| row == 0 || index == 0 || position(index - 1).as_ref() != Some(own));
-        if let Some(own) = own.map(|own| own.to_string())
+        if !is_label
+            && let Some(own) = own_line(machine, index)
+            && (row == 0 || index == 0 || own_line(machine, index - 1).as_ref() != Some(&own))
+            && let own = own.to_string()
             && let Some(gap @ 2..) =
                 usize::from(area.width).checked_sub(text.width() + text::width(&own))
         {
@@ -168,15 +175,19 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
     }
 }
 
+fn own_line(machine: &Machine, index: usize) -> Option<Position> {
+    Some(machine.explanation.origin(index)?.line)
+}
+
 /// A column for each depth: a loop's first and last line have corners.
 fn loop_marks(machine: &Machine, line: usize, index: usize, deepest: usize) -> String {
     let loops = &machine.explanation.code.loops;
     let mut marks = vec![' '; deepest + usize::from(deepest > 0)];
     for id in loops.around(index) {
         let lines = &machine.loop_lines[id];
-        if let Some(mark) = marks[..deepest]
-            .get_mut(loops.all[id].depth as usize - 1)
-            .filter(|_| lines.contains(&line))
+        let column = loops.all[id].depth as usize - 1;
+        if lines.contains(&line)
+            && let Some(mark) = marks[..deepest].get_mut(column)
         {
             *mark = match (line == lines.start, line + 1 == lines.end) {
                 (true, _) => '┌',

@@ -6,10 +6,11 @@ use ratatui::widgets::{Clear, Widget};
 
 use crate::text;
 use crate::tui::cell;
+use crate::tui::cursor::Cursor;
 use crate::tui::draw::Canvas;
 use crate::tui::keys::{Action, BINDINGS};
 use crate::tui::picker::Picker;
-use crate::tui::state::{App, Cursor, Overlay};
+use crate::tui::state::{App, Overlay};
 
 pub(in crate::tui) const FILTER_HELP: [(&str, &str); 10] = [
     ("gfx942 sm_90a", "a processor, exactly"),
@@ -134,30 +135,21 @@ pub(in crate::tui) const HELP_LINES: usize = BINDINGS.len() + FILTER_HELP.len() 
 
 fn draw_help(canvas: &mut Canvas, area: Rect, cursor: &Cursor, app: &App) {
     const WIDTH: usize = 74;
-    let entry = |key: &str, width: usize, help: &str| {
-        Line::from(vec![
-            Span::styled(format!(" {key:width$}"), app.theme.accent),
-            help.to_owned().into(),
-        ])
-    };
-    let mut lines: Vec<_> = BINDINGS
-        .iter()
-        .map(|binding| {
-            entry(
-                &app.keymap
-                    .keys(&binding.action)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-                11,
-                binding.help,
-            )
-        })
-        .collect();
-    lines.extend([
-        Line::default(),
-        Line::styled(" Filter terms must all hold", app.theme.heading),
-    ]);
-    lines.extend(FILTER_HELP.iter().map(|(term, help)| entry(term, 22, help)));
+    let mut lines = Vec::new();
+    for binding in BINDINGS {
+        let keys: Vec<_> = app.keymap.keys(&binding.action).collect();
+        let keys = Span::styled(format!(" {:11}", keys.join(" ")), app.theme.accent);
+        lines.push(Line::from(vec![keys, binding.help.into()]));
+    }
+    lines.push(Line::default());
+    lines.push(Line::styled(
+        " Filter terms must all hold",
+        app.theme.heading,
+    ));
+    for &(term, help) in FILTER_HELP.iter() {
+        let term = Span::styled(format!(" {term:22}"), app.theme.accent);
+        lines.push(Line::from(vec![term, help.into()]));
+    }
 
     let columns = if usize::from(area.width) >= 2 * WIDTH + 2 {
         2

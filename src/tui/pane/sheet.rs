@@ -36,19 +36,12 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let inside = canvas.frame(area, &title, &note, has_focus);
 
     // Above the rows stands what is true of all, below them what there is to say of the selected one.
-    let wrapped = |words: &[String]| {
-        words
-            .iter()
-            .flat_map(|words| text::wrap(words, room))
-            .map(|line| format!("  {line}"))
-            .collect::<Vec<_>>()
-    };
     let third = usize::from(inside.height / 3);
-    let mut above = wrapped(&sheet.summary);
+    let mut above = wrapped(&sheet.summary, room);
     let mut below = sheet
         .rows
         .get(cursor.index)
-        .map(|row| wrapped(&row.about))
+        .map(|row| wrapped(&row.about, room))
         .unwrap_or_default();
     above.truncate(if sheet.rows.is_empty() {
         inside.height.into()
@@ -85,26 +78,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     {
         tell_apart(&mut shown, index, width);
     }
-    let line_of = |cells: &[SheetCell], share: Option<f64>| {
-        let spans = columns.iter().flat_map(|&(index, width)| {
-            let cell = match (sheet.columns[index], share, cells.get(index)) {
-                (Width::Bar, Some(share), _) => {
-                    Line::styled(cell::bar(share, width), app.theme.accent)
-                }
-                (_, _, Some(cell)) => Line::styled(
-                    text::clip(&cell.text, width).into_owned(),
-                    app.theme.tone(cell.tone),
-                ),
-                (_, _, None) => Line::default(),
-            };
-            std::iter::once("  ".into()).chain(cell::padded(
-                cell,
-                width,
-                sheet.columns[index] == Width::Number,
-            ))
-        });
-        spans.collect::<Line>()
-    };
+
     if !sheet.headings.is_empty() {
         // The heading of the block that the first row belongs to stays in view.
         let block = sheet
@@ -115,17 +89,23 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         canvas.line(
             inside,
             top - 1,
-            line_of(block.map_or(&sheet.headings, |row| &row.cells), None)
-                .patch_style(app.theme.accent),
+            line_of(
+                app,
+                &columns,
+                block.map_or(&sheet.headings, |row| &row.cells),
+                None,
+            )
+            .patch_style(app.theme.accent),
         );
     }
     for (row, index) in visible.enumerate() {
         let item = &sheet.rows[index];
-        let line = line_of(&shown[row], item.share).patch_style(if item.is_heading {
-            app.theme.accent
-        } else {
-            Default::default()
-        });
+        let line =
+            line_of(app, &columns, &shown[row], item.share).patch_style(if item.is_heading {
+                app.theme.accent
+            } else {
+                Default::default()
+            });
         let place = canvas.line(body, row, line);
         canvas
             .areas
@@ -156,39 +136,68 @@ fn tell_apart(rows: &mut [Vec<SheetCell>], column: usize, width: usize) {
 /// The columns that are shown, each with its width. Text and bars share what numbers leave.
 fn fit(sheet: &Sheet, scrolled: usize, room: usize) -> Vec<(usize, usize)> {
     const NARROWEST: usize = 16;
-    let indices = (0..sheet.frozen).chain(sheet.frozen + scrolled..sheet.columns.len());
-    let natural = |index: usize| {
-        if sheet.columns[index] == Width::Bar {
-            40
-        } else {
-            sheet.widths[index]
+    let mut shown = Vec::new();
+    for index in (0..sheet.frozen).chain(sheet.frozen + scrolled..sheet.columns.len()) {
+        shown.push(index);
+        if index > 0 && !have_room(sheet, &shown, NARROWEST, room) {
+            shown.pop();
+            break;
         }
-    };
-    let capped = |index: usize, cap: usize| match sheet.columns[index] {
-        // The other columns can be scrolled to, and the name cannot.
-        Width::Name if index < sheet.frozen => natural(index).min(cap.max(room / 4)),
-        Width::Name | Width::Text => natural(index).min(cap),
-        Width::Bar => natural(index).min(cap / 4),
-        Width::Word | Width::Number => natural(index),
-    };
-    let mut used = 0;
-    let fits = |&index: &usize| {
-        used += capped(index, NARROWEST) + 2;
-        index == 0 || used <= room + 2
-    };
-    let shown: Vec<_> = indices.take_while(fits).collect();
-    let total = |cap: usize| {
-        shown
-            .iter()
-            .map(|&index| capped(index, cap) + 2)
-            .sum::<usize>()
-    };
+    }
     let cap = (1..=room.max(160))
         .rev()
-        .find(|&cap| total(cap) <= room + 2)
+        .find(|&cap| have_room(sheet, &shown, cap, room))
         .unwrap_or(1);
     shown
         .iter()
-        .map(|&index| (index, capped(index, cap)))
+        .map(|&index| (index, capped_width(sheet, index, cap, room)))
         .collect()
+}
+
+fn have_room(sheet: &Sheet, columns: &[usize], cap: usize, room: usize) -> bool {
+    let widths = columns
+        .iter()
+        .map(|&index| capped_width(sheet, index, cap, room) + 2);
+    widths.sum::<usize>() <= room + 2
+}
+
+/// A column's width, if text may take no more than `cap`.
+fn capped_width(sheet: &Sheet, index: usize, cap: usize, room: usize) -> usize {
+    const WIDEST_BAR: usize = 40;
+    match sheet.columns[index] {
+        // The other columns can be scrolled to, and the name cannot.
+        Width::Name if index < sheet.frozen => sheet.widths[index].min(cap.max(room / 4)),
+        Width::Name | Width::Text => sheet.widths[index].min(cap),
+        Width::Bar => WIDEST_BAR.min(cap / 4),
+        Width::Word | Width::Number => sheet.widths[index],
+    }
+}
+
+fn wrapped(paragraphs: &[String], room: usize) -> Vec<String> {
+    let lines = paragraphs.iter().flat_map(|words| text::wrap(words, room));
+    lines.map(|line| format!("  {line}")).collect()
+}
+
+fn line_of(
+    app: &App,
+    columns: &[(usize, usize)],
+    cells: &[SheetCell],
+    share: Option<f64>,
+) -> Line<'static> {
+    let mut line = Line::default();
+    for &(index, width) in columns {
+        let kind = app.answer.sheet.columns[index];
+        let cell = match (kind, share, cells.get(index)) {
+            (Width::Bar, Some(share), _) => Line::styled(cell::bar(share, width), app.theme.accent),
+            (_, _, Some(cell)) => Line::styled(
+                text::clip(&cell.text, width).into_owned(),
+                app.theme.tone(cell.tone),
+            ),
+            (_, _, None) => Line::default(),
+        };
+        line.push_span("  ");
+        line.spans
+            .extend(cell::padded(cell, width, kind == Width::Number));
+    }
+    line
 }

@@ -61,7 +61,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
 
     // Names get the room that they need, up to three fifths of the pane, before numbers do.
     let width = usize::from(inside.width).saturating_sub(1);
-    let taken = |columns: &[Column]| columns.iter().map(|column| column.width + 2).sum::<usize>();
+
     let longest = lines
         .iter()
         .map(|line| GUTTER + text::width(&(lead(line) + &app.answer.label(line) + &count(line))))
@@ -69,16 +69,13 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         .unwrap_or(0);
     let longest = answer.widest(table.columns.len(), longest);
     let sorted_by = answer.question.sort().map(|sort| sort.field);
-    while taken(&columns)
-        + longest
-            .max(if answer.question.subject == Subject::Kernels {
-                30
-            } else {
-                0
-            })
-            .min(width * 3 / 5)
-        > width
-    {
+    let least = if answer.question.subject == Subject::Kernels {
+        30
+    } else {
+        0
+    };
+    let wanted = longest.max(least).min(width * 3 / 5);
+    while total_width(&columns) + wanted > width {
         let Some(last) = columns
             .iter()
             .rposition(|column| Some(column.field) != sorted_by)
@@ -88,7 +85,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         };
         columns.remove(last);
     }
-    let name_width = width - taken(&columns);
+    let name_width = width - total_width(&columns);
 
     let name_field = if answer.question.subject == Subject::Kernels {
         Field::Demangled
@@ -111,17 +108,13 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     }
     canvas.strip(inside, headings);
 
-    let room = |line: &model::Line| {
-        name_width.saturating_sub(GUTTER + text::width(&lead(line)) + text::width(&count(line)))
-    };
     let labels: Vec<_> = lines.iter().map(|line| app.answer.label(line)).collect();
-    let labels = text::shorten_apart(
-        &labels
-            .iter()
-            .map(String::as_str)
-            .zip(lines.iter().map(room))
-            .collect::<Vec<_>>(),
-    );
+    let mut with_room = Vec::new();
+    for (label, line) in labels.iter().zip(lines) {
+        let beside = GUTTER + text::width(&lead(line)) + text::width(&count(line));
+        with_room.push((label.as_str(), name_width.saturating_sub(beside)));
+    }
+    let labels = text::shorten_apart(&with_room);
     for (row, (line, label)) in lines.iter().zip(labels).enumerate() {
         let mark = match line.severity {
             _ if app.marked.iter().any(|(key, _)| *key == line.key) => {
@@ -267,4 +260,8 @@ fn count(line: &model::Line) -> String {
         Key::Kernel(_) => format!(" {} variants", line.count),
         _ => format!(" ×{}", text::grouped(line.count as u64)),
     }
+}
+
+fn total_width(columns: &[Column]) -> usize {
+    columns.iter().map(|column| column.width + 2).sum()
 }
