@@ -66,10 +66,10 @@ impl<'a> Page<'a> {
     }
 
     pub fn width(&self) -> usize {
-        self.screen
-            .width
-            .filter(|_| !self.is_markdown())
-            .unwrap_or(usize::MAX)
+        match self.screen.width {
+            Some(width) if !self.is_markdown() => width,
+            _ => usize::MAX,
+        }
     }
 
     fn is_markdown(&self) -> bool {

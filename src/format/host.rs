@@ -112,10 +112,10 @@ fn sections(file: &object::File, data: &[u8]) -> Vec<Section> {
             _ if containers.is_some() => Holds::Containers {
                 relocatable: containers == Some(true),
             },
-            _ if let Some(len) = data
-                .get(offset as usize..)
-                .filter(|_| is_apple)
-                .and_then(super::metallib::stated_len) =>
+            _ if is_apple
+                && let Some(len) = data
+                    .get(offset as usize..)
+                    .and_then(super::metallib::stated_len) =>
             {
                 Holds::Metallib(len)
             }

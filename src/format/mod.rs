@@ -58,16 +58,19 @@ impl ReadContext {
 
     /// Gives equal parameter lists one allocation: a kernel has the same on every processor.
     fn intern_params(&self, params: &[Param]) -> Arc<[Param<'static>]> {
-        let fresh = || params.iter().map(Param::to_static).collect::<Arc<[_]>>();
         let hash = foldhash::fast::FixedState::default().hash_one(params);
         let known = self
             .layouts
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .entry(hash)
-            .or_insert_with(fresh)
+            .or_insert_with(|| owned(params))
             .clone();
-        if *known == *params { known } else { fresh() }
+        if *known == *params {
+            known
+        } else {
+            owned(params)
+        }
     }
 
     /// XXH3 with the default seed, which is a frozen specification: saved baselines hold these values.
@@ -102,4 +105,8 @@ pub(crate) fn read_module(kind: Kind, bytes: &Blob, context: &ReadContext) -> Mo
     }
     module.kernels.shrink_to_fit();
     module
+}
+
+fn owned(params: &[Param]) -> Arc<[Param<'static>]> {
+    params.iter().map(Param::to_static).collect()
 }

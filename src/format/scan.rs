@@ -84,7 +84,7 @@ impl<'a> Scanner<'a> {
             let start = self.position + magic.start();
             let cost = match probe(&self.data[start..]) {
                 Probe::Hit(length, hit) => {
-                    return Ok(Some(self.accept(start..start + length, hit)));
+                    return Ok(Some(self.accept(start..start + length, *hit)));
                 }
                 Probe::Miss(cost) => cost,
             };
@@ -115,7 +115,7 @@ impl<'a> Scanner<'a> {
 /// What a look at one magic came to.
 enum Probe {
     /// With its length.
-    Hit(usize, Hit),
+    Hit(usize, Box<Hit>),
     /// With roughly how many bytes were read to tell.
     Miss(usize),
 }
@@ -131,7 +131,7 @@ impl Probe {
             stored: 0..length,
             ..Entry::default()
         };
-        Self::Hit(length, Hit::Bare(entry))
+        Self::Hit(length, Box::new(Hit::Bare(entry)))
     }
 }
 
@@ -170,7 +170,7 @@ fn container(format: Format, data: &[u8]) -> Probe {
     if !is_real {
         return Probe::Miss(listing.len + listing.entries.len() * HEADER_COST);
     }
-    Probe::Hit(listing.len, Hit::Container(format, listing))
+    Probe::Hit(listing.len, Box::new(Hit::Container(format, listing)))
 }
 
 fn is_plausible(entry: &Entry) -> bool {
@@ -192,7 +192,7 @@ fn compressed_bundle(data: &[u8]) -> Probe {
         return Probe::Miss(cost);
     }
     // The entries are inside the stream, so the loader has the last word on this hit.
-    Probe::Hit(header.stream.end, Hit::CompressedBundle(header))
+    Probe::Hit(header.stream.end, Box::new(Hit::CompressedBundle(header)))
 }
 
 fn plain_elf(data: &[u8]) -> Probe {
@@ -228,7 +228,7 @@ fn zstd_frame(data: &[u8]) -> Probe {
         packing: Some(packing),
         ..Entry::default()
     };
-    Probe::Hit(stream_len, Hit::Bare(entry))
+    Probe::Hit(stream_len, Box::new(Hit::Bare(entry)))
 }
 
 /// The first bytes that a stream unpacks to, and how much of the stream that took.

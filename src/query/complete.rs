@@ -25,69 +25,62 @@ pub(crate) fn complete(before_cursor: &str, targets: &[&str]) -> Completions {
         .next()
         .unwrap_or_default();
     let compared = term.split_once('=').map(|(name, _)| name.trim_matches('!'));
-    let begun = |candidate: &&str| {
-        candidate.to_lowercase().starts_with(&word) && candidate.len() > word.len()
-    };
-    let of_targets = || {
-        targets
-            .iter()
-            .copied()
-            .filter(begun)
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
-    let candidates = match compared.map(|name| (name, Field::find(name).map(|field| field.unit))) {
-        Some((GPU, _)) => gpu::product_names()
-            .map(|name| name.replace(' ', ""))
-            .filter(|name| begun(&name.as_str()))
-            .map(|name| quoted(&name).into_owned())
-            .collect(),
-        Some((_, Some(Unit::Choice(choices)))) => choices
-            .iter()
-            .copied()
-            .filter(begun)
-            .map(str::to_owned)
-            .collect(),
-        Some((_, Some(Unit::Target))) => of_targets(),
-        Some(_) => Vec::new(),
-        None if word.is_empty() => Vec::new(),
-        None => {
-            let operator = |field: Field| {
-                if field.unit.is_numeric() {
-                    ">"
-                } else if field.unit == Unit::Text {
-                    "~"
-                } else {
-                    "="
-                }
-            };
-            let fields = Field::all().filter_map(|field| {
-                let shortest = field
-                    .spellings()
-                    .filter(|name| name.starts_with(&word))
-                    .min_by_key(|name| name.len())?;
-                Some(format!(
-                    "{shortest}{}",
-                    if field.less_is_worse() {
-                        "<"
-                    } else {
-                        operator(field)
-                    }
-                ))
-            });
-            of_targets()
-                .into_iter()
-                .chain(fields)
-                .chain(GPU.starts_with(&word).then(|| format!("{GPU}=")))
-                .collect()
-        }
-    };
+    let of_targets = longer(&word, targets.iter().copied());
     let is_unfinished_target =
-        word.len() > 1 && !targets.contains(&word.as_str()) && !of_targets().is_empty();
+        word.len() > 1 && !targets.contains(&word.as_str()) && !of_targets.is_empty();
+    let candidates = match compared {
+        Some(GPU) => gpus(&word),
+        Some(name) => match Field::find(name).map(|field| field.unit) {
+            Some(Unit::Choice(choices)) => longer(&word, choices.iter().copied()),
+            Some(Unit::Target) => of_targets,
+            _ => Vec::new(),
+        },
+        None if word.is_empty() => Vec::new(),
+        None => [of_targets, comparisons(&word)].concat(),
+    };
     Completions {
         start,
         candidates,
         is_unfinished_target,
+    }
+}
+
+/// The candidates that begin with the word, and go on.
+fn longer<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let begun =
+        candidates.filter(|each| each.to_lowercase().starts_with(word) && each.len() > word.len());
+    begun.map(str::to_owned).collect()
+}
+
+fn gpus(word: &str) -> Vec<String> {
+    let names: Vec<_> = gpu::product_names()
+        .map(|name| name.replace(' ', ""))
+        .collect();
+    let begun = longer(word, names.iter().map(String::as_str));
+    begun.iter().map(|name| quoted(name).into_owned()).collect()
+}
+
+/// Each field that begins with the word, with its likeliest operator.
+fn comparisons(word: &str) -> Vec<String> {
+    let mut comparisons = Vec::new();
+    for field in Field::all() {
+        let begun = field.spellings().filter(|name| name.starts_with(word));
+        if let Some(shortest) = begun.min_by_key(|name| name.len()) {
+            comparisons.push(format!("{shortest}{}", likeliest_operator(field)));
+        }
+    }
+    if GPU.starts_with(word) {
+        comparisons.push(format!("{GPU}="));
+    }
+    comparisons
+}
+
+fn likeliest_operator(field: Field) -> char {
+    match field.unit {
+        _ if field.less_is_worse() => '<',
+        unit if unit.is_numeric() => '>',
+        Unit::Text => '~',
+        _ => '=',
     }
 }
 

@@ -94,18 +94,15 @@ pub(crate) fn quoted(value: &str) -> Cow<'_, str> {
 
 /// Where each term of a query lies, and whether it is a plain list of targets or GPUs. Empty if the query has an error.
 pub(crate) fn term_spans(query: &str) -> Vec<(Range<usize>, bool)> {
-    let of_targets = |term: &Term| {
-        !term.negated
-            && term
-                .tests
-                .iter()
-                .all(|test| matches!(test, Test::Target(_) | Test::Gpu(_)))
-    };
-    terms(query)
-        .unwrap_or_default()
-        .into_iter()
-        .map(|(span, term)| (span, of_targets(&term)))
-        .collect()
+    let mut spans = Vec::new();
+    for (span, term) in terms(query).unwrap_or_default() {
+        let names_targets = term
+            .tests
+            .iter()
+            .all(|test| matches!(test, Test::Target(_) | Test::Gpu(_)));
+        spans.push((span, names_targets && !term.negated));
+    }
+    spans
 }
 
 impl Filter {
@@ -167,15 +164,12 @@ impl<'a> Parser<'a> {
         loop {
             let start = self.at;
             if let Some(next) = self.comparison()? {
-                let is_inequality = |comparison: Option<Comparison>| {
-                    comparison.is_some_and(|(_, operator)| operator == "!=")
-                };
-                if !term.tests.is_empty()
-                    && (is_inequality(Some(next)) || is_inequality(comparison))
-                {
+                let was_inequality = matches!(comparison, Some((_, "!=")));
+                let is_inequality = matches!(next, (_, "!="));
+                if !term.tests.is_empty() && (is_inequality || was_inequality) {
                     return Err(self.error(start, &Mistake::MixedInequality));
                 }
-                term.negated ^= is_inequality(Some(next));
+                term.negated ^= is_inequality;
                 comparison = Some(next);
             }
             let test = match comparison {
@@ -271,18 +265,28 @@ impl<'a> Parser<'a> {
 
     fn regex(&mut self) -> Result<Test, Mistake> {
         let rest = self.rest();
-        let ends_term = |at: &usize| {
-            rest[at + 1..]
-                .chars()
-                .next()
-                .is_none_or(|c| c == ',' || c.is_whitespace())
-        };
-        let end = rest.match_indices('/').map(|(at, _)| at).find(ends_term);
+        let mut slashes = rest.match_indices('/').map(|(at, _)| at);
+        let end = slashes.find(|at| ends_term(&rest[at + 1..]));
         self.at += end.map_or(rest.len(), |end| end + 1);
         let pattern = &rest[..end.ok_or(Mistake::OpenRegex)?];
         Ok(Test::Regex(
             RegexBuilder::new(pattern).case_insensitive(true).build()?,
         ))
+    }
+}
+
+fn ends_term(following: &str) -> bool {
+    following
+        .chars()
+        .next()
+        .is_none_or(|c| c == ',' || c.is_whitespace())
+}
+
+fn wrong_value(field: &str, value: &str, expected: &str) -> Mistake {
+    Mistake::Value {
+        field: field.to_owned(),
+        expected: expected.to_owned(),
+        value: value.to_owned(),
     }
 }
 
@@ -306,11 +310,7 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
             Err(Mistake::GpuOperator)
         };
     };
-    let wrong = |expected: &str| Mistake::Value {
-        field: name.to_owned(),
-        expected: expected.to_owned(),
-        value: value.to_owned(),
-    };
+
     match field.unit {
         _ if is_equality && lower == "null" => Ok(Test::Equals(field, lower)),
         _ if operator == "~" && matches!(field, Field::Name | Field::Demangled) => {
@@ -318,9 +318,14 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
         }
         _ if operator == "~" => Ok(Test::Contains(field, lower)),
         Unit::Count | Unit::Bytes => {
-            let percent = value.strip_suffix('%').filter(|_| field.less_is_worse());
+            let percent = if field.less_is_worse() {
+                value.strip_suffix('%')
+            } else {
+                None
+            };
             let number = text::parse_amount(percent.unwrap_or(value));
-            let number = number.ok_or_else(|| wrong("needs a number such as 128 or 48k"))?;
+            let number = number
+                .ok_or_else(|| wrong_value(name, value, "needs a number such as 128 or 48k"))?;
             Ok(Test::Number(
                 if percent.is_some() {
                     Field::OccupancyPercent
@@ -335,17 +340,19 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
         Unit::Flag => match lower.as_str() {
             "yes" | "true" | "1" => Ok(Test::Number(field, orders, 1)),
             "no" | "false" | "0" => Ok(Test::Number(field, orders, 0)),
-            _ => Err(wrong("is yes or no")),
+            _ => Err(wrong_value(name, value, "is yes or no")),
         },
-        Unit::Choice(choices) if !choices.contains(&lower.as_str()) => {
-            Err(wrong(&format!("is {}", text::alternatives(choices))))
-        }
+        Unit::Choice(choices) if !choices.contains(&lower.as_str()) => Err(wrong_value(
+            name,
+            value,
+            &format!("is {}", text::alternatives(choices)),
+        )),
         Unit::Target if matches!(field, Field::Processor | Field::Target) => {
             Ok(Test::Target(TargetPattern::parse(value)?))
         }
         _ if field == Field::Uses => mnemonic_pattern(value)
             .map(Test::Uses)
-            .ok_or_else(|| wrong("is a mnemonic without its modifiers")),
+            .ok_or_else(|| wrong_value(name, value, "is a mnemonic without its modifiers")),
         Unit::Target => Ok(Test::Glob(field, TargetPattern::parse(value)?)),
         Unit::Text | Unit::Choice(_) => Ok(Test::Equals(field, lower)),
     }
@@ -353,10 +360,11 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
 
 /// `*` and `?` are wildcards, and AMD's endings for an encoding may be left out. NVIDIA's modifiers are not known.
 fn mnemonic_pattern(glob: &str) -> Option<regex::Regex> {
+    if glob.contains('.') {
+        return None;
+    }
     let pattern = regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".");
-    regex::Regex::new(&format!("(?i)^{pattern}(_e32|_e64)?(_dpp|_sdwa)?$"))
-        .ok()
-        .filter(|_| !glob.contains('.'))
+    regex::Regex::new(&format!("(?i)^{pattern}(_e32|_e64)?(_dpp|_sdwa)?$")).ok()
 }
 
 #[cfg(test)]

@@ -178,7 +178,11 @@ pub(crate) fn parameter_name<'p>(row: &Row, parameter: &'p Parameter) -> Option<
             .filter(|rest| kernel.len() > 24 && rest.starts_with("_param_"))
             .unwrap_or(name)
     });
-    name.or(parameter.kind.filter(|_| parameter.hidden))
+    if parameter.hidden {
+        name.or(parameter.kind)
+    } else {
+        name
+    }
 }
 
 /// The C++ type and the stated one, where each says something.

@@ -103,7 +103,7 @@ impl<'a> Setting<'a> {
     /// Why a call is wrong here, in words that follow the intrinsic's name.
     fn fault(self, need: &Need) -> Option<(Code, Severity, String)> {
         let name = self.processor.map(Target::processor_name);
-        let unavailable = |why: String| Some((Code::IntrinsicUnavailable, Severity::Error, why));
+
         match *need {
             Need::Lanes(lanes) => {
                 let wavefront = self.wavefront.filter(|&wavefront| wavefront != lanes)?;
@@ -195,17 +195,15 @@ pub(super) fn check(object: &Arc<CodeObject>, selects: impl Fn(&Row) -> bool) ->
 }
 
 fn in_function(function: &Function, row: &Row) -> Vec<Finding> {
-    let subject = || {
-        if function.is_kernel {
-            "it".to_owned()
-        } else {
-            format!("`{}`", function.name.demangled())
-        }
+    let subject = if function.is_kernel {
+        "it".to_owned()
+    } else {
+        format!("`{}`", function.name.demangled())
     };
     if function.attributes.asks_wave32 && function.attributes.asks_wave64 {
         let message = format!(
             "{} asks for both +wavefrontsize32 and +wavefrontsize64. Keep one",
-            subject()
+            subject
         );
         return vec![Finding::error(Code::WaveSizeMismatch, row, message)];
     }
@@ -229,10 +227,14 @@ fn in_function(function: &Function, row: &Row) -> Vec<Finding> {
             code,
             severity,
             row,
-            format!("{} calls llvm.amdgcn.{intrinsic}, {why}", subject()),
+            format!("{} calls llvm.amdgcn.{intrinsic}, {why}", subject),
         ))
     });
     findings.collect()
+}
+
+fn unavailable(why: String) -> Option<(Code, Severity, String)> {
+    Some((Code::IntrinsicUnavailable, Severity::Error, why))
 }
 
 #[cfg(test)]

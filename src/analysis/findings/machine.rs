@@ -64,7 +64,11 @@ fn unequal<T: PartialEq + std::fmt::Display>(
 
 fn unequal_sizes(descriptor: &Descriptor, kernel: &Kernel) -> Vec<String> {
     // The assembler writes a kernarg size of 0 when it is not told.
-    let param_bytes = kernel.param_bytes.filter(|_| descriptor.param_bytes > 0);
+    let param_bytes = if descriptor.param_bytes > 0 {
+        kernel.param_bytes
+    } else {
+        None
+    };
     let sizes = [
         unequal("the LDS size", descriptor.shared_bytes, kernel.shared_bytes),
         unequal("the stack size", descriptor.stack_bytes, kernel.stack_bytes),
@@ -79,9 +83,12 @@ fn unequal_modes(
     amd: &AmdKernel,
     gfx: Gfx,
 ) -> Vec<String> {
-    let workgroup_mode = amd
-        .workgroup_processor_mode
-        .filter(|_| gfx.major >= 10 && !gfx.is_gfx125());
+    let has_workgroup_mode = gfx.major >= 10 && !gfx.is_gfx125();
+    let workgroup_mode = if has_workgroup_mode {
+        amd.workgroup_processor_mode
+    } else {
+        None
+    };
     let modes = [
         unequal(
             "the wavefront size",
@@ -109,14 +116,10 @@ fn too_few_registers(
     amd: &AmdKernel,
     gfx: Gfx,
 ) -> Vec<String> {
-    let counts = [
-        ("vector", descriptor.next_free_vgpr(gfx), kernel.registers),
-        (
-            "scalar",
-            descriptor.next_free_sgpr(),
-            amd.scalar_registers.filter(|_| gfx.major < 10),
-        ),
-    ];
+    let mut counts = vec![("vector", descriptor.next_free_vgpr(gfx), kernel.registers)];
+    if gfx.major < 10 {
+        counts.push(("scalar", descriptor.next_free_sgpr(), amd.scalar_registers));
+    }
     let faults = counts.into_iter().filter_map(|(class, allocated, used)| {
         let used = used.filter(|&used| used > allocated)?;
         Some(format!(
