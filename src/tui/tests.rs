@@ -1,44 +1,21 @@
 //! The browser without a terminal: real workers, a test backend, and whole frames compared with snapshots.
 
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+mod agreement;
+mod browser;
+mod reloads;
 
-use crossterm::event::{
-    Event as Input, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
-};
-use ratatui::Terminal;
-use ratatui::backend::TestBackend;
+use browser::{Browser, key, mouse, setup};
+
+use crossterm::event::{Event as Input, KeyEvent, KeyModifiers, MouseButton, MouseEventKind};
 use ratatui::style::Color;
 
-use super::keys::Keystroke;
-use super::state::{App, Effect};
+use super::state::Effect;
 use super::{Event, Setup};
 use crate::analysis::diff::Source;
-use crate::isa::external::Tools;
 
 const BUNDLE: &str = "fixtures/bundle.hipfb";
 const FATBIN: &str = "fixtures/kernels.fatbin";
 const NEST: &str = "fixtures/cases/inside/nest-gfx942.hsaco";
-/// Only reached when something hangs.
-const DEADLINE: Duration = Duration::from_secs(60);
-
-struct Browser {
-    app: App,
-    events: Receiver<Event>,
-    terminal: Terminal<TestBackend>,
-}
-
-fn setup(paths: &[&str]) -> Setup {
-    Setup {
-        inputs: paths.iter().map(crate::load::Input::path).collect(),
-        // No frame may depend on what is installed.
-        tools: Tools::new([None, Some("no-nvdisasm".into())], None, Default::default()),
-        source_map: vec!["=fixtures/cases/inside/src".parse().unwrap()],
-        colour: true,
-        config: super::Config::parse("theme.light = false").unwrap(),
-        ..Setup::default()
-    }
-}
 
 fn comparing() -> Setup {
     let older = (
@@ -51,145 +28,9 @@ fn comparing() -> Setup {
     }
 }
 
-fn key(name: &str) -> Input {
-    let Keystroke { code, modifiers } = Keystroke::try_from(name.to_owned()).unwrap();
-    Input::Key(KeyEvent::new(code, modifiers))
-}
-
-fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Input {
-    Input::Mouse(MouseEvent {
-        kind,
-        column,
-        row,
-        modifiers: KeyModifiers::NONE,
-    })
-}
-
-impl Browser {
-    fn start(setup: Setup, width: u16, height: u16) -> Self {
-        let (sender, events) = mpsc::channel();
-        Self {
-            app: App::new(setup, sender),
-            events,
-            terminal: Terminal::new(TestBackend::new(width, height)).unwrap(),
-        }
-    }
-
-    fn open(setup: Setup, width: u16, height: u16) -> Self {
-        let mut browser = Self::start(setup, width, height);
-        browser.settle();
-        browser
-    }
-
-    fn draw(&mut self) {
-        self.terminal.draw(|frame| self.app.render(frame)).unwrap();
-    }
-
-    fn settle(&mut self) {
-        self.draw();
-        while !self.app.is_settled() {
-            self.app.handle(self.events.recv_timeout(DEADLINE).unwrap());
-            self.draw();
-        }
-    }
-
-    fn hears(&mut self, news: &str) -> &mut Self {
-        while self.app.message.is_none() {
-            self.app.handle(self.events.recv_timeout(DEADLINE).unwrap());
-        }
-        self.settle();
-        self.shows(news)
-    }
-
-    fn look_at_the_disk(&mut self) -> &mut Self {
-        std::thread::sleep(super::reading::WATCH_EVERY);
-        self.app.tick();
-        self.settle();
-        self
-    }
-
-    fn send(&mut self, input: Input) -> &mut Self {
-        self.app.handle(Event::Input(input));
-        self.settle();
-        self
-    }
-
-    /// Names of keys, as in the config file, with spaces between them.
-    fn press(&mut self, keys: &str) -> &mut Self {
-        for name in keys.split(' ') {
-            self.send(key(name));
-        }
-        self
-    }
-
-    fn write(&mut self, text: &str) -> &mut Self {
-        for c in text.chars() {
-            self.send(key(&c.to_string()));
-        }
-        self
-    }
-
-    fn click(&mut self, words: &str) -> &mut Self {
-        let screen = self.screen();
-        let (row, line) = screen
-            .lines()
-            .enumerate()
-            .find(|(_, line)| line.contains(words))
-            .unwrap();
-        let column = line[..line.find(words).unwrap()].chars().count();
-        self.send(mouse(
-            MouseEventKind::Down(MouseButton::Left),
-            column as u16,
-            row as u16,
-        ))
-    }
-
-    fn screen(&self) -> String {
-        let buffer = self.terminal.backend().buffer();
-        let line = |cells: &[ratatui::buffer::Cell]| {
-            cells
-                .iter()
-                .map(|cell| cell.symbol())
-                .collect::<String>()
-                .trim_end()
-                .to_owned()
-                + "\n"
-        };
-        buffer
-            .content
-            .chunks(buffer.area.width.into())
-            .map(line)
-            .collect()
-    }
-
-    #[track_caller]
-    fn shows(&mut self, words: &str) -> &mut Self {
-        assert!(
-            self.screen().contains(words),
-            "`{words}` is not on the screen:\n{}",
-            self.screen()
-        );
-        self
-    }
-
-    #[track_caller]
-    fn selects(&mut self, words: &str) -> &mut Self {
-        let selected = self.app.selected().map(|line| self.app.answer.label(line));
-        assert!(
-            selected.as_ref().is_some_and(|label| label.contains(words)),
-            "{selected:?} is selected, not `{words}`"
-        );
-        self
-    }
-
-    fn copied(&mut self) -> String {
-        loop {
-            match self.app.effects.pop() {
-                Some(Effect::Copy { text, .. }) => return text,
-                _ => self.app.handle(self.events.recv_timeout(DEADLINE).unwrap()),
-            }
-        }
-    }
+fn alt_gr(c: char) -> Input {
+    let modifiers = KeyModifiers::CONTROL | KeyModifiers::ALT;
+    Input::Key(KeyEvent::new(crossterm::event::KeyCode::Char(c), modifiers))
 }
 
 #[test]
@@ -482,100 +323,6 @@ fn ascii_and_no_colour_hold_for_every_view() {
 }
 
 #[test]
-fn a_reload_keeps_filter_and_selection() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("build.hipfb");
-    std::fs::copy(BUNDLE, &path).unwrap();
-    let mut browser = Browser::open(setup(&[path.to_str().unwrap()]), 100, 30);
-    browser.write("/gfx942").press("enter").click("fir_filter");
-    std::fs::write(&path, std::fs::read("fixtures/bundle-next.hipfb").unwrap()).unwrap();
-    browser
-        .press("r")
-        .shows("14 kernels")
-        .shows("/ gfx942")
-        .selects("fir_filter");
-}
-
-#[test]
-fn a_rebuild_keeps_tab_processor_and_place_and_says_what_changed() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("build.hipfb");
-    std::fs::copy("fixtures/bundle-next.hipfb", &path).unwrap();
-    let mut browser = Browser::open(setup(&[path.to_str().unwrap()]), 100, 30);
-    browser
-        .write("/attention")
-        .press("enter S")
-        .shows("Spill 1 of");
-    let caption = browser.app.viewer.document.caption.clone();
-    let cursor = browser.app.viewer.cursor();
-    let spills = browser
-        .app
-        .answer
-        .lead(browser.app.selected().unwrap())
-        .unwrap()
-        .spills()
-        .unwrap();
-    std::fs::copy(BUNDLE, &path).unwrap();
-    browser
-        .press("r")
-        .hears(&format!("spills {spills} → 0, "))
-        .shows("regs ")
-        .shows(" instructions · ");
-    assert_eq!(
-        browser.app.viewer.document.caption.split(',').next(),
-        caption.split(',').next()
-    );
-    assert_eq!(browser.app.viewer.cursor(), cursor);
-    browser
-        .look_at_the_disk()
-        .shows(&format!("spills {spills} → 0, "));
-    browser.press("5").shows("Diff").shows("attention");
-    std::fs::copy("fixtures/bundle-next.hipfb", &path).unwrap();
-    browser.look_at_the_disk().shows("changed on disk");
-}
-
-#[test]
-fn a_reload_names_lost_processors_and_a_build_that_is_gone() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("build.so");
-    std::fs::copy("fixtures/cases/inside/nest-gfx942.hsaco", &path).unwrap();
-    let mut browser = Browser::open(setup(&[path.to_str().unwrap()]), 100, 30);
-    let builds = [
-        (
-            std::fs::read("fixtures/cases/inside/nest-sm_80.cubin").unwrap(),
-            "lost gfx942; gained sm_80",
-        ),
-        (Vec::new(), "no GPU code is left"),
-    ];
-    for (bytes, news) in builds {
-        std::fs::write(&path, bytes).unwrap();
-        browser.press("r").hears(news);
-    }
-}
-
-#[test]
-fn the_older_code_outlives_the_notice_of_a_rebuild() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("build.hipfb");
-    std::fs::copy("fixtures/bundle-next.hipfb", &path).unwrap();
-    let mut browser = Browser::open(setup(&[path.to_str().unwrap()]), 100, 30);
-    browser
-        .write("/attention")
-        .press("enter S")
-        .shows("Spill 1 of");
-    let older = browser
-        .app
-        .answer
-        .lead(browser.app.selected().unwrap())
-        .unwrap()
-        .object
-        .clone();
-    std::fs::copy(BUNDLE, &path).unwrap();
-    browser.look_at_the_disk().shows("changed on disk");
-    assert!(older.program().is_ok());
-}
-
-#[test]
 fn the_targets_of_a_filter_by_gpu_are_that_gpu_alone() {
     let mut browser = Browser::open(setup(&[FATBIN]), 100, 30);
     browser
@@ -711,12 +458,6 @@ fn any_keys_at_any_size_are_safe() {
 
 #[test]
 fn a_character_made_with_alt_gr_is_that_character() {
-    let alt_gr = |c| {
-        Input::Key(KeyEvent::new(
-            crossterm::event::KeyCode::Char(c),
-            KeyModifiers::CONTROL | KeyModifiers::ALT,
-        ))
-    };
     let mut plain = Browser::open(setup(&[BUNDLE]), 80, 24);
     let mut german = Browser::open(setup(&[BUNDLE]), 80, 24);
     let before = plain.screen();

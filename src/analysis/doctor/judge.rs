@@ -210,7 +210,9 @@ fn why_nothing_loads(stock: &Stock, device: Device) -> Shortfall {
         } else if object.status() == Status::Malformed {
             return Shortfall::Damaged;
         } else if object.needs_driver() <= device.driver {
-            return Shortfall::NoKernels;
+            return Shortfall::NoKernels {
+                general: stock.general.len(),
+            };
         }
     }
     shortfall

@@ -105,8 +105,9 @@ pub(crate) enum Shortfall {
     OtherHost(Cpu),
     /// The code for the GPU's processor is malformed.
     Damaged,
-    /// The code for the GPU's processor has none of the kernels that are needed.
-    NoKernels,
+    /// The code for the GPU's processor has none of the kernels that decide: this many general ones,
+    /// or else those that the filter selects.
+    NoKernels { general: usize },
 }
 
 #[derive(Clone, Debug)]

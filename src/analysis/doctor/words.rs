@@ -228,8 +228,12 @@ impl Mismatch {
                 format!("its code for {gpu} is in libraries for {} CPUs", cpu.name())
             }
             Shortfall::Damaged => format!("its code for {gpu} is malformed"),
-            Shortfall::NoKernels => format!(
-                "the code that {gpu} loads has none of these kernels, which are built for other GPUs"
+            Shortfall::NoKernels { general: 0 } => {
+                format!("its code for {gpu} has none of the selected kernels")
+            }
+            Shortfall::NoKernels { general } => format!(
+                "its code for {gpu} lacks the {} that it builds for most GPUs",
+                text::count(*general, "kernel")
             ),
         }
     }

@@ -46,7 +46,7 @@ struct Shipment<'a> {
     jump: Jump,
 }
 
-pub(super) fn sheet(question: &Question, inventory: &Inventory) -> (Sheet, Examination) {
+pub(in crate::tui) fn sheet(question: &Question, inventory: &Inventory) -> (Sheet, Examination) {
     let Level { scope, is_by_gpu } = &question.targets;
     let files = inventory
         .files_with_code()
