@@ -46,7 +46,7 @@ pub fn explain_all(inventory: &Inventory) {
         let Ok(function) = analysis::code::function(&program, &row) else {
             continue;
         };
-        let Ok(listing) = isa::Listing::of(&program, &function) else {
+        let Ok(listing) = isa::Disassembly::of(&program, &function) else {
             continue;
         };
         std::hint::black_box(listing.text());

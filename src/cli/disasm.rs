@@ -8,7 +8,7 @@ use super::listings::{self, Batch};
 use super::output::Output;
 use super::{Exit, Outcome, say, texts};
 use crate::inventory::Row;
-use crate::isa::{Class, Listing as Disassembly};
+use crate::isa::{Class, Disassembly};
 use crate::query::Value;
 use crate::query::field::Unit;
 use crate::report::{Format, Listing, markdown_cell};

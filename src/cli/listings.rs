@@ -12,7 +12,7 @@ use super::{Exit, say};
 use crate::analysis::code;
 use crate::inventory::{Inventory, Row};
 use crate::isa::external::Tools;
-use crate::isa::{Dialect, Listing, Program};
+use crate::isa::{Dialect, Disassembly, Program};
 
 use crate::query::field::Subject;
 use crate::text;
@@ -54,7 +54,7 @@ impl<'a> Batch<'a> {
     /// `finish` runs in parallel, and `take` in order for as long as it wants more.
     pub fn run<T: Send>(
         &self,
-        finish: impl Fn(&Program, &Row, Listing) -> T + Sync,
+        finish: impl Fn(&Program, &Row, Disassembly) -> T + Sync,
         mut take: impl FnMut(&'a Row, T) -> io::Result<bool>,
     ) -> io::Result<Exit> {
         let mut said = HashSet::default();
@@ -100,7 +100,7 @@ impl<'a> Batch<'a> {
     fn work<T>(
         &self,
         job: &[usize],
-        finish: impl Fn(&Program, &Row, Listing) -> T,
+        finish: impl Fn(&Program, &Row, Disassembly) -> T,
     ) -> Result<Outcomes<T>, code::CodeError> {
         let program = self.rows[job[0]].object.program()?;
         let mut outcomes = Vec::new();

@@ -5,8 +5,8 @@ use std::ops::Range;
 use md5::{Digest, Md5};
 
 use super::compression::{self, Method, Packing};
-use super::container::{Entry, Listing};
-use super::model::Status;
+use super::container::Fault;
+use super::container::{Entry, EntryList};
 use super::reader::{Error, Reader, Result, lossy, until_nul};
 use crate::arch::Target;
 
@@ -30,11 +30,11 @@ pub(crate) fn entry(id: &str, stored: Range<usize>) -> Option<Entry> {
     })
 }
 
-pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| add_entries(data, listing))
+pub(crate) fn list(data: &[u8]) -> EntryList {
+    EntryList::of(|listing| add_entries(data, listing))
 }
 
-fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+fn add_entries(data: &[u8], listing: &mut EntryList) -> Result<()> {
     let mut table = Reader::new(data);
     if table.take(MAGIC.len() as u64, "bundle magic")? != MAGIC {
         return Err(Error::Other(
@@ -56,7 +56,7 @@ fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
     Ok(())
 }
 
-fn next_entry(table: &mut Reader, listing: &mut Listing) -> Result<()> {
+fn next_entry(table: &mut Reader, listing: &mut EntryList) -> Result<()> {
     let offset = table.u64("bundle entry offset")?;
     let size = table.u64("bundle entry size")?;
     let id_len_at = table.position();
@@ -82,7 +82,7 @@ fn next_entry(table: &mut Reader, listing: &mut Listing) -> Result<()> {
             span
         }
         Err(error) => {
-            fault = Some((Status::Malformed, error.to_string()));
+            fault = Some(Fault::malformed(error));
             table.at(offset).rest()
         }
     };

@@ -51,6 +51,22 @@ impl Format {
     }
 }
 
+/// Why an entry cannot be read, or not in full.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub status: Status,
+    pub reason: String,
+}
+
+impl Fault {
+    pub fn malformed(reason: impl ToString) -> Self {
+        Self {
+            status: Status::Malformed,
+            reason: reason.to_string(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Entry {
     pub id: Option<String>,
@@ -63,7 +79,7 @@ pub(crate) struct Entry {
     /// The entry's part of what `stored` unpacks to, when it shares that stream.
     pub member: Option<Range<usize>>,
     /// What is wrong already by the container's header.
-    pub fault: Option<(Status, String)>,
+    pub fault: Option<Fault>,
     pub source_name: Option<String>,
     pub options: Option<String>,
     /// Text in a fatbin is padded with NULs that are not part of it.
@@ -79,7 +95,10 @@ impl Entry {
     pub fn unread(status: Status, reason: impl ToString) -> Self {
         Self {
             kind: Some(Kind::Unknown),
-            fault: Some((status, reason.to_string())),
+            fault: Some(Fault {
+                status,
+                reason: reason.to_string(),
+            }),
             ..Self::default()
         }
     }
@@ -89,18 +108,24 @@ impl Entry {
     }
 
     pub fn is_malformed(&self) -> bool {
-        matches!(self.fault, Some((Status::Malformed, _)))
+        matches!(
+            self.fault,
+            Some(Fault {
+                status: Status::Malformed,
+                ..
+            })
+        )
     }
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Listing {
+pub(crate) struct EntryList {
     /// The container's length, as far as it can be trusted.
     pub len: usize,
     pub entries: Vec<Entry>,
 }
 
-impl Listing {
+impl EntryList {
     /// Runs a parser, and turns the error that stops it into a last entry.
     pub(super) fn of(parse: impl FnOnce(&mut Self) -> Result<(), Error>) -> Self {
         let mut listing = Self::default();
@@ -143,7 +168,7 @@ impl Listing {
                 sharers = 1;
             } else {
                 let overlap = format!("its bytes at {:#x} overlap another entry's", own.start);
-                entry.fault.get_or_insert((Status::Malformed, overlap));
+                entry.fault.get_or_insert(Fault::malformed(overlap));
                 entry.stored = 0..0;
                 entry.packing = None;
                 entry.member = None;

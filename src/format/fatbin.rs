@@ -1,7 +1,8 @@
 //! CUDA fatbins.
 
 use super::compression::{Method, Packing};
-use super::container::{Entry, Listing};
+use super::container::Fault;
+use super::container::{Entry, EntryList};
 use super::model::{Kind, Status};
 use super::reader::{Error, Reader, Result, lossy, until_nul};
 use crate::arch::Target;
@@ -50,11 +51,11 @@ mod flag {
     pub const FAMILY: u64 = 0x20_0000;
 }
 
-pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| add_entries(data, listing))
+pub(crate) fn list(data: &[u8]) -> EntryList {
+    EntryList::of(|listing| add_entries(data, listing))
 }
 
-fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+fn add_entries(data: &[u8], listing: &mut EntryList) -> Result<()> {
     let mut header = Reader::new(data).at(MAGIC.len() as u64);
     let version = header.u16("fatbin version")?;
     let header_size = header.u16("fatbin header size")?;
@@ -92,7 +93,7 @@ fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
 }
 
 /// Returns false when the payload is cut, so that no next entry can be found.
-fn next_entry(entries: &mut Reader, listing: &mut Listing) -> Result<bool> {
+fn next_entry(entries: &mut Reader, listing: &mut EntryList) -> Result<bool> {
     let start = entries.position();
     let header_size = entries
         .at(start + 4)
@@ -111,7 +112,7 @@ fn next_entry(entries: &mut Reader, listing: &mut Listing) -> Result<bool> {
     entry.stored = payload.clone().unwrap_or_else(|_| entries.rest());
     entry.packing = header.packing(entry.stored.len());
     if let Err(error) = &payload {
-        entry.fault = Some((Status::Malformed, error.to_string()));
+        entry.fault = Some(Fault::malformed(error));
     }
     if header.kind == EntryKind::GROUP && entry.fault.is_none() {
         if let Err(error) = header.add_members(&entry, listing) {
@@ -239,9 +240,10 @@ impl<'a> EntryHeader<'a> {
         Entry {
             target: self.target(),
             kind: Some(kind),
-            fault: self
-                .why_unsupported(kind)
-                .map(|reason| (Status::Unsupported, reason)),
+            fault: self.why_unsupported(kind).map(|reason| Fault {
+                status: Status::Unsupported,
+                reason,
+            }),
             source_name: self.text(self.identifier),
             options: options.and_then(|place| self.text(place)),
             is_padded: kind == Kind::Ptx,
@@ -281,7 +283,7 @@ impl<'a> EntryHeader<'a> {
         }
     }
 
-    fn add_members(&self, group: &Entry, listing: &mut Listing) -> Result<()> {
+    fn add_members(&self, group: &Entry, listing: &mut EntryList) -> Result<()> {
         let mut table = self.bytes.at(self.extra_at.into());
         let count = table.u32("group member count")?;
         let table_size = table.u32("group table size")?;

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use object::read::archive::ArchiveFile;
 
-use super::container::{Entry, Listing};
+use super::container::Fault;
+use super::container::{Entry, EntryList};
 use super::elf::Elf;
-use super::model::{Kind, Status};
+use super::model::Kind;
 use super::reader::{Error, Reader, Result, lossy};
 use crate::arch::intel;
 
@@ -31,11 +32,11 @@ pub(super) fn is_one(bytes: &[u8]) -> bool {
     name == b"generic_ir"
 }
 
-pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| add_entries(data, listing))
+pub(crate) fn list(data: &[u8]) -> EntryList {
+    EntryList::of(|listing| add_entries(data, listing))
 }
 
-fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+fn add_entries(data: &[u8], listing: &mut EntryList) -> Result<()> {
     let archive = ArchiveFile::parse(data).map_err(Error::about("fat binary"))?;
     for member in archive.members() {
         let member = member.map_err(Error::about("fat binary member"))?;
@@ -48,9 +49,7 @@ fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
         if name.starts_with("pad_") && whole.is_ok() {
             continue;
         }
-        let fault = whole
-            .err()
-            .map(|error| (Status::Malformed, error.to_string()));
+        let fault = whole.err().map(Fault::malformed);
         let mut entry = Entry {
             target: name.strip_prefix("64.").map(intel::target),
             stored,

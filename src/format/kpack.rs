@@ -6,9 +6,9 @@ use std::ops::Range;
 use serde::Deserialize;
 
 use super::compression::{Method, Packing};
-use super::container::{Entry, Listing};
+use super::container::Fault;
+use super::container::{Entry, EntryList};
 use super::message_pack::MessagePack;
-use super::model::Status;
 use super::reader::{Error, Reader, Result};
 use crate::arch::Target;
 
@@ -60,11 +60,11 @@ struct BlobPlace {
 }
 
 /// The archive's entries. Each has its bundle's key, `<library>#<index>`, as its source name.
-pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| add_entries(data, listing))
+pub(crate) fn list(data: &[u8]) -> EntryList {
+    EntryList::of(|listing| add_entries(data, listing))
 }
 
-fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+fn add_entries(data: &[u8], listing: &mut EntryList) -> Result<()> {
     listing.len = data.len();
     let file = Reader::new(data);
     let contents_at = file.at(MAGIC.len() as u64).u64("kpack contents offset")?;
@@ -81,7 +81,7 @@ fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
                 ..Entry::default()
             };
             if let Err(error) = blobs.locate(code, &mut entry) {
-                entry.fault = Some((Status::Malformed, error.to_string()));
+                entry.fault = Some(Fault::malformed(error));
             }
             listing.entries.push(entry);
         }

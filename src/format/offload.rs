@@ -1,7 +1,7 @@
 //! LLVM offload binaries, versions 1 and 2.
 
-use super::container::{Entry, Listing};
-use super::model::Status;
+use super::container::Fault;
+use super::container::{Entry, EntryList};
 use super::reader::{Budget, Error, Reader, Result, lossy};
 use crate::arch::Target;
 
@@ -19,11 +19,11 @@ pub(super) fn is_whole(data: &[u8]) -> bool {
         .is_ok_and(|size| size <= data.len() as u64)
 }
 
-pub(crate) fn list(data: &[u8]) -> Listing {
-    Listing::of(|listing| add_entries(data, listing))
+pub(crate) fn list(data: &[u8]) -> EntryList {
+    EntryList::of(|listing| add_entries(data, listing))
 }
 
-fn add_entries(data: &[u8], listing: &mut Listing) -> Result<()> {
+fn add_entries(data: &[u8], listing: &mut EntryList) -> Result<()> {
     let mut header = Reader::new(data).at(MAGIC.len() as u64);
     let version = header.u32("offload binary version")?;
     let size = header.u64("offload binary size")?;
@@ -92,7 +92,7 @@ fn next_entry(table: &mut Reader, version: u32, budget: &Budget) -> Result<Optio
         Ok(span) => entry.stored = span,
         Err(error) => {
             entry.stored = image.rest();
-            entry.fault = Some((Status::Malformed, error.to_string()));
+            entry.fault = Some(Fault::malformed(error));
         }
     }
     Ok(Some(entry))

@@ -8,7 +8,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use zstd::zstd_safe;
 
 use super::compression::{self, Method, Packing};
-use super::container::{Entry, Format, Listing};
+use super::container::{Entry, EntryList, Format};
 use super::elf::{self, Elf};
 use super::model::Kind;
 use super::ptx::in_data;
@@ -44,7 +44,7 @@ static MAGICS: LazyLock<AhoCorasick> = LazyLock::new(|| {
 
 #[derive(Debug)]
 pub(crate) enum Hit {
-    Container(Format, Listing),
+    Container(Format, EntryList),
     CompressedBundle(bundle::Compressed),
     /// A module of PTX or SPIR-V, a Metal library, or a GPU ELF file on its own, plain or in a zstd frame.
     Bare(Entry),

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use object::{Object, ObjectKind, ObjectSection, RelocationTarget};
 
 use super::compression::{self, Method, Packing};
-use super::container::{Entry, Format, Listing};
+use super::container::{Entry, EntryList, Format};
 use super::model::Status;
 use super::reader::{Budget, Error, Reader, Result, lossy};
 use super::sniff::{self, ZSTD_MAGIC};
@@ -229,7 +229,7 @@ fn image(
 }
 
 /// The code objects of an image that is unpacked.
-pub(crate) fn entries(image: &[u8]) -> Listing {
+pub(crate) fn entries(image: &[u8]) -> EntryList {
     match sniff::container(image) {
         Some(Format::FatBinary) => intel_fat::list(image),
         Some(Format::Bundle) => bundle::list(image),
@@ -244,7 +244,7 @@ pub(crate) fn entries(image: &[u8]) -> Listing {
                 Entry::default()
             };
             entry.stored = 0..image.len();
-            Listing {
+            EntryList {
                 len: image.len(),
                 entries: vec![entry],
             }

@@ -1,7 +1,8 @@
 //! Containers that are text: a bundle from `clang -S`, and the saved output of `cuobjdump -ptx`.
 
-use super::container::{Entry, Format, Listing};
-use super::model::{Kind, Status};
+use super::container::Fault;
+use super::container::{Entry, EntryList, Format};
+use super::model::Kind;
 use super::{bundle, sniff};
 use crate::arch::Target;
 
@@ -61,16 +62,13 @@ impl Started<'_> {
         let kind = sniff::kind(&text.as_bytes()[self.start..end]);
         entry.kind = Some(if kind.is_text() { kind } else { Kind::Assembly });
         if !has_end_line {
-            entry.fault = Some((
-                Status::Malformed,
-                "the text bundle's entry has no END line".to_owned(),
-            ));
+            entry.fault = Some(Fault::malformed("the text bundle's entry has no END line"));
         }
         entries.push(entry);
     }
 }
 
-pub(crate) fn list_bundle(text: &str) -> Listing {
+pub(crate) fn list_bundle(text: &str) -> EntryList {
     let mut entries = Vec::new();
     let mut open: Option<Started> = None;
     for (at, line) in lines(text) {
@@ -91,13 +89,13 @@ pub(crate) fn list_bundle(text: &str) -> Listing {
     if let Some(unended) = open {
         unended.add(text, text.len(), false, &mut entries);
     }
-    Listing {
+    EntryList {
         len: text.len(),
         entries,
     }
 }
 
-pub(crate) fn list_dump(text: &str) -> Listing {
+pub(crate) fn list_dump(text: &str) -> EntryList {
     enum Within {
         Nothing,
         Settings,
@@ -143,7 +141,7 @@ pub(crate) fn list_dump(text: &str) -> Listing {
             }
         }
     }
-    Listing {
+    EntryList {
         len: text.len(),
         entries,
     }

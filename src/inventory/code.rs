@@ -12,7 +12,7 @@ use crate::text;
 /// Of each kernel, or else why there is none.
 type Summaries = [Result<Summary, Arc<str>>];
 /// By [`Depth`].
-pub(super) type Kept = [OnceLock<Box<Summaries>>; 2];
+pub(super) type SummariesByDepth = [OnceLock<Box<Summaries>>; 2];
 pub(crate) type Cancelled<'a> = &'a (dyn Fn() -> bool + Sync);
 
 #[derive(Debug, thiserror::Error)]

@@ -9,6 +9,7 @@ use crate::arch::nvidia::driver::{Driver, Version};
 use crate::arch::{Target, Vendor};
 use crate::blob::Blob;
 use crate::format::compression::Method;
+use crate::format::container::Fault;
 use crate::format::container::Format;
 use crate::format::model::{Claim, Detail, Kernel, Kind, Module, Status};
 use crate::format::{self, llvm};
@@ -20,7 +21,7 @@ pub(crate) type Object = Arc<CodeObject>;
 pub(crate) struct Contents {
     module: Module,
     size: Option<u64>,
-    kept: super::code::Kept,
+    kept: super::code::SummariesByDepth,
 }
 
 #[derive(Debug)]
@@ -41,7 +42,7 @@ pub(crate) struct CodeObject {
     pub shares_stream: bool,
     pub source_name: Option<String>,
     pub options: Option<String>,
-    pub fault: Option<(Status, String)>,
+    pub fault: Option<Fault>,
     pub is_padded: bool,
     pub claimed_size: Option<u64>,
     /// `None` for a row that only reports damage.
@@ -133,7 +134,7 @@ impl CodeObject {
         self.contents.get().map(|contents| &contents.module)
     }
 
-    pub(super) fn kept(&self) -> Option<&super::code::Kept> {
+    pub(super) fn kept(&self) -> Option<&super::code::SummariesByDepth> {
         self.contents.get().map(|contents| &contents.kept)
     }
 
@@ -301,7 +302,7 @@ impl CodeObject {
     }
 
     pub fn status(&self) -> Status {
-        let by_header = self.fault.as_ref().map(|(status, _)| *status);
+        let by_header = self.fault.as_ref().map(|fault| fault.status);
         let by_container = self.container.damage.get().map(|_| Status::Malformed);
         by_header
             .max(by_container)
@@ -316,7 +317,7 @@ impl CodeObject {
             .damage
             .get()
             .into_iter()
-            .chain(self.fault.as_ref().map(|(_, problem)| problem));
+            .chain(self.fault.as_ref().map(|fault| &fault.reason));
         outer
             .chain(
                 self.module()
@@ -399,7 +400,13 @@ impl CodeObject {
 
     /// Whether the container already says that the payload cannot be read.
     fn is_opaque(&self) -> bool {
-        matches!(self.fault, Some((Status::Unsupported, _)))
+        matches!(
+            self.fault,
+            Some(Fault {
+                status: Status::Unsupported,
+                ..
+            })
+        )
     }
 
     fn unpadded(&self, bytes: Blob) -> Blob {

@@ -3,10 +3,10 @@
 use super::graph::Graph;
 use super::loops::Loops;
 use super::program::Decoder;
-use super::{Class, Dialect, Flow, Frames, Function, Instruction, Listing, Live, Program};
+use super::{Class, Dialect, Disassembly, Flow, Frames, Function, Instruction, Live, Program};
 
 pub(crate) struct Analysis {
-    pub listing: Listing,
+    pub listing: Disassembly,
     pub loops: Loops,
     /// For each instruction; empty without line tables.
     frames: Vec<Frames>,
@@ -68,7 +68,7 @@ impl Program {
 }
 
 impl Analysis {
-    pub fn of(program: &Program, mut listing: Listing) -> Self {
+    pub fn of(program: &Program, mut listing: Disassembly) -> Self {
         listing.drop_padding();
         let function = &listing.function;
         let instructions = &listing.instructions;

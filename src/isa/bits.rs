@@ -14,12 +14,12 @@ pub(super) fn field(word: u128, shift: u8, length: u8) -> u32 {
 
 /// Adjacent bits.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(super) struct BitRun {
     shift: u8,
     length: u8,
 }
 
-impl Run {
+impl BitRun {
     pub const fn new(shift: u8, length: u8) -> Self {
         Self { shift, length }
     }

@@ -29,7 +29,7 @@ impl Class {
 
 /// What an instruction does that people search for, besides its class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Work {
+pub(crate) struct Traits {
     pub is_fp64: bool,
     pub is_atomic: bool,
     pub is_async_copy: bool,
@@ -71,7 +71,7 @@ pub(crate) struct Instruction {
     /// The mnemonic's place in its decoder's list, and that of a dual instruction's second half. 0 is none.
     pub(super) ids: [u16; 2],
     pub class: Class,
-    pub work: Work,
+    pub traits: Traits,
     pub flow: Flow,
     pub is_spill: bool,
 }
@@ -81,9 +81,9 @@ impl Instruction {
         offset: u32,
         size: u8,
         mnemonic: impl Into<Cow<'static, str>>,
-        meaning: (Class, Work),
+        meaning: (Class, Traits),
     ) -> Self {
-        let (class, work) = meaning;
+        let (class, traits) = meaning;
         let mnemonic = mnemonic.into();
         Self {
             offset,
@@ -91,7 +91,7 @@ impl Instruction {
             mnemonic,
             ids: [0; 2],
             class,
-            work,
+            traits,
             flow: Flow::Next,
             is_spill: false,
         }

@@ -14,7 +14,7 @@ use crate::text;
 pub(super) type Labels = BTreeMap<u32, String>;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Listing {
+pub(crate) struct Disassembly {
     pub function: Function,
     pub(super) code: Blob,
     pub instructions: Vec<Instruction>,
@@ -30,7 +30,7 @@ pub(crate) struct Listing {
     pub lack: Option<String>,
 }
 
-impl Listing {
+impl Disassembly {
     pub(super) fn empty(program: &Program, function: &Function) -> Self {
         Self {
             function: function.clone(),

@@ -17,9 +17,9 @@ mod summary;
 mod texts;
 
 pub(crate) use analysis::Analysis;
-pub(crate) use instruction::{Class, Flow, Instruction, Work, mix};
+pub(crate) use instruction::{Class, Flow, Instruction, Traits, mix};
 pub(crate) use lines::{Frames, Position};
-pub(crate) use listing::Listing;
+pub(crate) use listing::Disassembly;
 pub(crate) use live::Live;
 pub(crate) use loops::Loop;
 pub(crate) use program::{Dialect, Error, Function, Program};

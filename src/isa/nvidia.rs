@@ -10,7 +10,7 @@ use super::instruction::index_at;
 use super::listing::Labels;
 use super::program::Decoded;
 use super::texts::Texts;
-use super::{Flow, Function, Instruction, Work};
+use super::{Flow, Function, Instruction, Traits};
 use crate::arch::nvidia::Sm;
 use crate::format::code_map::CodeMap;
 
@@ -31,24 +31,24 @@ const WIDTHS: [(u8, &str); 8] = [
 ];
 /// The places of an instruction's fields.
 mod bits {
-    use crate::isa::bits::Run;
+    use crate::isa::bits::BitRun;
 
-    pub const OPCODE: Run = Run::new(0, 12);
+    pub const OPCODE: BitRun = BitRun::new(0, 12);
     /// Clear in the form of a branch that also tests a uniform predicate.
-    pub const PLAIN_BRANCH: Run = Run::new(11, 1);
+    pub const PLAIN_BRANCH: BitRun = BitRun::new(11, 1);
     /// The predicate's number, and above it whether it is negated.
-    pub const GUARD: Run = Run::new(12, 4);
-    pub const GUARD_NUMBER: Run = Run::new(12, 3);
-    pub const GUARD_NEGATED: Run = Run::new(15, 1);
+    pub const GUARD: BitRun = BitRun::new(12, 4);
+    pub const GUARD_NUMBER: BitRun = BitRun::new(12, 3);
+    pub const GUARD_NEGATED: BitRun = BitRun::new(15, 1);
     /// From sm_90 on.
-    pub const DISTANCE_LOW: Run = Run::new(16, 8);
+    pub const DISTANCE_LOW: BitRun = BitRun::new(16, 8);
     /// Not 0 in a branch that is taken only if the warp has diverged, or has not.
-    pub const BRANCH_MODE: Run = Run::new(32, 2);
+    pub const BRANCH_MODE: BitRun = BitRun::new(32, 2);
     pub const DISTANCE_SHIFT: u32 = 34;
     pub const DISTANCE_LENGTH: u32 = 48;
-    pub const ACCESS_WIDTH: Run = Run::new(73, 3);
+    pub const ACCESS_WIDTH: BitRun = BitRun::new(73, 3);
     /// A second predicate, which branches and exits have.
-    pub const CONDITION: Run = Run::new(87, 4);
+    pub const CONDITION: BitRun = BitRun::new(87, 4);
 }
 
 const WIDE_LOAD: u32 = 0x97e;
@@ -71,12 +71,12 @@ fn is_among(mnemonic: &str, names: &str) -> bool {
     names.split(' ').any(|name| name == mnemonic)
 }
 
-pub(super) fn meaning(mnemonic: &str) -> (Class, Work) {
+pub(super) fn meaning(mnemonic: &str) -> (Class, Traits) {
     let class = CLASSES
         .iter()
         .find(|(_, names)| is_among(mnemonic, names))
         .map(|(class, _)| *class);
-    let work = Work {
+    let traits = Traits {
         is_fp64: is_among(mnemonic, "DADD DMUL DFMA DSETP DSET DMNMX DMMA"),
         is_atomic: is_among(
             mnemonic,
@@ -92,7 +92,7 @@ pub(super) fn meaning(mnemonic: &str) -> (Class, Work) {
         } else {
             Other
         }),
-        work,
+        traits,
     )
 }
 
@@ -103,7 +103,7 @@ pub(super) struct Table {
     rows: Vec<(Bits, Box<[u16]>)>,
     /// The first stands for what is unknown.
     pub mnemonics: Vec<String>,
-    meanings: Vec<(Class, Work)>,
+    meanings: Vec<(Class, Traits)>,
 }
 
 fn words(code: &[u8]) -> impl DoubleEndedIterator<Item = u128> + ExactSizeIterator {
@@ -196,8 +196,8 @@ impl Table {
                 ids: [id, 0],
                 ..Instruction::new(offset, SIZE as u8, name, meaning)
             };
-            if instruction.work.loaded_bytes > 0 {
-                instruction.work.loaded_bytes = width(word).0;
+            if instruction.traits.loaded_bytes > 0 {
+                instruction.traits.loaded_bytes = width(word).0;
             } else if instruction.class == Branch || name == "EXIT" {
                 instruction.flow = self.flow(word, &instruction, function, map);
             }

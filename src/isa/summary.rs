@@ -50,10 +50,10 @@ impl Summary {
                 is_used[usize::from(id)] = true;
             }
             classes[instruction.class as usize] += 1;
-            fp64_ops += u32::from(instruction.work.is_fp64);
-            atomic_ops += u32::from(instruction.work.is_atomic);
-            async_copies += u32::from(instruction.work.is_async_copy);
-            widest = widest.max(instruction.work.loaded_bytes);
+            fp64_ops += u32::from(instruction.traits.is_fp64);
+            atomic_ops += u32::from(instruction.traits.is_atomic);
+            async_copies += u32::from(instruction.traits.is_async_copy);
+            widest = widest.max(instruction.traits.loaded_bytes);
         }
         let mut calls: Vec<_> = decoded
             .callees

@@ -33,7 +33,7 @@ pub(super) enum Location {
 }
 
 /// A container whose payloads are still to be read.
-pub(super) enum Work {
+pub(super) enum Pending {
     Listed(Container),
     /// Even the entries are inside the stream.
     CompressedBundle(Arc<ContainerInfo>, bundle::Compressed, Extent),
@@ -41,7 +41,7 @@ pub(super) enum Work {
     SyclImage(Arc<ContainerInfo>, sycl::Image, Extent),
 }
 
-impl Work {
+impl Pending {
     /// Adds it to the inventory, if its entries are known.
     pub fn publish(&self, session: &Session) {
         if let Self::Listed(container) = self
@@ -173,8 +173,8 @@ pub(super) fn listed(
     info: &Arc<ContainerInfo>,
     entries: Vec<Entry>,
     base: Base,
-) -> Work {
-    Work::Listed(Container {
+) -> Pending {
+    Pending::Listed(Container {
         info: info.clone(),
         objects: objects(reading, info, 0, entries, base),
     })

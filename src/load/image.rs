@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::archive;
 use super::stream::{Stream, Unpacker};
+use super::tree::Unpacked;
 use super::tree::{self, Member, Other, Tree};
 use crate::format::sniff::{self, Archive, Content};
 use crate::inventory::ReadError;
@@ -200,9 +201,10 @@ fn layer(tree: &Tree, path: &str, unpacker: Unpacker) -> Result<Tree, ReadError>
         .clone()
         .or(file.damage.clone())
         .or(layer.damage);
-    layer
-        .unpacked
-        .push((stored.bytes.len() as u64, file.clone()));
+    layer.unpacked.push(Unpacked {
+        stored_size: stored.bytes.len() as u64,
+        file: file.clone(),
+    });
     Ok(layer)
 }
 

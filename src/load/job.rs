@@ -11,6 +11,8 @@ use super::place::Place;
 use super::session::Session;
 use super::split_library::Claims;
 use super::stream::{Opened, Stream, Unpacker};
+use super::tree::Sizes;
+use super::tree::Unpacked;
 use super::tree::{Body, Member, Opening, Tree};
 use super::{Input, archive, image, package};
 use crate::blob::Blob;
@@ -150,10 +152,10 @@ impl<'a> Job<'_, 'a, '_> {
             tree = merged;
         }
         package::assign(&mut tree, self.unpacker);
-        for (stored, plain) in &tree.unpacked {
+        for Unpacked { stored_size, file } in &tree.unpacked {
             self.session
                 .found
-                .count_unpacked(*stored, plain.bytes.len() as u64);
+                .count_unpacked(*stored_size, file.bytes.len() as u64);
         }
         if let Some(damage) = tree.damage.take() {
             self.report(
@@ -197,7 +199,7 @@ impl<'a> Job<'_, 'a, '_> {
             Err(error) => return self.report(&place, error),
         };
         if let Some(size) = sizes
-            .map(|(stored, _)| stored)
+            .map(|sizes| sizes.stored)
             .or_else(|| member.plain_size())
         {
             let info = place.describe(size, &self.session.cache);
@@ -205,7 +207,7 @@ impl<'a> Job<'_, 'a, '_> {
                 self.session.found.publish_file(&Arc::new(info));
             }
         }
-        if let Some((stored, plain)) = sizes {
+        if let Some(Sizes { stored, plain }) = sizes {
             self.session.found.count_unpacked(stored, plain);
             place.disk_share = place.disk_share * stored as f64 / plain.max(1) as f64;
             place.is_unpacked = true;

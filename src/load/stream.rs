@@ -102,7 +102,7 @@ impl Stream {
         }
     }
 
-    fn reader<'a>(&'a self, stored: &'a Blob) -> io::Result<Reading<'a>> {
+    fn reader<'a>(&'a self, stored: &'a Blob) -> io::Result<CheckedReader<'a>> {
         let decoder: Box<dyn Read> = match &self.coding {
             Coding::Plain => Box::new(&stored[..]),
             Coding::Compressed(codec) => Box::new(Frames::new(*codec, stored)?),
@@ -112,7 +112,7 @@ impl Stream {
                 position: 0,
             }),
         };
-        Ok(Reading {
+        Ok(CheckedReader {
             decoder,
             stored,
             since_release: 0,
@@ -172,14 +172,14 @@ impl Origin for Again {
 }
 
 /// Checks the CRC, and gives back the mapped pages of its input as it goes.
-struct Reading<'a> {
+struct CheckedReader<'a> {
     decoder: Box<dyn Read + 'a>,
     stored: &'a Blob,
     since_release: usize,
     crc: Option<(u32, flate2::Crc)>,
 }
 
-impl Read for Reading<'_> {
+impl Read for CheckedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.decoder.read(buffer)?;
         self.since_release += length;

@@ -45,8 +45,19 @@ pub(super) struct Member {
 pub(super) struct Opening {
     /// `None` when it was not wanted.
     pub file: Option<Opened>,
-    /// Its size in the archive and unpacked, where it is encoded.
-    pub sizes: Option<(u64, u64)>,
+    /// Where it is encoded.
+    pub sizes: Option<Sizes>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sizes {
+    pub stored: u64,
+    pub plain: u64,
+}
+
+pub(super) struct Unpacked {
+    pub stored_size: u64,
+    pub file: Opened,
 }
 
 impl Member {
@@ -139,7 +150,7 @@ impl Member {
             .unwrap_or(stored);
         Ok(Opening {
             file,
-            sizes: Some((stored, plain)),
+            sizes: Some(Sizes { stored, plain }),
         })
     }
 
@@ -188,8 +199,8 @@ pub(super) struct Tree {
     /// What kept us from the rest of the members.
     pub damage: Option<ReadError>,
     pub is_folder: bool,
-    /// The streams that were unpacked to list the members, each with its stored size. They are held while those are read.
-    pub unpacked: Vec<(u64, Opened)>,
+    /// What was unpacked to list the members, and is held while those are read.
+    pub unpacked: Vec<Unpacked>,
     by_name: OnceLock<BTreeMap<String, usize>>,
 }
 

@@ -111,7 +111,7 @@ pub(super) type Getter = for<'a> fn(&'a Row, &Context) -> Option<Value<'a>>;
 pub(super) type Deriver = for<'a> fn(Option<&'a Name>, &dyn Facts) -> Option<Value<'a>>;
 
 #[derive(Debug)]
-pub(super) enum Source {
+pub(super) enum Access {
     Row(Getter),
     Fields(&'static [Field], Deriver),
 }
@@ -130,7 +130,7 @@ pub(crate) struct Spec {
     pub tone: Tone,
     /// The listings whose JSON has it.
     pub(super) listed: &'static [Subject],
-    pub(super) source: Source,
+    pub(super) source: Access,
 }
 
 impl Deref for Field {
@@ -190,15 +190,15 @@ impl Field {
 
     pub fn get<'a>(self, row: &'a Row, context: &Context) -> Value<'a> {
         let value = match self.source {
-            Source::Row(getter) => getter(row, context),
-            Source::Fields(_, derive) => derive(row.name(), &RowFacts { row, context }),
+            Access::Row(getter) => getter(row, context),
+            Access::Fields(_, derive) => derive(row.name(), &RowFacts { row, context }),
         };
         value.unwrap_or(Value::Null)
     }
 
     /// `None` for a field that does not follow from others.
     pub fn derive(self, facts: &dyn Facts) -> Option<Value<'_>> {
-        let Source::Fields(_, derive) = self.source else {
+        let Access::Fields(_, derive) = self.source else {
             return None;
         };
         Some(derive(facts.name(), facts).unwrap_or(Value::Null))
@@ -207,8 +207,8 @@ impl Field {
     /// The fields that it follows from.
     pub fn inputs(self) -> &'static [Field] {
         match self.source {
-            Source::Row(_) => &[],
-            Source::Fields(inputs, _) => inputs,
+            Access::Row(_) => &[],
+            Access::Fields(inputs, _) => inputs,
         }
     }
 

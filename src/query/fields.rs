@@ -5,7 +5,7 @@ use strum::{VariantArray, VariantNames};
 
 use super::field::Level::{self, Code, Either, Header, Kernel, Object};
 use super::field::Unit::{self, Bytes, Choice, Count, Flag, Target, Text};
-use super::field::{Cost, Deriver, Facts, Getter, Source, Spec, Subject};
+use super::field::{Access, Cost, Deriver, Facts, Getter, Spec, Subject};
 use super::{Tone, Value};
 use crate::arch::occupancy::{Limit, Occupancy};
 use crate::format::model::{Kind, Status};
@@ -27,7 +27,7 @@ const fn declare(
     level: Level,
     listed: &'static [Subject],
     help: &'static str,
-    source: Source,
+    source: Access,
 ) -> Spec {
     Spec {
         name: names[0],
@@ -51,7 +51,7 @@ const fn spec(
     help: &'static str,
     getter: Getter,
 ) -> Spec {
-    declare(names, unit, level, listed, help, Source::Row(getter))
+    declare(names, unit, level, listed, help, Access::Row(getter))
 }
 
 /// A field that follows from a kernel's name or from `inputs`, and so is known of saved output too.
@@ -70,7 +70,7 @@ const fn derived(
         level,
         listed,
         help,
-        Source::Fields(inputs, derive),
+        Access::Fields(inputs, derive),
     )
 }
 

@@ -5,6 +5,7 @@ use super::detail::Tab;
 use super::keys::Action;
 use super::model::sheet::Jump;
 use super::model::{Key, Question, Scope, View};
+use super::state::Visit;
 use super::state::{App, Pane};
 use crate::analysis::size::By;
 use crate::query::Subject;
@@ -162,11 +163,11 @@ impl App {
     }
 
     fn jump(&mut self, jump: Jump) {
-        self.trail.push((
-            self.question.clone(),
-            self.anchor.take(),
-            self.cursors.clone(),
-        ));
+        self.trail.push(Visit {
+            question: self.question.clone(),
+            anchor: self.anchor.take(),
+            cursors: self.cursors.clone(),
+        });
         let terms = match jump {
             Jump::Kernels { terms } => {
                 self.question.view = View::Kernels;
@@ -227,20 +228,16 @@ impl App {
             self.marked.clear();
         } else if let Some(earlier) = self.trail.pop() {
             // Only the place goes back. The sort, the columns and the launch stay as the user has set them since.
-            let (
-                Question {
-                    view,
-                    subject,
-                    query,
-                    filter,
-                    scope,
-                    size_by,
-                    targets,
-                    ..
-                },
-                anchor,
-                cursors,
-            ) = earlier;
+            let Question {
+                view,
+                subject,
+                query,
+                filter,
+                scope,
+                size_by,
+                targets,
+                ..
+            } = earlier.question;
             self.question = Question {
                 view,
                 subject,
@@ -251,8 +248,8 @@ impl App {
                 targets,
                 ..std::mem::take(&mut self.question)
             };
-            self.anchor = anchor;
-            self.cursors = cursors;
+            self.anchor = earlier.anchor;
+            self.cursors = earlier.cursors;
             self.ask();
         } else if self.question.scope != Scope::default() {
             self.question.scope = Scope::default();

@@ -51,6 +51,13 @@ pub(super) enum Effect {
     },
 }
 
+/// A place that the user has jumped away from.
+pub(super) struct Visit {
+    pub question: Question,
+    pub anchor: Option<Key>,
+    pub cursors: [Cursor; View::COUNT],
+}
+
 pub(super) struct App {
     pub setup: Setup,
     pub title: String,
@@ -86,7 +93,7 @@ pub(super) struct App {
     pub marked: Vec<(Key, Vec<Row>)>,
     pub compared: Option<[Row; 2]>,
     /// Where Esc leads back to.
-    pub trail: Vec<(Question, Option<Key>, [Cursor; View::COUNT])>,
+    pub trail: Vec<Visit>,
     pub history: Vec<String>,
     pub type_ahead: TypeAhead,
     /// No key has been pressed yet.

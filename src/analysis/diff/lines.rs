@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 use similar::{Algorithm, DiffTag};
 
-use crate::isa::Listing;
+use crate::isa::Disassembly;
 use crate::text;
 
 /// After this, the diff is still right, but no longer the shortest.
@@ -46,7 +46,7 @@ impl CodeLine {
             .collect()
     }
 
-    pub fn all_in_listing(listing: &Listing) -> Vec<Self> {
+    pub fn all_in_listing(listing: &Disassembly) -> Vec<Self> {
         let mut labels = listing.labels.iter();
         let mut lines = Vec::new();
         for index in listing.lines() {

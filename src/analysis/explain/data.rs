@@ -22,12 +22,12 @@ pub(crate) struct KernelData<'a> {
 }
 
 #[derive(Clone, Copy, Serialize)]
-pub(crate) struct At<'a> {
+pub(crate) struct SourceLine<'a> {
     pub file: Option<&'a str>,
     pub line: Option<u32>,
 }
 
-impl<'a> At<'a> {
+impl<'a> SourceLine<'a> {
     fn innermost(frames: &'a [Position]) -> Self {
         Self {
             file: frames.first().map(|frame| &*frame.file),
@@ -41,7 +41,7 @@ struct Peak<'a> {
     live: u16,
     offset: u32,
     #[serde(flatten)]
-    at: At<'a>,
+    at: SourceLine<'a>,
 }
 
 #[derive(Serialize)]
@@ -51,13 +51,13 @@ struct LoopData<'a> {
     instructions: usize,
     spills: usize,
     #[serde(flatten)]
-    at: At<'a>,
+    at: SourceLine<'a>,
 }
 
 #[derive(Serialize)]
 pub(crate) struct LineData<'a> {
     #[serde(flatten)]
-    pub at: At<'a>,
+    pub at: SourceLine<'a>,
     pub instructions: usize,
     pub spills: usize,
     pub loop_depth: u32,
@@ -70,7 +70,7 @@ struct InstructionData<'a> {
     mnemonic: &'a str,
     text: Option<&'a str>,
     #[serde(flatten)]
-    at: At<'a>,
+    at: SourceLine<'a>,
     inlined_at: Vec<(&'a str, u32)>,
     live: Option<u16>,
     live_accumulator: Option<u16>,
@@ -88,7 +88,7 @@ impl Explanation {
         }
         let mut lines = BTreeMap::new();
         for (index, instruction) in code.listing.instructions.iter().enumerate() {
-            let at = At::innermost(code.frames(index));
+            let at = SourceLine::innermost(code.frames(index));
             let empty = LineData {
                 at,
                 instructions: 0,
@@ -114,7 +114,7 @@ impl Explanation {
             depth: each.depth,
             instructions: each.instructions,
             spills: each.spills,
-            at: At::innermost(code.frames(self.closing(each))),
+            at: SourceLine::innermost(code.frames(self.closing(each))),
         });
         let mut loops: Vec<_> = loops.collect();
         loops.sort_by_key(|each| each.offset);
@@ -126,7 +126,7 @@ impl Explanation {
                 offset: instruction.offset,
                 mnemonic: &instruction.mnemonic,
                 text: listing.lack.is_none().then(|| &listing.texts[index]),
-                at: At::innermost(code.frames(index)),
+                at: SourceLine::innermost(code.frames(index)),
                 inlined_at: code
                     .frames(index)
                     .iter()
@@ -147,7 +147,7 @@ impl Explanation {
             peak: code.peak().map(|(index, live)| Peak {
                 live: live.total,
                 offset: listing.instructions[index].offset,
-                at: At::innermost(code.frames(index)),
+                at: SourceLine::innermost(code.frames(index)),
             }),
             loops,
             lines: self.lines(),

@@ -6,7 +6,7 @@ mod sources;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub(crate) use sources::{PathMap, Source, Sources};
+pub(crate) use sources::{PathMap, SourceText, Sources};
 
 use crate::inventory::Row;
 use crate::isa::{self, Analysis, Class, Flow, Frames, Instruction, Loop, Position};

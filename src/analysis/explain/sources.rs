@@ -40,7 +40,7 @@ impl std::str::FromStr for PathMap {
 type Lines = Arc<[String]>;
 
 #[derive(Clone)]
-pub(crate) struct Source {
+pub(crate) struct SourceText {
     pub lines: Lines,
     /// It was saved after the binary, so its lines may have moved.
     pub is_newer: bool,
@@ -62,7 +62,7 @@ impl Sources {
     }
 
     /// A relative path is tried from the folder of the `binary`, then from the current one.
-    pub fn file(&self, built: &str, binary: &str) -> Option<Source> {
+    pub fn file(&self, built: &str, binary: &str) -> Option<SourceText> {
         let mapped = self.maps.iter().filter_map(|PathMap(from, to)| {
             let rest = built.strip_prefix(from.as_str())?;
             (from.is_empty() || rest.starts_with(['/', '\\']))
@@ -90,7 +90,7 @@ impl Sources {
             let age = saved
                 .zip(built)
                 .and_then(|(saved, built)| saved.duration_since(built).ok());
-            Some(Source {
+            Some(SourceText {
                 lines,
                 is_newer: age.is_some_and(|age| age > SAME_MOMENT),
             })

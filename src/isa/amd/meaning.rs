@@ -2,7 +2,7 @@
 
 use super::access::Habits;
 use crate::isa::Class::{self, Barrier, Branch, Matrix, Memory, Other, Scratch, Shared, Unknown};
-use crate::isa::Work;
+use crate::isa::Traits;
 
 /// By how the mnemonic begins.
 const CLASSES: &[(Class, &[&str])] = &[
@@ -105,7 +105,7 @@ pub(super) enum Control {
 #[derive(Clone, Copy, Debug)]
 pub(in crate::isa) struct Meaning {
     pub class: Class,
-    pub work: Work,
+    pub traits: Traits,
     pub(super) control: Control,
     pub(super) habits: Habits,
     /// Processors without architected scratch reach their stack with these.
@@ -125,7 +125,7 @@ impl Meaning {
             class == Memory && verb == "load" && !name.begins(&["s_", "image_", "tensor_"]);
         let is_shared_atomic =
             class == Shared && SHARED_ATOMICS.split_whitespace().any(|each| each == verb);
-        let work = Work {
+        let traits = Traits {
             is_fp64: name.has("f64"),
             is_atomic: name.has("atomic") || is_shared_atomic,
             is_async_copy: class == Memory && name.has("lds"),
@@ -149,7 +149,7 @@ impl Meaning {
         let is_buffer_access = name.begins(&["buffer_load", "buffer_store"]);
         Self {
             class,
-            work,
+            traits,
             control,
             habits: Habits::of(mnemonic),
             is_buffer_access,

@@ -16,7 +16,7 @@ use std::fmt::Write;
 use super::bits::sign_extended;
 use super::program::Decoded;
 use super::texts::Texts;
-use super::{Class, Flow, Function, Instruction, Work};
+use super::{Class, Flow, Function, Instruction, Traits};
 use crate::format::code_map::CodeMap;
 use crate::isa::listing::Labels;
 use addresses::Addresses;
@@ -42,9 +42,9 @@ impl Meaning {
         let is_scratch =
             self.class == Class::Scratch || (self.is_buffer_access && function.has_stack_in_buffer);
         let meaning = if is_scratch {
-            (Class::Scratch, Work::default())
+            (Class::Scratch, Traits::default())
         } else {
-            (self.class, self.work)
+            (self.class, self.traits)
         };
         // Without a stack, the only place to spill to is the accumulator registers.
         let is_spill = function.spills
@@ -68,7 +68,7 @@ impl Table {
         while let Some(rest) = code.get(offset as usize..).filter(|rest| rest.len() >= 4) {
             let instruction = match Word::decode(self, rest) {
                 Some(word) => self.instruction(&word, offset, function, &mut addresses),
-                None => Instruction::new(offset, 4, ".long", (Class::Unknown, Work::default())),
+                None => Instruction::new(offset, 4, ".long", (Class::Unknown, Traits::default())),
             };
             offset += u32::from(instruction.size);
             instructions.push(instruction);
@@ -109,8 +109,9 @@ impl Table {
         let mnemonic = &self.mnemonics[usize::from(row.id)];
         instruction.mnemonic = mnemonic.as_str().into();
         instruction.ids = [row.id, second.map_or(0, |second| second.id)];
-        instruction.work.is_fp64 |= second.is_some_and(|second| second.meaning.work.is_fp64);
-        instruction.work.is_async_copy |= row.meaning.is_buffer_access && word.has_modifier("lds");
+        instruction.traits.is_fp64 |= second.is_some_and(|second| second.meaning.traits.is_fp64);
+        instruction.traits.is_async_copy |=
+            row.meaning.is_buffer_access && word.has_modifier("lds");
         let distance = row
             .branch
             .map(|bits| sign_extended(bits.of(word.bits).into(), 16) as i32);

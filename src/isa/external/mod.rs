@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::io;
 
 use super::program::Dialect;
-use super::{Class, Function, Listing, Program};
+use super::{Class, Disassembly, Function, Program};
 use crate::blob::scratch::ScratchFile;
 use crate::process::{self, Failure};
 use tools::Disassembler;
@@ -57,7 +57,7 @@ impl Tools {
         functions: &[Function],
         with_live: bool,
         cancelled: &dyn Fn() -> bool,
-    ) -> Result<Vec<Listing>, Error> {
+    ) -> Result<Vec<Disassembly>, Error> {
         let Some(first) = functions.first() else {
             return Ok(Vec::new());
         };
@@ -89,7 +89,7 @@ impl Tools {
         program: &Program,
         function: &Function,
         cancelled: &dyn Fn() -> bool,
-    ) -> Result<Listing, Error> {
+    ) -> Result<Disassembly, Error> {
         let run = Run {
             arguments: objdump::arguments(program, function),
             turns: 1,
@@ -108,7 +108,7 @@ impl Tools {
         functions: &[Function],
         with_live: bool,
         cancelled: &dyn Fn() -> bool,
-    ) -> Result<Vec<Listing>, Error> {
+    ) -> Result<Vec<Disassembly>, Error> {
         let run = Run {
             arguments: nvdisasm::arguments(functions, with_live),
             turns: functions.len() as u32,
@@ -185,19 +185,19 @@ fn own_listings(
     program: &Program,
     functions: &[Function],
     lack: Option<String>,
-) -> Result<Vec<Listing>, Error> {
+) -> Result<Vec<Disassembly>, Error> {
     let mut listings = Vec::new();
     for function in functions {
-        listings.push(Listing {
+        listings.push(Disassembly {
             lack: lack.clone(),
-            ..Listing::of(program, function)?
+            ..Disassembly::of(program, function)?
         });
     }
     Ok(listings)
 }
 
 /// A program that does not know the processor prints words, not instructions.
-fn is_decoded(listing: &Listing) -> bool {
+fn is_decoded(listing: &Disassembly) -> bool {
     listing.decoded() > listing.count(Class::Unknown)
 }
 

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::isa::listing::opcode_start;
-use crate::isa::{Flow, Function, Instruction, Listing, Live, Program, nvidia};
+use crate::isa::{Disassembly, Flow, Function, Instruction, Live, Program, nvidia};
 use crate::text;
 
 /// With more functions than this, a command line would grow too long, and the whole cubin is read.
@@ -68,9 +68,9 @@ fn instruction_line(line: &str) -> Option<(u32, &str)> {
     Some((u32::from_str_radix(digits, 16).ok()?, text))
 }
 
-pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Listing {
+pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Disassembly {
     let name = function.name.stored();
-    let mut listing = Listing::empty(program, function);
+    let mut listing = Disassembly::empty(program, function);
     // The bits say where control goes, and nvdisasm names the mnemonics that our table lacks.
     let own = program
         .decode(function, program.code(function))

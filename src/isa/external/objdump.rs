@@ -2,7 +2,7 @@
 
 use super::own_section;
 use crate::isa::amd::Meaning;
-use crate::isa::{Flow, Function, Listing, Program};
+use crate::isa::{Disassembly, Flow, Function, Program};
 use crate::text;
 
 /// They are numbers and our own words, so that no name from a file can become an option.
@@ -24,9 +24,9 @@ pub(super) fn arguments(program: &Program, function: &Function) -> String {
     format!("-d{features} --symbolize-operands --start-address={start} --stop-address={stop}")
 }
 
-pub(super) fn parse(output: &str, program: &Program, function: &Function) -> Listing {
+pub(super) fn parse(output: &str, program: &Program, function: &Function) -> Disassembly {
     let name = function.name.stored();
-    let mut listing = Listing::empty(program, function);
+    let mut listing = Disassembly::empty(program, function);
     // In a relocatable object, every section has the kernel's addresses.
     for line in own_section(output, "Disassembly of section ", &format!(" <{name}>:")).lines() {
         let Some((text, comment)) = line

@@ -7,6 +7,7 @@ use crate::format::reader::{Error, Reader, Result, until_nul};
 use crate::format::sniff::{self, Content};
 use crate::inventory::{Package, ReadError};
 use crate::load::stream::{Opened, Stream, Unpacker};
+use crate::load::tree::Unpacked;
 use crate::load::tree::{self, Member, Tree};
 
 /// RPM's own form, for large files and from format 6 on. An entry has only the index of its file in the header.
@@ -161,8 +162,10 @@ pub(super) fn list(
         member.package = package.clone();
         member.share = Some(stored.bytes.len() as f64 / payload.bytes.len() as f64);
     }
-    tree.unpacked
-        .push((stored.bytes.len() as u64, payload.clone()));
+    tree.unpacked.push(Unpacked {
+        stored_size: stored.bytes.len() as u64,
+        file: payload.clone(),
+    });
     payload
         .damage
         .clone()

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::FileWalk;
-use crate::format::container::{Entry, Listing};
+use crate::format::container::{Entry, EntryList};
 use crate::format::scan::{Hit, Scanner};
 use crate::inventory::Role;
 
@@ -59,8 +59,8 @@ impl FileWalk<'_> {
     }
 }
 
-fn bare(entry: Entry) -> Listing {
-    Listing {
+fn bare(entry: Entry) -> EntryList {
+    EntryList {
         len: entry.stored.end,
         entries: vec![entry],
     }

@@ -10,14 +10,14 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::entries::{self, Base, Location, Work};
+use super::entries::{self, Base, Location, Pending};
 use super::launcher;
 use super::place::Place;
 use super::session::Session;
 use super::split_library::{self, Claims, Identity};
 use super::stream::{Opened, Unpacker};
 use crate::blob::Blob;
-use crate::format::container::{Entry, Format, Listing};
+use crate::format::container::{Entry, EntryList, Format};
 use crate::format::host::{self, Holds};
 use crate::format::model::Kind;
 use crate::format::sniff::{self, Content};
@@ -48,7 +48,7 @@ struct FileWalk<'a> {
     /// Where containers inside other containers' entries begin; each is listed once.
     nested: HashSet<usize>,
     /// To the threads that read payloads, while the walk goes on.
-    work: Option<Sender<Work>>,
+    work: Option<Sender<Pending>>,
 }
 
 pub(super) fn walk(reading: Reading, place: &Place, opened: &Opened, content: Content) {
@@ -199,8 +199,8 @@ impl FileWalk<'_> {
         format: Option<Format>,
         role: Role,
         start: usize,
-        Listing { len, entries }: Listing,
-    ) -> Work {
+        EntryList { len, entries }: EntryList,
+    ) -> Pending {
         let container = self.container(format, role, start..start + len, None);
         if entries.is_empty() && format == Some(Format::Fatbin) && len <= fatbin::HEADER {
             self.reading.session.found.publish(&Container {
@@ -227,12 +227,12 @@ impl FileWalk<'_> {
         )
     }
 
-    fn add(&mut self, format: Option<Format>, role: Role, start: usize, listing: Listing) {
+    fn add(&mut self, format: Option<Format>, role: Role, start: usize, listing: EntryList) {
         let work = self.listed(format, role, start, listing);
         self.submit(work);
     }
 
-    fn submit(&self, work: Work) {
+    fn submit(&self, work: Pending) {
         if self.containers == 1 {
             self.reading
                 .session
@@ -251,7 +251,7 @@ impl FileWalk<'_> {
             None,
             role,
             at,
-            Listing {
+            EntryList {
                 len: 0,
                 entries: vec![Entry::unread(error.status(), error)],
             },
@@ -262,14 +262,19 @@ impl FileWalk<'_> {
         self.report(at, role, ReadError::damaged(problem));
     }
 
-    fn compressed_bundle(&mut self, role: Role, start: usize, header: bundle::Compressed) -> Work {
+    fn compressed_bundle(
+        &mut self,
+        role: Role,
+        start: usize,
+        header: bundle::Compressed,
+    ) -> Pending {
         let container = self.container(
             Some(Format::CompressedBundle),
             role,
             start..start + header.stream.end,
             None,
         );
-        Work::CompressedBundle(container, header, self.extent.slice(start..usize::MAX))
+        Pending::CompressedBundle(container, header, self.extent.slice(start..usize::MAX))
     }
 
     fn bare_code(&mut self, kind: Kind) {
@@ -287,7 +292,7 @@ impl FileWalk<'_> {
             None,
             role,
             0,
-            Listing {
+            EntryList {
                 len: self.bytes.len(),
                 entries: vec![entry],
             },
@@ -295,7 +300,7 @@ impl FileWalk<'_> {
         // Only its contents tell IR for a CPU from IR for a GPU.
         let mut is_host_code = false;
         if matches!(kind, Kind::LlvmBitcode | Kind::LlvmIr)
-            && let Work::Listed(container) = &work
+            && let Pending::Listed(container) = &work
         {
             for object in &container.objects {
                 object.read();
@@ -440,7 +445,7 @@ impl FileWalk<'_> {
                     base,
                 ));
             }
-            self.submit(Work::Listed(Container {
+            self.submit(Pending::Listed(Container {
                 info: container,
                 objects,
             }));
@@ -464,7 +469,11 @@ impl FileWalk<'_> {
                 container.is_exclusive = image.is_exclusive;
             }
             self.bytes.slice(place.clone()).release();
-            self.submit(Work::SyclImage(container, image, self.extent.slice(place)));
+            self.submit(Pending::SyclImage(
+                container,
+                image,
+                self.extent.slice(place),
+            ));
         }
         for error in lost.into_iter().filter_map(Result::err).take(MOST_DAMAGE) {
             self.report(0, Role::Loadable, error.into());
@@ -499,7 +508,7 @@ impl FileWalk<'_> {
                         None,
                         Role::Loadable,
                         place.start,
-                        Listing {
+                        EntryList {
                             len,
                             entries: vec![entry],
                         },
@@ -530,7 +539,7 @@ impl FileWalk<'_> {
                 Format::Bundle,
                 Role::Relocatable,
                 start,
-                Listing {
+                EntryList {
                     len,
                     entries: loose_entries,
                 },

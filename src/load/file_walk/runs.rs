@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{FileWalk, MOST_DAMAGE};
 use crate::blob::Blob;
-use crate::format::container::{Entry, Format, Listing};
+use crate::format::container::{Entry, EntryList, Format};
 use crate::format::{bundle, fatbin, intel_fat, offload, sniff};
 use crate::inventory::Role;
 
@@ -77,7 +77,7 @@ impl FileWalk<'_> {
                     self.submit(work);
                     return (length, is_sound);
                 }
-                Err(error) => Listing {
+                Err(error) => EntryList {
                     len: 0,
                     entries: vec![Entry::stopped_by(error)],
                 },
@@ -94,7 +94,7 @@ impl FileWalk<'_> {
         format: Format,
         role: Role,
         start: usize,
-        mut listing: Listing,
+        mut listing: EntryList,
         depth: usize,
     ) {
         let bytes = &self.bytes[start..];

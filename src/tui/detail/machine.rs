@@ -10,7 +10,7 @@ use super::code::{Library, without_code};
 use super::text_file::{Syntax, TextFile};
 use super::{Code, Document, Page, Request, caption};
 use crate::analysis::code::{CodeError, function};
-use crate::analysis::explain::{Explanation, Source};
+use crate::analysis::explain::{Explanation, SourceText};
 use crate::inventory::Row;
 use crate::isa::{Analysis, Dialect, Flow, Program};
 use crate::name::Name;
@@ -44,7 +44,7 @@ pub(in crate::tui) struct Callee {
 
 pub(in crate::tui) struct SourceFile {
     /// `None` when it is not on this machine.
-    pub text: Option<Source>,
+    pub text: Option<SourceText>,
     /// By line number, those of the lines inlined there included.
     pub spills: HashMap<u32, usize>,
 }
