@@ -48,10 +48,11 @@ impl<'a> Query<'a> {
 
     /// The matching rows in file order. An object matches a term about kernels when one of its kernels does.
     pub fn select(self, inventory: &Inventory, subject: Subject) -> Vec<Row> {
-        inventory
-            .files_with_code()
-            .flat_map(|file| self.in_file(file).rows(subject))
-            .collect()
+        let mut rows = Vec::new();
+        for file in inventory.files_with_code() {
+            self.in_file(file).add_rows(subject, &mut rows);
+        }
+        rows
     }
 
     /// See [`FileQuery::distinct_kernels`].
@@ -114,11 +115,16 @@ impl FileQuery<'_, '_> {
     }
 
     pub fn rows(&self, subject: Subject) -> Vec<Row> {
+        let mut rows = Vec::new();
+        self.add_rows(subject, &mut rows);
+        rows
+    }
+
+    fn add_rows(&self, subject: Subject, rows: &mut Vec<Row>) {
         let first_kernel_level = match subject {
             Subject::Kernels => Level::Either,
             Subject::Objects => Level::Kernel,
         };
-        let mut rows = Vec::new();
         for object in self.file.objects() {
             let (of_kernels, of_object): (Vec<&Term>, Vec<&Term>) = self
                 .terms()
@@ -135,7 +141,6 @@ impl FileQuery<'_, '_> {
                 rows.push(whole);
             }
         }
-        rows
     }
 
     /// The matching kernels, without a linked file's relocatable copies unless the filter asks for them.
