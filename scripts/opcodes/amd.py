@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from amd_encodings import Encoding, encodings
-from amd_probe import Llvm, Probe, listed
+from amd_probe import Llvm, describe, listed
 
 TABLE = Path(__file__).resolve().parent.parent.parent / "assets/amd-opcodes.txt"
 # One of each instruction set. src/isa/amd/table.rs says which other processors each stands for.
@@ -40,7 +40,7 @@ def rows_of(processor: str) -> list[Row]:
             if (child := os.fork()) == 0:
                 try:
                     for index, opcode in opcodes[len(answers) :]:
-                        pickle.dump(Probe(llvm, known[index], opcode).describe(), file)
+                        pickle.dump(describe(llvm, known[index], opcode), file)
                 except Exception:
                     print(processor, known[index].name, opcode, traceback.format_exc(), file=sys.stderr)
                     os._exit(1)

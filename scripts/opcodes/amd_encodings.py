@@ -99,7 +99,7 @@ def scalar_encodings(generation: int) -> list[Encoding]:
             immediate.where("alone", 14, 1, 0, "soffset"),
             immediate.where("both", 14, 1, 1),
             plain,
-            register,
+            replace(register.where("again", 14, 1, 1), fields=tuple(fields[:3])),
         ]
     no_register = smem.where("imm", 57, 7, 125 if generation == 10 else 124, "soffset")
     forms = [
@@ -143,7 +143,8 @@ def vector_encodings(generation: int, name: str) -> list[Encoding]:
 
     fields, high_halves = [Field("vdst", 0, 8, slot=3), *sources(32)], 1 << 14 | 3 << 59
     packed = encoding("vop3p", 8, *(("110100111", [(16, 7)]) if generation == 9 else ("11001100", [(16, 8)])), fields)
-    packed = replace(packed, bases=(high_halves, 0, 1 << 14, 3 << 59))
+    # An instruction that only loads scales names a vector register as its third source.
+    packed = replace(packed, bases=(high_halves, 0, 1 << 14, 3 << 59, 1 << 58))
     # An instruction that loads the scales, and the matrix instruction that takes them, count as one.
     scaled_fields = (Field("vdst", 64, 8, slot=3), *sources(96), Field("scale0", 32, 9), Field("scale1", 41, 9))
     scaled_bases = tuple(unused | second << 64 for unused in (0, 1 << 58) for second in (1 << 11, 0, high_halves))
@@ -225,7 +226,9 @@ def image_encodings(generation: int, name: str) -> list[Encoding]:
     sampler = scalar("sampler", 58 if generation == 11 else 53, 5, 4)
     fields = [scalar("rsrc", 48, 5, 4), sampler, vector("data", 40), vector("vaddr0", 32)]
     image = encoding("image", 8, "111100", [(18, 8)] if generation == 11 else [(18, 7), (0, 1)], fields)
-    image = replace(image, bases=(15 << 8, 1 << 8, 3 << 8, 15 << 8 | 1 << 15 | 1 << (7 if generation == 11 else 12)))
+    # A ray with 16-bit directions has fewer addresses, so some lengths exist only with a16.
+    ray, a16 = 15 << 8 | 1 << 15 | 1 << (7 if generation == 11 else 12), 1 << (16 if generation == 11 else 62)
+    image = replace(image, bases=(15 << 8, 1 << 8, 3 << 8, ray, ray | a16))
     image = replace(image, channels=(8, 17, 53) if generation == 11 else (8, 63, 16))
     if generation == 9:
         return [image]

@@ -81,7 +81,8 @@ class Operand:
 class Probe:
     """One opcode of one encoding."""
 
-    def __init__(self, llvm: Llvm, encoding: Encoding, opcode: int) -> None:
+    def __init__(self, llvm: Llvm, encoding: Encoding, opcode: int, wave64: bool = False) -> None:
+        self.wave64 = wave64
         self.llvm, self.encoding, self.mnemonic, self.has_gap = llvm, encoding, "", False
         opcode_bits = [bit for shift, bits in encoding.opcode for bit in range(shift, shift + bits)]
         self.word = encoding.value | spread(opcode, opcode_bits)
@@ -99,7 +100,7 @@ class Probe:
         # LLVM aborts on SDWA's reserved selector, and recovering from that is slow.
         if "sdwa" in name and any(word >> shift & 7 == 7 for shift in (48, 56, 48 if "vopc" in name else 40)):
             return None
-        text, length = self.llvm.disassemble((word | literal << 8 * size).to_bytes(32, "little"), wave64)
+        text, length = self.llvm.disassemble((word | literal << 8 * size).to_bytes(32, "little"), wave64 or self.wave64)
         if length < size or "DP ALU" in text:
             return None
         if name.startswith("dual"):
@@ -346,9 +347,13 @@ class Probe:
             )
             for value in range(64):
                 channels = 4 if has_four else max((value & 15).bit_count(), 1)
-                widths.append(
-                    ((channels + 1) // 2 if value & 16 else channels) + (value >> 5 & ("tfe" in self.bits_of))
-                )
+                width = ((channels + 1) // 2 if value & 16 else channels) + (value >> 5 & ("tfe" in self.bits_of))
+                # An atomic has few widths, and LLVM keeps the usual one for a mask that asks for another.
+                if "atomic" in self.mnemonic:
+                    by = [*range(mask_at, mask_at + 4), *flags]
+                    text = self.read(self.word & ~spread(-1, by) | spread(value, by))
+                    width = self.align(text)[at] if text else width
+                widths.append(width)
         elif bits:
             texts = (
                 self.flipped(self.word & ~spread(-1, bits) | spread(value, bits)) for value in range(1 << len(bits))
@@ -360,7 +365,9 @@ class Probe:
         file = found[1] if source.bits < 9 else "any" if found[1] != "a" else "any-a"
         settings = {"at": f"{source.shift},{source.bits},{source.scale}", "file": file, "role": role, **settings}
         if source.slot is not None:
-            settings["slot"] = str(source.slot)
+            # With a literal in the middle, the second field holds the third source.
+            is_third = source.name == "src1" and re.search("(fma|mad)mk", self.mnemonic)
+            settings["slot"] = "2" if is_third else str(source.slot)
         if operand.text.rstrip("|)").endswith(".l"):
             high = self.read(self.word | 128 << source.shift)
             is_own_bit = "half" not in settings and high and high.operands[at].endswith(".h")
@@ -379,6 +386,23 @@ class Probe:
         takes_literal = self.encoding.size == 4 or not self.llvm.processor.startswith("gfx9")
         texts += [self.read(word | 255 << source.shift, each) if takes_literal else None for each in LITERALS]
         return [text.operands[at] if text and text.is_sound else "" for text in texts]
+
+
+def describe(llvm: Llvm, encoding: Encoding, opcode: int) -> tuple[str, list[str]] | None:
+    """A modifier that depends on the size of the wave has an item for each."""
+    usual = Probe(llvm, encoding, opcode).describe()
+    if not usual or encoding.name != "vop3p" or not (wide := Probe(llvm, encoding, opcode, True).describe()):
+        return usual
+    mnemonic, items = usual
+    only_wide = [f"wave64 {item}" for item in wide[1] if item.startswith("modifier") and item not in items]
+    marked = []
+    for item in items:
+        if item.startswith("modifier"):
+            marked += [*only_wide, item if item in wide[1] else f"wave32 {item}"]
+            only_wide = []
+        else:
+            marked.append(item)
+    return mnemonic, marked + only_wide
 
 
 def constant_type(spelled: list[str]) -> str:

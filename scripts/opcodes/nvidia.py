@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Learn assets/nvidia-opcodes.txt from nvdisasm's ordinary output: scripts/opcodes/nvidia.py FOLDER...
+"""Learn assets/nvidia-opcodes.txt from nvdisasm's ordinary output: scripts/opcodes/nvidia.py [--add] [FOLDER...]
 
 It compiles families.ptx, and reads the cubins in the folders, which `gpubrowse extract` makes. Give it open-source
 projects alone: NVIDIA's licence restricts disassembling its own libraries. Needs ptxas and nvdisasm on PATH.
+With --add, the table keeps its rows, and only the opcodes that it lacks are learned.
 """
 
 import re
@@ -121,27 +122,40 @@ def meanings(words: dict[int, str]) -> str:
     sys.exit(f"nothing tells {set(words.values())} apart")
 
 
+def known_rows() -> dict[tuple[int, int], str]:
+    """What the table has, by generation and opcode."""
+    known = {}
+    for line in TABLE.read_text().splitlines():
+        if not line.startswith("#"):
+            generations, opcode, names = line.split(" ", 2)
+            known |= {(int(generation), int(opcode, 16)): names for generation in generations.split(",")}
+    return known
+
+
 def main() -> None:
+    folders = [word for word in sys.argv[1:] if word != "--add"]
+    known = known_rows() if "--add" in sys.argv else {}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cpu_count()) as pool:
         lines = [line for line in (HERE / "families.ptx").read_text().splitlines() if line and line[:2] != "//"]
         compile_families(lines, Path(scratch), pool)
         own = [function for path in sorted(Path(scratch).glob("*.cubin")) for function in functions(path)]
-        paths = [path for folder in sys.argv[1:] for path in sorted(Path(folder).glob("*.cubin"))]
+        paths = [path for folder in folders for path in sorted(Path(folder).glob("*.cubin"))]
         others = [function for path in paths for function in functions(path)]
         # Matrix and mixed-precision mnemonics share their opcodes, so each of their kernels is read.
         sharing = [f"{index}-" for index, line in enumerate(lines) if re.search(r"mma|f32\.f16", line)]
         shared = [function for function in own if function.path.name.startswith(tuple(sharing))]
-        seen = Counter[tuple[int, int]]()
-        chosen = shared + cheapest_cover(own, seen, 1) + cheapest_cover(others, seen, LOOKS)
+        seen = Counter(dict.fromkeys(known, LOOKS))
+        chosen = ([] if known else shared) + cheapest_cover(own, seen, 1) + cheapest_cover(others, seen, LOOKS)
         print(f"reading {len(chosen)} of {len(own) + len(others)} functions", file=sys.stderr)
         learned: dict[tuple[int, int], dict[int, str]] = defaultdict(dict)
         for found in pool.map(instructions, chosen):
             for generation, word, mnemonic in found:
                 learned[generation, word & 0xFFF][word] = mnemonic
 
+    known |= {key: meanings(words) for key, words in learned.items() if key not in known}
     rows = defaultdict(list)
-    for (generation, opcode), words in sorted(learned.items()):
-        rows[opcode, meanings(words)].append(str(generation))
+    for (generation, opcode), names in sorted(known.items()):
+        rows[opcode, names].append(str(generation))
     header = (
         "# Made by scripts/opcodes/nvidia.py. Each row: generations, opcode, and either the mnemonic,\n"
         "# or the bits that choose among several and the mnemonic for each of their values.\n"

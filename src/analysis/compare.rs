@@ -45,7 +45,10 @@ pub(crate) fn counts(codes: [&Analysis; 2]) -> Vec<(&str, [usize; 2])> {
         counts.push((name, codes.map(|code| code.listing.count(class))));
     }
     counts.push(("loops", codes.map(|code| code.loops.all.len())));
-    counts.push(("spills in loops", codes.map(|code| code.loops.spills())));
+    counts.push((
+        "spill instr. in loops",
+        codes.map(|code| code.loops.spills()),
+    ));
     if let [Some((_, left)), Some((_, right))] = codes.map(Analysis::peak) {
         counts.push(("peak live", [left.total.into(), right.total.into()]));
     }

@@ -18,6 +18,8 @@ use crate::text;
 
 const MOST_LOOPS: usize = 6;
 const MOST_SITES: usize = 6;
+/// The heading `spills` is for the file's own count, which for AMD is of registers.
+const SPILL_INSTRUCTIONS: &str = "spill_instr.";
 
 const LINE_COLUMNS: [(&str, Unit); 6] = [
     ("source_file", Unit::Text),
@@ -99,7 +101,10 @@ fn table(
     mut rows: Vec<Vec<Value<'static>>>,
 ) -> io::Result<()> {
     let mut columns = Column::several(columns);
-    if let Some(spills) = columns.iter_mut().find(|column| column.key == "spills") {
+    if let Some(spills) = columns
+        .iter_mut()
+        .find(|column| column.key == SPILL_INSTRUCTIONS)
+    {
         spills.tone = Tone::Warning;
     }
     for index in (0..columns.len()).rev().collect::<Vec<_>>() {
@@ -163,6 +168,12 @@ impl Words<'_> {
         self.spills(page)?;
         page.gap();
         self.pressure(page)?;
+        if let Some(limit) = code.register_limit
+            && let Some(at_launch) = row.kernel().and_then(|kernel| kernel.registers)
+            && limit > at_launch
+        {
+            page.hanging(&format!("It is launched with {at_launch} registers, and setmaxnreg gives some warps {limit}."))?;
+        }
         if let Some(occupancy) = facts::occupancy(row, &self.invocation.context) {
             page.hanging(&format!("Occupancy: {occupancy}."))?;
         }
@@ -226,7 +237,7 @@ impl Words<'_> {
         let columns = [
             ("loop", Unit::Text),
             ("depth", Unit::Count),
-            ("spills", Unit::Count),
+            (SPILL_INSTRUCTIONS, Unit::Count),
             ("line", Unit::Text),
             ("mix", Unit::Text),
         ];
@@ -235,13 +246,40 @@ impl Words<'_> {
 
     fn spills(&self, page: &mut Page) -> io::Result<()> {
         page.gap();
-        let Some(spills) = self.explanation.spills("spill instruction") else {
-            return if self.row.spills() == Some(0) {
-                page.line("No spills.")
-            } else {
-                Ok(())
-            };
+        let callees = self.explanation.callee_spills();
+        match self.explanation.spills() {
+            Some(spills) => self.own_spills(page, &spills)?,
+            None if callees.is_empty() => self.no_spills(page)?,
+            None => {}
+        }
+        for callee in callees.iter().take(MOST_SITES) {
+            page.hanging(callee)?;
+        }
+        if callees.len() > MOST_SITES {
+            page.line(&format!(
+                "{} spill too.",
+                text::count(callees.len() - MOST_SITES, "more callee")
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// Says so only where that is known.
+    fn no_spills(&self, page: &mut Page) -> io::Result<()> {
+        let is_sure = match &self.explanation.code.spills {
+            Some(spills) => spills.doubt.is_none(),
+            None => self.row.spilling().doubt.is_none(),
         };
+        match self.row.spills() {
+            Some(1..) => page.hanging(
+                "Its file states spills, but their instructions cannot be told from the others.",
+            ),
+            _ if is_sure => page.line("No spills."),
+            _ => Ok(()),
+        }
+    }
+
+    fn own_spills(&self, page: &mut Page, spills: &str) -> io::Result<()> {
         let sites = &self.explanation.sites;
         let more = if sites.len() > MOST_SITES {
             format!(" The worst {MOST_SITES} of {} places:", sites.len())
@@ -261,7 +299,7 @@ impl Words<'_> {
             ]
         });
         let columns = [
-            ("spills", Unit::Count),
+            (SPILL_INSTRUCTIONS, Unit::Count),
             ("depth", Unit::Count),
             ("first", Unit::Text),
             ("line", Unit::Text),
@@ -292,9 +330,8 @@ impl Words<'_> {
             return Ok(());
         };
         let of = self
-            .row
-            .kernel()
-            .and_then(|kernel| kernel.registers)
+            .explanation
+            .registers
             .map_or(String::new(), |all| format!(" of {all}"));
         let accumulators = if live.accumulator > 0 {
             format!(" ({} accumulators)", live.accumulator)

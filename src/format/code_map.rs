@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::cubin;
 use super::elf::{Elf, Symbol};
@@ -43,6 +43,7 @@ pub(crate) struct CodeMap {
     /// Relocations and a cubin's call graph, in order.
     references: Vec<FunctionUse>,
     spills: Vec<u64>,
+    pointer_callers: HashSet<u64>,
 }
 
 #[derive(Debug)]
@@ -151,6 +152,12 @@ impl CodeMap {
                 self.references.push(FunctionUse { place, function });
             }
         }
+        for caller in stated.pointer_callers {
+            if let Some(&caller) = by_symbol.get(&caller) {
+                self.pointer_callers
+                    .extend(self.functions[caller as usize].place);
+            }
+        }
         for (section, offset) in stated.spills {
             self.spills.push(self.place(section, offset.into()));
         }
@@ -231,6 +238,11 @@ impl CodeMap {
             }
         }
         callees
+    }
+
+    /// Whether a cubin says that this function calls through a pointer.
+    pub fn calls_pointer(&self, place: u64) -> bool {
+        self.pointer_callers.contains(&place)
     }
 
     /// Where the compiler says that a cubin's function spills or refills a register, from its start.

@@ -216,6 +216,8 @@ pub(crate) struct Module {
     pub is_host_code: bool,
     /// A cubin that keeps the PTX that it was compiled from.
     pub keeps_ptx: bool,
+    /// A cubin with functions that lie outside its kernels' sections.
+    pub has_separate_functions: bool,
     /// Machine code with line tables.
     pub has_lines: bool,
 }
@@ -389,6 +391,24 @@ impl Kernel {
         } else {
             Status::Complete
         }
+    }
+
+    /// AMD's spilled vector registers, NVIDIA's spill instructions, or Intel's spilled bytes.
+    pub fn stated_spills(&self) -> Option<u32> {
+        match &self.detail {
+            Detail::Amd(amd) => amd.vector_spills,
+            Detail::Cubin(cubin) => cubin.spill_instructions,
+            Detail::Zebin(zebin) => zebin.spill_bytes,
+            Detail::Ptx(_) | Detail::Portable(_) | Detail::Ir(_) => None,
+        }
+    }
+
+    /// Also where the size of its stack is not known, or can grow.
+    pub fn may_have_stack(&self) -> bool {
+        self.stack_bytes != Some(0)
+            || self
+                .amd()
+                .is_some_and(|amd| amd.uses_dynamic_stack == Some(true))
     }
 
     pub fn amd(&self) -> Option<&AmdKernel> {

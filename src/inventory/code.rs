@@ -82,12 +82,15 @@ impl CodeObject {
         }
     }
 
-    fn open_program(&self, bytes: Result<Blob, ReadError>) -> Result<Program, OpenError> {
+    pub(super) fn open_program(
+        &self,
+        bytes: Result<Blob, ReadError>,
+    ) -> Result<Program, OpenError> {
         let bytes = bytes?;
         if let Some(how) = self.kind.viewer() {
             return Err(OpenError::Foreign(how));
         }
-        Ok(Program::open(bytes, self.built_for())?)
+        Ok(Program::open(bytes, self.built_for(), self.kernels())?)
     }
 }
 
@@ -102,18 +105,9 @@ impl Row {
         self.summary(depth)?.as_ref().ok()
     }
 
-    /// For a fact sheet, without decoding the object's other kernels. NVIDIA's licence restricts disassembling its own
-    /// libraries, so those are left alone until the user asks about instructions.
+    /// For a fact sheet, without decoding the object's other kernels.
     pub fn code_unasked(&self) -> Option<Summary> {
-        const OWN_LIBRARIES: [&str; 6] =
-            ["cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse"];
-        let file = self.object.file();
-        let name = file.base_name().trim_start_matches("lib");
-        if file.owner().starts_with("nvidia-")
-            || OWN_LIBRARIES
-                .iter()
-                .any(|library| name.starts_with(library))
-        {
+        if self.object.file().is_nvidias_own() {
             return None;
         }
         Summary::of(&*self.object.program().ok()?, self.kernel()?, Depth::Counts).ok()

@@ -143,6 +143,18 @@ impl FileInfo {
         }
     }
 
+    /// NVIDIA's licence restricts disassembling its own libraries, so those are left alone until the
+    /// user asks about instructions.
+    pub fn is_nvidias_own(&self) -> bool {
+        const LIBRARIES: &str = "cublas cudnn cufft curand cusolver cusparse cutensor cupti cuda. cudadevrt npp nvjpeg nvinfer nvperf";
+        let name = self.base_name().trim_start_matches("lib");
+        let is_library = self.host.is_some()
+            && LIBRARIES
+                .split(' ')
+                .any(|library| name.starts_with(library));
+        is_library || self.owner().starts_with("nvidia-")
+    }
+
     pub fn config(&self) -> Option<Config> {
         self.launcher.as_ref()?.config.as_ref().ok().copied()
     }

@@ -15,6 +15,7 @@ mod object;
 mod owner;
 mod reading;
 mod row;
+mod spills;
 
 pub(crate) use cache::Cache;
 pub(crate) use container::{Container, ContainerInfo, Role};
@@ -29,6 +30,7 @@ pub(crate) use object::{CodeObject, Consistency, Object};
 pub(crate) use owner::{Owner, owners};
 pub(crate) use reading::{for_each_opened, read_all};
 pub(crate) use row::{Parameter, Row};
+pub(crate) use spills::Spilling;
 
 use std::sync::Arc;
 

@@ -22,6 +22,7 @@ pub(crate) struct Contents {
     module: Module,
     size: Option<u64>,
     kept: super::code::SummariesByDepth,
+    spills: OnceLock<super::spills::FoundSpills>,
 }
 
 #[derive(Debug)]
@@ -136,6 +137,10 @@ impl CodeObject {
 
     pub(super) fn kept(&self) -> Option<&super::code::SummariesByDepth> {
         self.contents.get().map(|contents| &contents.kept)
+    }
+
+    pub(super) fn found_spills(&self) -> Option<&OnceLock<super::spills::FoundSpills>> {
+        self.contents.get().map(|contents| &contents.spills)
     }
 
     pub fn kernels(&self) -> &[Kernel] {

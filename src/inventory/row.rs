@@ -9,7 +9,7 @@ use super::{CodeObject, RowId};
 use crate::arch::Processor;
 use crate::arch::occupancy::{Launch, NextStep, Occupancy, Usage};
 use crate::format::amdgpu::directives::KernelBlock;
-use crate::format::model::{Detail, Kernel, Status, threads};
+use crate::format::model::{Kernel, Status, threads};
 use crate::name::{Name, syntax};
 
 #[derive(Clone, Debug)]
@@ -85,12 +85,7 @@ impl Row {
 
     /// AMD's spilled vector registers, NVIDIA's spill instructions, or Intel's spilled bytes.
     pub fn spills(&self) -> Option<u32> {
-        match &self.kernel()?.detail {
-            Detail::Amd(amd) => amd.vector_spills,
-            Detail::Cubin(cubin) => cubin.spill_instructions,
-            Detail::Zebin(zebin) => zebin.spill_bytes,
-            Detail::Ptx(_) | Detail::Portable(_) | Detail::Ir(_) => None,
-        }
+        self.kernel()?.stated_spills()
     }
 
     pub fn parameters(&self) -> Option<Vec<Parameter<'_>>> {
@@ -166,6 +161,11 @@ impl Row {
                 )
                 .into(),
             );
+        }
+        if self.object.kind.is_machine_code()
+            && let Some(doubt) = self.spilling().doubt
+        {
+            notes.push(format!("its spills are not known in full: {doubt}").into());
         }
         if let Some(note) = self.code_note() {
             notes.push(note.into());

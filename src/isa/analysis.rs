@@ -1,5 +1,6 @@
 //! A function's loops, live registers and source lines, beside its instructions.
 
+use super::Spills;
 use super::graph::Graph;
 use super::loops::Loops;
 use super::program::Decoder;
@@ -8,6 +9,10 @@ use super::{Class, Dialect, Disassembly, Flow, Frames, Function, Instruction, Li
 pub(crate) struct Analysis {
     pub listing: Disassembly,
     pub loops: Loops,
+    /// With those of its callees. `None` for a processor that we cannot decode.
+    pub spills: Option<Spills>,
+    /// What `setmaxnreg` raises its registers to.
+    pub register_limit: Option<u32>,
     /// For each instruction; empty without line tables.
     frames: Vec<Frames>,
     /// What is missing or approximate, and why: a sentence each.
@@ -120,8 +125,18 @@ impl Analysis {
                 .filter(|(holds, _)| *holds)
                 .map(|(_, caveat)| caveat.to_owned()),
         );
+        let spills = program.spills(function).ok();
+        if let Some(doubt) = spills.as_ref().and_then(|spills| spills.doubt) {
+            caveats.push(format!("Its spills are not known in full: {doubt}."));
+        }
+        let loops = program.loops(function, instructions);
+        if loops.is_cut_short {
+            caveats.push("Its loops are nested too deeply to tell all apart.".to_owned());
+        }
         Self {
-            loops: program.loops(function, instructions),
+            loops,
+            spills,
+            register_limit: program.register_limit(function),
             frames,
             caveats,
             listing,

@@ -74,6 +74,8 @@ pub(crate) struct Instruction {
     pub traits: Traits,
     pub flow: Flow,
     pub is_spill: bool,
+    /// A local load of which nothing tells whether it refills a register or reads an array.
+    pub may_be_spill: bool,
 }
 
 impl Instruction {
@@ -94,6 +96,7 @@ impl Instruction {
             traits,
             flow: Flow::Next,
             is_spill: false,
+            may_be_spill: false,
         }
     }
 

@@ -12,8 +12,8 @@ use crate::text;
 
 type Slice = EndianArcSlice<LittleEndian>;
 
-/// Inlining goes some dozens deep in template libraries.
-const MOST_FRAMES: usize = 128;
+/// Inlining goes some dozens deep in template libraries. Of a longer chain, the middle is left out.
+const MOST_FRAMES: usize = 1024;
 const LONGEST_PATH: usize = 4096;
 /// NVIDIA's extension, which names the row that the following ones were inlined into.
 const INLINED_INTO: gimli::DwLne = gimli::DwLne(0x90);
@@ -139,9 +139,8 @@ impl LineTable {
                 Self::Dwarf(context) => {
                     let context = context.lock().unwrap_or_else(PoisonError::into_inner);
                     let mut found = context.find_frames(place).skip_all_loads()?;
-                    while let Some(frame) = found.next()?
-                        && frames.len() < MOST_FRAMES
-                    {
+                    while let Some(frame) = found.next()? {
+                        frames.truncate(MOST_FRAMES - 1);
                         let (file, line) =
                             frame.location.map_or((None, None), |at| (at.file, at.line));
                         let file = file.unwrap_or_default();
@@ -195,10 +194,10 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
                 let row = number
                     .checked_sub(1)
                     .and_then(|index| rows[first..].get(index));
-                caller = row
-                    .filter(|row| row.depth < MOST_FRAMES)
-                    .cloned()
-                    .map(Arc::new);
+                caller = match row {
+                    Some(row) if row.depth + 1 >= MOST_FRAMES => row.caller.clone(),
+                    row => row.cloned().map(Arc::new),
+                };
             }
             if !state.execute(step, &mut program)? {
                 continue;

@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::Instruction;
 use super::graph::Graph;
 
-/// Deeper cycles count as part of the loop around them, which keeps the work linear.
-const DEEPEST: u32 = 32;
+/// Each loop walks all its blocks, so nesting is quadratic. Once this many steps are taken, further
+/// cycles count as part of the loop around them.
+const MOST_STEPS: usize = 1 << 24;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Loop {
@@ -26,6 +27,8 @@ pub(crate) struct Loop {
 pub(crate) struct Loops {
     /// An outer one comes before those within it.
     pub all: Vec<Loop>,
+    /// Whether loops within loops were left out, since there are too many.
+    pub is_cut_short: bool,
     /// For each instruction.
     innermost: Vec<Option<u32>>,
 }
@@ -71,11 +74,12 @@ impl Loops {
         let (order, below) = walk(graph);
         let mut all = Vec::<Loop>::new();
         let mut of_block = vec![None; graph.len()];
+        let mut steps = 0;
         for head in order {
             let mut pending: Vec<_> = predecessors_below(graph, &below, head, head).collect();
             let parent: Option<usize> = of_block[head];
             let depth = parent.map_or(1, |parent| all[parent].depth + 1);
-            if pending.is_empty() || depth > DEEPEST {
+            if pending.is_empty() || (steps > MOST_STEPS && parent.is_some()) {
                 continue;
             }
             let span = graph.instructions(head);
@@ -89,6 +93,7 @@ impl Loops {
             };
             pending.push(head);
             while let Some(block) = pending.pop() {
+                steps += 1;
                 if of_block[block] != parent {
                     continue;
                 }
@@ -110,7 +115,11 @@ impl Loops {
         for (block, id) in of_block.into_iter().enumerate() {
             innermost.resize(graph.instructions(block).end, id.map(|id| id as u32));
         }
-        Self { all, innermost }
+        Self {
+            all,
+            is_cut_short: steps > MOST_STEPS,
+            innermost,
+        }
     }
 
     /// The index of the innermost loop around an instruction.

@@ -13,6 +13,7 @@ mod live;
 mod loops;
 mod nvidia;
 mod program;
+mod spills;
 mod summary;
 mod texts;
 
@@ -23,4 +24,5 @@ pub(crate) use listing::Disassembly;
 pub(crate) use live::Live;
 pub(crate) use loops::Loop;
 pub(crate) use program::{Dialect, Error, Function, Program};
+pub(crate) use spills::Spills;
 pub(crate) use summary::{Depth, Summary};

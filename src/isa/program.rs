@@ -3,7 +3,10 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use foldhash::HashSet;
+
 use super::lines::{self, LineTable};
+use super::spills::Callees;
 use super::{Flow, Instruction, amd, nvidia};
 use crate::arch::{Processor, Target};
 use crate::blob::Blob;
@@ -72,14 +75,15 @@ pub(crate) struct Function {
     pub(super) is_wave64: bool,
     pub(super) has_stack: bool,
     pub(super) has_stack_in_buffer: bool,
-    /// Whether AMD's metadata says that the kernel spills vector registers.
-    pub(super) spills: bool,
+    /// A kernel's own count. For a function in a cubin, only whether there is one matters.
+    pub(super) stated_spills: Option<u32>,
 }
 
 pub(super) struct Decoded {
     pub instructions: Vec<Instruction>,
     /// The functions whose address it takes, or that lie within it.
     pub callees: Vec<u32>,
+    pub calls_pointer: bool,
 }
 
 pub(crate) struct Program {
@@ -88,17 +92,35 @@ pub(crate) struct Program {
     pub(super) map: CodeMap,
     decoder: Option<Decoder>,
     lines: OnceLock<Result<Option<LineTable>, lines::Error>>,
+    /// The functions that are no kernels, and whose code is here.
+    pub(super) device_functions: Vec<u32>,
+    pub(super) callees: Callees,
 }
 
 impl Program {
-    pub fn open(object: Blob, target: Option<&Target>) -> Result<Self, Error> {
-        let decoder = target.and_then(Target::processor).and_then(Decoder::of);
+    pub fn open(object: Blob, target: Option<&Target>, kernels: &[Kernel]) -> Result<Self, Error> {
+        let map = CodeMap::read(&object)?;
+        let places = kernels.iter().filter_map(|kernel| kernel.code);
+        let kernel_places: HashSet<u64> = places
+            .map(|code| map.place(code.section as usize, code.address))
+            .collect();
+        let mut device_functions = Vec::new();
+        for (function, index) in map.functions.iter().zip(0..) {
+            if function
+                .place
+                .is_some_and(|place| !kernel_places.contains(&place))
+            {
+                device_functions.push(index);
+            }
+        }
         Ok(Self {
-            map: CodeMap::read(&object)?,
-            object,
+            decoder: target.and_then(Target::processor).and_then(Decoder::of),
             target: target.cloned(),
-            decoder,
             lines: OnceLock::new(),
+            callees: Callees::new(object.len()),
+            device_functions,
+            map,
+            object,
         })
     }
 
@@ -106,7 +128,7 @@ impl Program {
         let dialect = Dialect::of(kernel)?;
         let (code, length) = kernel.code.zip(kernel.code_bytes).ok_or(Error::NoCode)?;
         let place = self.map.place(code.section as usize, code.address);
-        let has_stack = kernel.stack_bytes > Some(0);
+        let has_stack = kernel.may_have_stack();
         let gfx = self.target.as_ref().and_then(Target::gfx);
         Ok(Function {
             name: kernel.name.clone(),
@@ -122,7 +144,7 @@ impl Program {
             is_wave64: kernel.wavefront_size == Some(64),
             has_stack,
             has_stack_in_buffer: has_stack && gfx.is_some_and(|gfx| !gfx.has_architected_scratch()),
-            spills: kernel.amd().is_some_and(|amd| amd.vector_spills > Some(0)),
+            stated_spills: kernel.stated_spills(),
         })
     }
 
@@ -145,7 +167,10 @@ impl Program {
             symbol: symbol.index,
             bytes,
             is_kernel: false,
-            spills: false,
+            stated_spills: match caller.dialect {
+                Dialect::Amd => None,
+                Dialect::Sass => caller.stated_spills,
+            },
             ..*caller
         })
     }
@@ -159,6 +184,14 @@ impl Program {
         Ok(self
             .decode(function, self.code_without_padding(function))?
             .instructions)
+    }
+
+    /// Where its warps trade registers with `setmaxnreg`, the most that one of them has.
+    pub fn register_limit(&self, function: &Function) -> Option<u32> {
+        match self.decoder? {
+            Decoder::Nvidia(table) => table.register_limit(self.code(function)),
+            Decoder::Amd(_) => None,
+        }
     }
 
     pub(super) fn lines(&self) -> &Result<Option<LineTable>, lines::Error> {

@@ -2,7 +2,7 @@
 
 use super::loops::Loops;
 use super::program::Decoder;
-use super::{Class, Error, Flow, Program};
+use super::{Class, Error, Program};
 use crate::format::model::Kernel;
 use crate::name::Name;
 
@@ -30,7 +30,8 @@ pub(crate) struct Summary {
     pub calls: Box<[Name]>,
     /// These three need [`Depth::Flow`].
     pub loops: u32,
-    pub loop_spills: u32,
+    /// With its callees'. `None` where there may be some that cannot be told.
+    pub loop_spills: Option<u32>,
     pub peak_live: Option<u32>,
 }
 
@@ -60,25 +61,25 @@ impl Summary {
             .iter()
             .map(|&callee| program.name_of(callee))
             .collect();
-        if calls.is_empty()
-            && decoded
-                .instructions
-                .iter()
-                .any(|instruction| instruction.flow == Flow::Call(None))
-        {
+        if decoded.calls_pointer {
             calls.push(Name::new("(indirect)"));
         }
         calls.sort_by(|a, b| a.stored().cmp(b.stored()));
         calls.dedup();
         let mut loops = Loops::default();
         let mut live = None;
+        let mut loop_spills = None;
         if depth == Depth::Flow {
             loops = program.loops(&function, &decoded.instructions);
             live = program.live(&function, &decoded.instructions);
+            let spills = program.spills_in(&function, &decoded, &loops);
+            if spills.doubt.is_none() {
+                loop_spills = Some(spills.in_loops);
+            }
         }
         Ok(Self {
             loops: loops.all.len() as u32,
-            loop_spills: loops.spills() as u32,
+            loop_spills,
             peak_live: live.and_then(|(live, _)| live.iter().map(|live| live.total.into()).max()),
             decoder,
             ids: (1..is_used.len() as u16)

@@ -44,6 +44,8 @@ pub(crate) struct Needs {
     pub bitcode: bool,
     /// On the loading threads. Without it, a name is demangled when it is first looked at.
     pub demangling: bool,
+    /// Looking for the spills that a file does not state. Without it, the bytes are unpacked again.
+    pub spills: bool,
     /// While the bytes are in hand. Without it, they are unpacked again when an instruction is asked about.
     pub decoding: Option<Depth>,
 }
@@ -54,6 +56,7 @@ impl Needs {
         hashes: true,
         bitcode: true,
         demangling: false,
+        spills: false,
         decoding: None,
     };
 }

@@ -66,6 +66,9 @@ impl Session {
 
     fn read(&self, object: &CodeObject) {
         let payload = object.read();
+        if self.options.needs.spills {
+            object.find_spills(payload.clone());
+        }
         if let Some(depth) = self.options.needs.decoding {
             object.decode(depth, payload, &|| self.is_cancelled());
         }

@@ -64,6 +64,8 @@ pub(crate) enum Cost {
     /// Reading each Metal kernel's bitcode.
     Bitcode,
     Demangling,
+    /// Decoding the kernels that have a stack.
+    Spills,
 }
 
 /// What a question adds to the files.
@@ -241,6 +243,7 @@ pub(crate) fn needs(fields: impl IntoIterator<Item = Field>) -> Needs {
             Cost::Hashing => needs.hashes = true,
             Cost::Bitcode => needs.bitcode = true,
             Cost::Demangling => needs.demangling = true,
+            Cost::Spills => needs.spills = true,
         }
         needs.decoding = needs.decoding.max(field.depth());
     }

@@ -114,10 +114,19 @@ fn occupancy(facts: &dyn Facts) -> Option<Occupancy> {
 
 fn loop_spills(row: &Row) -> Option<Value<'_>> {
     let code = row.code(Flow)?;
-    if row.spills().is_none() && code.local_ops > 0 {
+    some(
+        code.loop_spills
+            .filter(|&count| count > 0 || code.unknown == 0),
+    )
+}
+
+fn unstated_spills(row: &Row) -> Option<Value<'_>> {
+    row.kernel()?;
+    let spilling = row.spilling();
+    if spilling.doubt.is_some() && spilling.unstated == 0 {
         return None;
     }
-    some(code.sure(|code| code.loop_spills))
+    some(spilling.unstated)
 }
 
 macro_rules! fields {
@@ -266,7 +275,7 @@ fields! {
         |row, _| some(row.kernel()?.amd()?.scalar_spills))
         .warns(),
     SpillInstructions: spec(&["spill_instructions", "spill instructions"], Count, Kernel, KERNELS,
-        "NVIDIA spill and refill instructions, which CUDA records from 12.8 on",
+        "NVIDIA spill and refill instructions, which CUDA records from 12.6 on",
         |row, _| some(row.kernel()?.cubin()?.spill_instructions))
         .warns(),
     SpillBytes: spec(&["spill_bytes", "spill bytes"], Bytes, Kernel, KERNELS,
@@ -388,7 +397,7 @@ fields! {
         "Loops in the machine code, nested ones included",
         |row, _| some(row.code(Flow)?.sure(|code| code.loops))),
     LoopSpills: spec(&["loop_spills", "loop spills"], Count, Code(Flow), ON_REQUEST,
-        "Spill and refill instructions inside a loop, where they cost the most",
+        "Spill and refill instructions inside a loop, where they cost the most; its callees' too",
         |row, _| loop_spills(row))
         .warns(),
     PeakLive: spec(&["peak_live", "peak live"], Count, Code(Flow), ON_REQUEST,
@@ -410,6 +419,9 @@ fields! {
     DynamicSharedBytes: spec(&["dynamic_shared_bytes", "dynamic"], Bytes, Kernel, KERNELS,
         "Dynamic shared memory per block, where Triton's JSON beside the code states it",
         |row, _| some(row.kernel().and(row.object.file().config())?.shared)),
+    UnstatedSpills: spec(&["unstated_spills", "unstated spills"], Count, Kernel, KERNELS,
+        "Spill instructions that only the code shows: its callees', and its own where the file has no count",
+        |row, _| unstated_spills(row)).warns().costs(Cost::Spills),
     Config: spec(&["config", "config"], Text, Kernel, KERNELS,
         "The warps and stages that Triton compiled it for",
         |row, _| some(row.kernel().and(row.object.file().config())?.to_string())),

@@ -97,7 +97,7 @@ fn fact(field: Field, row: &Row, context: &Context) -> Option<Fact> {
         Tone::Plain
     };
     let text = match (field, value) {
-        (_, Value::Null) => return None,
+        (_, Value::Null) | (Field::UnstatedSpills, Value::Number(0)) => return None,
         (Field::Occupancy, _) => occupancy(row, context)?,
         (Field::SharedBytes, Value::Number(bytes)) if reserved > 0 => {
             format!(

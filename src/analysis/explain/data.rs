@@ -18,6 +18,10 @@ pub(crate) struct KernelData<'a> {
     loops: Vec<LoopData<'a>>,
     lines: Vec<LineData<'a>>,
     code: Vec<InstructionData<'a>>,
+    /// The functions that it calls and that spill.
+    callee_spills: Vec<CalleeData<'a>>,
+    /// The most that a thread can have, which `setmaxnreg` may raise.
+    register_limit: Option<u32>,
     notes: &'a [String],
 }
 
@@ -34,6 +38,13 @@ impl<'a> SourceLine<'a> {
             line: frames.first().map(|frame| frame.line),
         }
     }
+}
+
+#[derive(Serialize)]
+struct CalleeData<'a> {
+    name: &'a str,
+    spills: u32,
+    loop_spills: u32,
 }
 
 #[derive(Serialize)]
@@ -139,6 +150,15 @@ impl Explanation {
                 spill: instruction.is_spill,
                 loop_depth: code.loops.depth(index),
             });
+        let callees = code
+            .spills
+            .iter()
+            .flat_map(|spills| &spills.callees)
+            .map(|callee| CalleeData {
+                name: callee.name.stored(),
+                spills: callee.instructions,
+                loop_spills: callee.in_loops,
+            });
         KernelData {
             object: &row.object.label,
             file: &row.object.file().label,
@@ -152,6 +172,8 @@ impl Explanation {
             loops,
             lines: self.lines(),
             code: instructions.collect(),
+            callee_spills: callees.collect(),
+            register_limit: self.registers,
             notes: &code.caveats,
         }
     }

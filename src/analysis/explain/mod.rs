@@ -1,6 +1,7 @@
 //! Where a kernel's spills, loops and register pressure are, in the terms of its source.
 
 pub(crate) mod data;
+mod headers;
 mod sources;
 
 use std::cmp::Reverse;
@@ -11,20 +12,6 @@ pub(crate) use sources::{PathMap, SourceText, Sources};
 use crate::inventory::Row;
 use crate::isa::{self, Analysis, Class, Flow, Frames, Instruction, Loop, Position};
 use crate::text;
-
-/// Parts of the paths of compilers' and vendors' headers, where the user can change nothing.
-const FOREIGN: [&str; 10] = [
-    "/usr/include/",
-    "/lib/clang/",
-    "/lib/gcc/",
-    "/include/hip/",
-    "/rocm",
-    "/include/crt/",
-    "/targets/",
-    "/nvidia/cu",
-    "/usr/local/cuda",
-    "/triton/language/",
-];
 
 /// The user's own line for an instruction, and the kernel's line that it was inlined into.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +25,7 @@ impl Origin {
         let outermost = frames.iter().rfind(|frame| frame.line > 0)?;
         let line = frames
             .iter()
-            .find(|frame| frame.line > 0 && !is_foreign(&frame.file))
+            .find(|frame| frame.line > 0 && !headers::is_foreign(&frame.file))
             .unwrap_or(outermost);
         Some(Self {
             line: line.clone(),
@@ -121,6 +108,8 @@ pub(crate) fn worst_line(row: &Row) -> Option<Origin> {
 
 pub(crate) struct Explanation {
     pub code: Analysis,
+    /// The most that a thread can have.
+    pub registers: Option<u32>,
     pub sites: Vec<SpillSite>,
     /// The loops, the one that likely takes the most time first: by matrix instructions, then by size and depth.
     pub by_weight: Vec<usize>,
@@ -142,12 +131,15 @@ impl Explanation {
         let mut by_weight: Vec<_> = (0..weights.len()).collect();
         by_weight.sort_by_key(|&id| Reverse(weights[id]));
         let sites = spill_sites(instructions, code.all_frames(), |index| loops.depth(index));
-        if row.spills().is_none() && code.listing.count(Class::Scratch) > 0 {
+        if code.spills.is_none() && row.spills().is_none() && code.listing.count(Class::Scratch) > 0
+        {
             code.caveats.push(
                 "Its compiler does not record which local loads and stores are spills.".to_owned(),
             );
         }
+        let at_launch = row.kernel().and_then(|kernel| kernel.registers);
         Self {
+            registers: at_launch.max(code.register_limit),
             sites,
             by_weight,
             stand_ins: stand_ins(code.all_frames()),
@@ -213,23 +205,38 @@ impl Explanation {
         isa::mix(members.map(|index| &self.code.listing.instructions[index]))
     }
 
-    /// "194 spill instructions, 50 in loops".
-    pub fn spills(&self, noun: &str) -> Option<String> {
+    /// "194 spill instructions, 50 in loops", in the function's own code.
+    pub fn spills(&self) -> Option<String> {
         let all = self.sites.iter().map(|site| site.spills.len()).sum();
-        let in_loops = self.code.loops.spills();
-        let in_loops = if in_loops == 0 {
-            "none".to_owned()
-        } else {
-            text::grouped(in_loops as u64)
-        };
-        if all > 0 {
-            Some(format!("{}, {in_loops} in loops", text::count(all, noun)))
-        } else {
-            None
+        if all == 0 {
+            return None;
         }
+        Some(spill_counts(all, self.code.loops.spills()))
+    }
+
+    /// "It calls step, with 40 spill instructions, 12 in loops."
+    pub fn callee_spills(&self) -> Vec<String> {
+        let callees = self.code.spills.iter().flat_map(|spills| &spills.callees);
+        callees
+            .map(|callee| {
+                let counts = spill_counts(callee.instructions as usize, callee.in_loops as usize);
+                format!(
+                    "It calls {}, with {counts}.",
+                    text::shorten(callee.name.template(), 80)
+                )
+            })
+            .collect()
     }
 }
 
-fn is_foreign(path: &str) -> bool {
-    FOREIGN.iter().any(|part| path.contains(part))
+fn spill_counts(all: usize, in_loops: usize) -> String {
+    let in_loops = if in_loops == 0 {
+        "none".to_owned()
+    } else {
+        text::grouped(in_loops as u64)
+    };
+    format!(
+        "{}, {in_loops} in loops",
+        text::count(all, "spill instruction")
+    )
 }

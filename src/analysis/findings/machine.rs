@@ -1,11 +1,13 @@
 //! Findings in a compiled kernel: its descriptor, wavefront size and spills.
 
 use super::{Code, Finding, Severity, lacks_wavefront};
+use crate::arch::Vendor;
 use crate::arch::amd::Gfx;
 use crate::format::amdgpu::AmdKernel;
 use crate::format::amdgpu::descriptor::Descriptor;
 use crate::format::model::Kernel;
 use crate::inventory::Row;
+use crate::inventory::Spilling;
 use crate::text;
 
 pub(super) fn check(row: &Row) -> impl Iterator<Item = Finding> + use<> {
@@ -136,9 +138,11 @@ fn wavefront(row: &Row) -> Option<Finding> {
 
 fn spills(row: &Row) -> Option<Finding> {
     let kernel = row.kernel()?;
-    let spills = row.spills().filter(|&spills| spills > 0)? as usize;
-    let (verb, noun) = row.object.kind.vendor()?.words().spills;
-    let mut message = format!("it {verb} {}", text::count(spills, noun));
+    let spilling = row.spilling();
+    if spilling.amount() == 0 {
+        return None;
+    }
+    let mut message = what_spills(spilling, row.object.kind.vendor()?).join(", and ");
     if let (Some(registers), Some(stack)) = (kernel.registers, kernel.stack_bytes) {
         let registers = text::count(registers as usize, "register");
         let stack = text::count(stack as usize, "byte");
@@ -149,4 +153,35 @@ fn spills(row: &Row) -> Option<Finding> {
     }
     message += ". Keep fewer values live, or give it more registers with a smaller launch bound";
     Some(Finding::new(Code::Spills, Severity::Warning, row, message))
+}
+
+/// "it spills 12 vector registers" and "`step`, which it calls, has 40 spill instructions".
+fn what_spills(spilling: Spilling, vendor: Vendor) -> Vec<String> {
+    let mut parts = Vec::new();
+    if let Some(stated @ 1..) = spilling.stated {
+        let (verb, noun) = vendor.words().spills;
+        parts.push(format!("it {verb} {}", text::count(stated as usize, noun)));
+    }
+    let Some(found) = spilling.found else {
+        return parts;
+    };
+    if spilling.stated.is_none() && found.own > 0 {
+        parts.push(format!(
+            "its addresses show {}",
+            text::count(found.own as usize, "spill instruction")
+        ));
+    }
+    if !found.callees.is_empty() {
+        let names: Vec<_> = found
+            .callees
+            .iter()
+            .map(|callee| callee.name.template())
+            .collect();
+        let instructions = text::count(found.in_callees() as usize, "spill instruction");
+        parts.push(format!(
+            "it calls {}, with {instructions}",
+            text::some_of(&names, 2)
+        ));
+    }
+    parts
 }

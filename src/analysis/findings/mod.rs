@@ -149,9 +149,9 @@ pub(crate) fn check(inventory: &Inventory, query: Query) -> Vec<Finding> {
     }
     findings.sort_by_key(|finding| {
         let spills = if finding.code == Code::Spills {
-            finding.row.spills()
+            finding.row.spilling().amount()
         } else {
-            None
+            0
         };
         (finding.severity, Reverse(spills))
     });

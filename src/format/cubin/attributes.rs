@@ -20,6 +20,7 @@ impl Id {
     pub const MAX_CLUSTER_BLOCKS: Self = Self(0x3f);
     /// Replaces `PARAM` in blocks over 4 KB.
     pub const LARGE_PARAM: Self = Self(0x45);
+    pub const VIRTUAL_RESOURCES: Self = Self(0x4a);
     pub const BARRIERS: Self = Self(0x4c);
     pub const ANNOTATIONS: Self = Self(0x55);
     pub const GRID_COUNTS_CLUSTERS: Self = Self(0x5b);

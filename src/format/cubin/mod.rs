@@ -19,7 +19,7 @@ pub(super) use stated::Stated;
 /// The bit of `st_other` that marks a function as a kernel.
 const ENTRY: u8 = 0x10;
 /// The first toolkit that records spills.
-const RECORDS_SPILLS: u32 = 128;
+const RECORDS_SPILLS: u32 = 126;
 
 /// `-lineinfo` and `-G` add one such section for each PTX module.
 const KEPT_PTX: &str = ".nv_debug_ptx_txt";
@@ -37,6 +37,8 @@ const NO_REGISTER_CAP: u32 = 255;
 pub(crate) struct CubinKernel {
     pub spill_instructions: Option<u32>,
     pub barriers: u32,
+    /// Its block's share of the multiprocessor's 128 virtual resources. Tensor memory takes them all.
+    pub virtual_resources: u8,
     /// The part of the shared memory that is the system's.
     pub reserved_shared: u32,
     pub local_bytes: Option<u32>,
@@ -75,12 +77,9 @@ pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> 
         return Ok(());
     }
     let cubin = Cubin::index(bytes, module)?;
-    for symbol in cubin
-        .elf
-        .symbols()?
-        .iter()
-        .filter(|symbol| is_kernel(symbol))
-    {
+    let symbols = cubin.elf.symbols()?;
+    module.has_separate_functions = symbols.iter().any(is_separate_function);
+    for symbol in symbols.iter().filter(|symbol| is_kernel(symbol)) {
         let mut kernel = Kernel::new(
             context.names.intern(cubin.elf.symbol_name(symbol)?),
             Detail::Ir(None),
@@ -100,6 +99,11 @@ pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> 
 
 fn is_kernel(symbol: &Symbol) -> bool {
     symbol.kind == Symbol::FUNCTION && symbol.other & ENTRY != 0
+}
+
+/// The private copies of functions lie after their kernel, in its section.
+fn is_separate_function(symbol: &Symbol) -> bool {
+    symbol.kind == Symbol::FUNCTION && !is_kernel(symbol) && symbol.section > 0 && symbol.value == 0
 }
 
 /// The PTX modules that a cubin keeps, in which a NUL ends each line.
@@ -318,6 +322,7 @@ fn add_attributes(
             }
             Id::EXPLICIT_CLUSTER => tuning.explicit_cluster = true,
             Id::GRID_COUNTS_CLUSTERS => tuning.grid_counts_clusters = true,
+            Id::VIRTUAL_RESOURCES => facts.virtual_resources = attribute.value as u8,
             Id::BARRIERS => facts.barriers = attribute.value,
             Id::ANNOTATIONS => {
                 *facts.spill_instructions.get_or_insert(0) +=

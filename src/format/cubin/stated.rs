@@ -14,6 +14,8 @@ pub(in crate::format) struct Stated {
     pub spills: Vec<(usize, u32)>,
     /// The symbols of a caller and its callee.
     pub calls: Vec<(u32, u32)>,
+    /// The symbols of the functions that call through a pointer, in separately compiled code.
+    pub pointer_callers: Vec<u32>,
 }
 
 impl Stated {
@@ -22,12 +24,28 @@ impl Stated {
         for section in elf.sections() {
             if section.is_named(".nv.callgraph") {
                 let graph = Reader::new(elf.data(section)?);
-                stated.calls.extend(pairs(graph));
+                stated.add_graph(graph);
             } else if section.after_prefix(".nv.info.").is_some() {
                 stated.add_function(elf, section)?;
             }
         }
         Ok(stated)
+    }
+
+    /// The graph has several lists, each after a pair of 0 and a negative number.
+    fn add_graph(&mut self, graph: Reader) {
+        const CALLS: i32 = -1;
+        const POINTER_CALLS: i32 = -3;
+        let mut list = CALLS;
+        for (caller, other) in pairs(graph) {
+            if caller == 0 && other.cast_signed() < 0 {
+                list = other.cast_signed();
+            } else if list == CALLS {
+                self.calls.push((caller, other));
+            } else if list == POINTER_CALLS {
+                self.pointer_callers.push(caller);
+            }
+        }
     }
 
     fn add_function(&mut self, elf: &Elf, info: Section) -> Result<()> {

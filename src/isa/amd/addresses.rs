@@ -1,9 +1,12 @@
 //! Far branches and calls, which work out their target from `s_getpc` in scalar registers.
 
 use super::item::Role;
+use foldhash::HashMap;
+
 use super::meaning::Control;
 use super::word::{Mode, Word};
 use crate::format::code_map::CodeMap;
+use crate::isa::amd::word::Operand;
 use crate::isa::{Flow, Function};
 
 /// Follows addresses through a function in the order of its instructions, which is how compilers write them.
@@ -12,6 +15,8 @@ pub(super) struct Addresses<'a> {
     function: &'a Function,
     /// By the register that has the low half.
     held: Vec<(u32, Held)>,
+    /// By vector register and lane.
+    spilled: HashMap<(u32, u32), Held>,
     /// The functions whose address was taken.
     pub named: Vec<u32>,
 }
@@ -28,6 +33,7 @@ impl<'a> Addresses<'a> {
             map,
             function,
             held: Vec::new(),
+            spilled: HashMap::default(),
             named: Vec::new(),
         }
     }
@@ -35,12 +41,11 @@ impl<'a> Addresses<'a> {
     /// Takes note of an instruction at `offset`, and says where it goes.
     pub fn follow(&mut self, word: &Word, offset: u32) -> Flow {
         let control = word.row.meaning.control;
-        if self.held.is_empty()
-            && matches!(
-                control,
-                Control::Add | Control::Subtract | Control::Move | Control::Load
-            )
-        {
+        let starts_or_ends = matches!(
+            control,
+            Control::GetPc | Control::SetPc | Control::SwapPc | Control::AddPc
+        );
+        if self.held.is_empty() && self.spilled.is_empty() && !starts_or_ends {
             return Flow::Next;
         }
         let destination = word
@@ -85,6 +90,19 @@ impl<'a> Addresses<'a> {
             (Control::Load, Some(Held::Place(slot))) => {
                 self.map.referred_to_at(slot).map(Held::Function)
             }
+
+            (Control::WriteLane, held) => {
+                if let Some(lane) = vector_register(word).zip(second) {
+                    match held {
+                        Some(held) => self.spilled.insert(lane, held),
+                        None => self.spilled.remove(&lane),
+                    };
+                }
+                return Flow::Next;
+            }
+            (Control::ReadLane, _) => vector_register(word)
+                .zip(first)
+                .and_then(|lane| self.spilled.get(&lane).copied()),
             (Control::Move | Control::Load, held) => held,
             _ => None,
         };
@@ -112,4 +130,13 @@ impl<'a> Addresses<'a> {
             Flow::Call(Some(callee))
         }
     }
+}
+
+fn vector_register(word: &Word) -> Option<u32> {
+    word.row
+        .registers()
+        .find_map(|register| match word.operand(register, Mode::default()) {
+            Operand::Vector { first, .. } => Some(first),
+            _ => None,
+        })
 }

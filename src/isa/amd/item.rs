@@ -136,6 +136,11 @@ pub(super) enum Item {
         even_zero: bool,
     },
     Spelled(Syntax, Bits, Box<[&'static str]>),
+    /// A modifier that has this form in waves of one size alone.
+    ForWave {
+        is_wave64: bool,
+        item: Box<Item>,
+    },
 }
 
 impl Item {
@@ -147,6 +152,10 @@ impl Item {
             "register" => Self::Register(Register::parse(rest)?),
             "vcc" => Self::Vcc,
             "gap" => Self::Gap,
+            "wave32" | "wave64" => Self::ForWave {
+                is_wave64: kind == "wave64",
+                item: Box::new(Self::parse(rest)?),
+            },
             "literal" => Self::Literal(place.parse().ok()?),
             "number" => Self::Number(bits()?, tail.parse().ok()?),
             "offset" => {
@@ -162,6 +171,17 @@ impl Item {
             }
             _ => Self::Spelled(kind.parse().ok()?, bits()?, tail.split('|').collect()),
         })
+    }
+
+    /// `None` if it does not apply.
+    pub fn in_wave(&self, is_wave64: bool) -> Option<&Self> {
+        match self {
+            Self::ForWave {
+                is_wave64: own,
+                item,
+            } => (*own == is_wave64).then_some(item),
+            _ => Some(self),
+        }
     }
 
     pub fn is_modifier(&self) -> bool {

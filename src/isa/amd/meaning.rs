@@ -98,6 +98,11 @@ pub(super) enum Control {
     Subtract,
     Move,
     Load,
+    /// A scalar register is spilled to a lane of a vector register, and read back.
+    WriteLane,
+    ReadLane,
+    /// A pointer that comes from a vector register takes the place of any known address.
+    ReadFirstLane,
     /// `s_set_vgpr_msb`, which extends the numbers of the vector registers that follow.
     SetBanks,
 }
@@ -116,10 +121,12 @@ pub(in crate::isa) struct Meaning {
 impl Meaning {
     pub fn of(mnemonic: &str) -> Self {
         let name = Mnemonic(mnemonic);
-        let class = CLASSES
-            .iter()
-            .find(|(_, prefixes)| name.begins(prefixes))
-            .map_or(Other, |(class, _)| *class);
+        let class = match CLASSES.iter().find(|(_, prefixes)| name.begins(prefixes)) {
+            // It only loads the scales for a matrix instruction.
+            Some((Matrix, _)) if name.has("ld") => Other,
+            Some((class, _)) => *class,
+            None => Other,
+        };
         let verb = mnemonic.split('_').nth(1).unwrap_or_default();
         let is_load =
             class == Memory && verb == "load" && !name.begins(&["s_", "image_", "tensor_"]);
@@ -143,6 +150,9 @@ impl Meaning {
             "s_sub_u32" | "s_sub_co_u32" => Control::Subtract,
             "s_mov_b32" | "s_mov_b64" => Control::Move,
             "s_load_dwordx2" | "s_load_b64" => Control::Load,
+            "v_writelane_b32" => Control::WriteLane,
+            "v_readlane_b32" => Control::ReadLane,
+            "v_readfirstlane_b32" => Control::ReadFirstLane,
             "s_set_vgpr_msb" => Control::SetBanks,
             _ => Control::None,
         };

@@ -5,6 +5,7 @@ mod addresses;
 mod item;
 mod meaning;
 mod special;
+pub(super) mod stack;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -36,30 +37,6 @@ pub(super) fn without_padding(code: &[u8]) -> &[u8] {
     &code[..(code.len() / 4 - padding) * 4]
 }
 
-impl Meaning {
-    /// An instruction of this meaning, in a function whose stack and spills colour it.
-    pub fn instruction(self, function: &Function, offset: u32, size: u8) -> Instruction {
-        let is_scratch =
-            self.class == Class::Scratch || (self.is_buffer_access && function.has_stack_in_buffer);
-        let meaning = if is_scratch {
-            (Class::Scratch, Traits::default())
-        } else {
-            (self.class, self.traits)
-        };
-        // Without a stack, the only place to spill to is the accumulator registers.
-        let is_spill = function.spills
-            && if function.has_stack {
-                is_scratch
-            } else {
-                self.moves_accumulator
-            };
-        Instruction {
-            is_spill,
-            ..Instruction::new(offset, size, "", meaning)
-        }
-    }
-}
-
 impl Table {
     pub fn decode(&'static self, code: &[u8], function: &Function, map: &CodeMap) -> Decoded {
         let mut instructions = Vec::with_capacity(code.len() / 5);
@@ -67,7 +44,7 @@ impl Table {
         let mut offset = 0;
         while let Some(rest) = code.get(offset as usize..).filter(|rest| rest.len() >= 4) {
             let instruction = match Word::decode(self, rest) {
-                Some(word) => self.instruction(&word, offset, function, &mut addresses),
+                Some(word) => self.instruction(&word, offset, &mut addresses),
                 None => Instruction::new(offset, 4, ".long", (Class::Unknown, Traits::default())),
             };
             offset += u32::from(instruction.size);
@@ -91,9 +68,20 @@ impl Table {
                 };
             }
         }
+        if function.has_stack || function.stated_spills > Some(0) {
+            let words: Vec<_> = self
+                .words(code, function, &instructions)
+                .map(|(word, _)| word)
+                .collect();
+            stack::mark(&mut instructions, &words, function);
+        }
+        let calls_pointer = instructions
+            .iter()
+            .any(|each| each.flow == Flow::Call(None));
         Decoded {
             instructions,
             callees,
+            calls_pointer,
         }
     }
 
@@ -101,17 +89,20 @@ impl Table {
         &'static self,
         word: &Word,
         offset: u32,
-        function: &Function,
         addresses: &mut Addresses,
     ) -> Instruction {
         let Word { row, second, .. } = *word;
-        let mut instruction = row.meaning.instruction(function, offset, word.size);
-        let mnemonic = &self.mnemonics[usize::from(row.id)];
-        instruction.mnemonic = mnemonic.as_str().into();
+        let mnemonic = self.mnemonics[usize::from(row.id)].as_str();
+        let mut instruction = Instruction::new(
+            offset,
+            word.size,
+            mnemonic,
+            (row.meaning.class, row.meaning.traits),
+        );
         instruction.ids = [row.id, second.map_or(0, |second| second.id)];
         instruction.traits.is_fp64 |= second.is_some_and(|second| second.meaning.traits.is_fp64);
         instruction.traits.is_async_copy |=
-            row.meaning.is_buffer_access && word.has_modifier("lds");
+            row.meaning.traits.loaded_bytes > 0 && word.has_modifier("lds");
         let distance = row
             .branch
             .map(|bits| sign_extended(bits.of(word.bits).into(), 16) as i32);

@@ -76,7 +76,11 @@ impl Word<'_> {
         let addresses = addresses.count();
         let mut listed = 0;
         let mut has_operand = false;
-        for item in &row.items {
+        for item in row
+            .items
+            .iter()
+            .filter_map(|item| item.in_wave(mode.is_wave64))
+        {
             match item {
                 Item::Gap => out.push(' '),
                 _ if item.modifier(self.bits) == Some("") => continue,
@@ -109,7 +113,7 @@ impl Word<'_> {
     fn write_item(&self, item: &Item, mode: Mode, label: Option<&str>, out: &mut String) -> Result {
         match item {
             Item::Register(register) => self.write_register(register, mode, out),
-            Item::Gap => Ok(()),
+            Item::Gap | Item::ForWave { .. } => Ok(()),
             Item::Vcc => out.write_str(if mode.is_wave64 { "vcc" } else { "vcc_lo" }),
             Item::Literal(Literal::Double) => literal(self.literal, true, Constants::F64, out),
             Item::Literal(Literal::Constant)

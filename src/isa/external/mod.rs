@@ -79,6 +79,14 @@ impl Tools {
                 Err(Error::Refused { .. }) if with_live => {
                     self.list(program, functions, false, cancelled)
                 }
+                // The mnemonics, loops and spills need no other program.
+                Err(
+                    failure @ (Error::Refused { .. } | Error::TooSlow { .. } | Error::Temporary(_)),
+                ) if has_decoder => own_listings(
+                    program,
+                    functions,
+                    Some(format!("No operands or live registers: {failure}")),
+                ),
                 outcome => outcome,
             },
         }

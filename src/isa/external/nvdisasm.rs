@@ -133,7 +133,7 @@ pub(super) fn parse(section: &str, program: &Program, function: &Function) -> Di
             listing.live.push(live);
         }
     }
-    nvidia::mark_spills(&mut listing.instructions, function, &program.map);
+    nvidia::mark_recorded(&mut listing.instructions, function, &program.map);
     // nvdisasm also labels what only an annotation refers to, such as every spill.
     let words = listing
         .texts

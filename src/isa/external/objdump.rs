@@ -2,6 +2,8 @@
 
 use super::own_section;
 use crate::isa::amd::Meaning;
+use crate::isa::amd::stack::{self, Slot, StackAccess};
+use crate::isa::instruction::{Instruction, index_at};
 use crate::isa::{Disassembly, Flow, Function, Program};
 use crate::text;
 
@@ -52,13 +54,19 @@ pub(super) fn parse(output: &str, program: &Program, function: &Function) -> Dis
             .map_or(0, |address| address.wrapping_sub(function.address) as u32);
         let mnemonic = text.split(' ').next().unwrap_or_default();
         let size = (words.split_whitespace().count() * 4) as u8;
-        let mut instruction = Meaning::of(mnemonic).instruction(function, offset, size);
+        let meaning = Meaning::of(mnemonic);
+        let mut instruction = Instruction::new(
+            offset,
+            size,
+            mnemonic.to_owned(),
+            (meaning.class, meaning.traits),
+        );
         let distance = words
             .get(4..8)
             .and_then(|digits| u16::from_str_radix(digits, 16).ok())
             .unwrap_or(0);
         let target = offset.wrapping_add_signed(4 + 4 * i32::from(distance.cast_signed()));
-        instruction.mnemonic = mnemonic.to_owned().into();
+
         instruction.flow = match mnemonic {
             "s_branch" => Flow::Jump(target),
             "s_endpgm" | "s_setpc_b64" | "s_set_pc_i64" => Flow::End,
@@ -71,5 +79,102 @@ pub(super) fn parse(output: &str, program: &Program, function: &Function) -> Dis
             .texts
             .push(&text::printable(&text.replace('\t', " ")));
     }
+    mark_stack(&mut listing, program, function);
     listing
+}
+
+/// By our own decoder where there is one, and else by the operands in the text.
+fn mark_stack(listing: &mut Disassembly, program: &Program, function: &Function) {
+    if let Ok(own) = program.instructions(function) {
+        for instruction in &mut listing.instructions {
+            if let Some(index) = index_at(&own, instruction.offset)
+                && own[index].mnemonic == instruction.mnemonic
+            {
+                instruction.class = own[index].class;
+                instruction.is_spill = own[index].is_spill;
+            }
+        }
+    } else if function.has_stack {
+        let descriptor = stack_descriptor(listing);
+        let texts = listing.texts.all().enumerate();
+        let accesses: Vec<_> = texts
+            .filter_map(|(index, text)| {
+                stack_access(
+                    index,
+                    text,
+                    descriptor.as_deref().unwrap_or("s[0:3]"),
+                    function,
+                )
+            })
+            .collect();
+        stack::mark_in_memory(&mut listing.instructions, &accesses, function);
+    }
+}
+
+fn words(text: &str) -> Vec<&str> {
+    text.split([' ', ','])
+        .filter(|word| !word.is_empty())
+        .collect()
+}
+
+/// The registers to which a kernel first adds its wave's offset.
+fn stack_descriptor(listing: &Disassembly) -> Option<String> {
+    if !listing.function.is_kernel {
+        return None;
+    }
+    listing.texts.all().find_map(|text| match words(text)[..] {
+        ["s_add_u32", sum, first, offset] if sum == first && offset.starts_with('s') => {
+            let first: u16 = first.strip_prefix('s')?.parse().ok()?;
+            first
+                .is_multiple_of(4)
+                .then(|| format!("s[{first}:{}]", first + 3))
+        }
+        _ => None,
+    })
+}
+
+/// As in `buffer_store_dword v1, off, s[0:3], 0 offset:4` or `scratch_load_b64 v[0:1], off, s33`.
+fn stack_access(
+    index: usize,
+    text: &str,
+    descriptor: &str,
+    function: &Function,
+) -> Option<StackAccess> {
+    let words = words(text);
+    let is_store = words.first()?.contains("store");
+    let (data, vector, scalar) = match words[..] {
+        [name, data, vector, own, scalar, ..]
+            if name.starts_with("buffer_") && function.has_stack_in_buffer && own == descriptor =>
+        {
+            (data, vector, scalar)
+        }
+        [name, vector, data, scalar, ..] if name.starts_with("scratch_") && is_store => {
+            (data, vector, scalar)
+        }
+        [name, data, vector, scalar, ..] if name.starts_with("scratch_") => (data, vector, scalar),
+        _ => return None,
+    };
+    let offset = words
+        .iter()
+        .find_map(|word| word.strip_prefix("offset:")?.parse().ok());
+    let slot = Slot {
+        base: scalar
+            .strip_prefix('s')
+            .and_then(|number| number.parse().ok()),
+        offset: offset.unwrap_or(0),
+    };
+    Some(StackAccess {
+        index,
+        is_store,
+        words: register_count(data).unwrap_or(1),
+        slot: (vector == "off").then_some(slot),
+    })
+}
+
+/// Of `v[4:7]`.
+fn register_count(operand: &str) -> Option<u32> {
+    let (first, last) = operand.get(2..)?.strip_suffix(']')?.split_once(':')?;
+    let first: u8 = first.parse().ok()?;
+    let last: u8 = last.parse().ok()?;
+    Some(u32::from(last.checked_sub(first)?) + 1)
 }

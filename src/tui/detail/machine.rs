@@ -98,12 +98,7 @@ impl Machine {
             .code
             .peak()
             .map_or(0, |(_, live)| live.total.into());
-        let registers = row
-            .kernel()
-            .and_then(|kernel| kernel.registers)
-            .unwrap_or(0)
-            .max(peak)
-            .max(1);
+        let registers = explanation.registers.unwrap_or(0).max(peak).max(1);
         Self {
             explanation,
             indices,
@@ -160,7 +155,7 @@ impl Machine {
         text
     }
 
-    /// "642 instructions · 2 loops · 37 spills, 12 in loops · peak 64 of 64 live".
+    /// "642 instructions · 2 loops · 37 spill instructions, 12 in loops · peak 64 of 64 live".
     fn headline(&self, width: usize) -> String {
         let code = &self.explanation.code;
         let peak = code.peak().map(|(index, live)| {
@@ -172,7 +167,7 @@ impl Machine {
         let parts = [
             Some(text::count(code.listing.decoded(), "instruction")),
             Some(text::count(code.loops.all.len(), "loop")),
-            self.explanation.spills("spill"),
+            self.explanation.spills(),
             peak.as_ref().map(|(words, _)| words.clone()),
         ];
         let line = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
@@ -259,6 +254,14 @@ pub(super) fn write(
         &text::clip(&machine.headline(page.width), page.width),
         page.theme.heading,
     );
+    for callee in machine
+        .explanation
+        .callee_spills()
+        .iter()
+        .take(if request.is_zoomed { 3 } else { 1 })
+    {
+        page.say(callee, page.theme.warning);
+    }
     for caveat in code
         .caveats
         .iter()

@@ -1,21 +1,29 @@
 //! Mnemonics, guards, access widths and branch targets of sm_75 and later.
 
+mod bits;
+
+mod meaning;
+mod spills;
+
+pub(super) use meaning::meaning;
+pub(super) use spills::mark_recorded;
+
 use std::fmt::Write;
 use std::sync::OnceLock;
 
-use super::Class::{self, Barrier, Branch, Matrix, Memory, Other, Scratch, Shared, Unknown};
+use super::Class::{self, Branch};
 use super::Program;
 use super::bits::{Bits, sign_extended};
-use super::instruction::index_at;
 use super::listing::Labels;
 use super::program::Decoded;
 use super::texts::Texts;
 use super::{Flow, Function, Instruction, Traits};
 use crate::arch::nvidia::Sm;
 use crate::format::code_map::CodeMap;
+use meaning::is_among;
 
 /// `scripts/opcodes/nvidia.py` makes it.
-const SOURCE: &str = include_str!("../../assets/nvidia-opcodes.txt");
+const SOURCE: &str = include_str!("../../../assets/nvidia-opcodes.txt");
 pub(super) const SIZE: usize = 16;
 /// The predicate that always holds.
 const ALWAYS: u32 = 7;
@@ -29,72 +37,12 @@ const WIDTHS: [(u8, &str); 8] = [
     (16, ".128"),
     (16, ".128"),
 ];
-/// The places of an instruction's fields.
-mod bits {
-    use crate::isa::bits::BitRun;
-
-    pub const OPCODE: BitRun = BitRun::new(0, 12);
-    /// Clear in the form of a branch that also tests a uniform predicate.
-    pub const PLAIN_BRANCH: BitRun = BitRun::new(11, 1);
-    /// The predicate's number, and above it whether it is negated.
-    pub const GUARD: BitRun = BitRun::new(12, 4);
-    pub const GUARD_NUMBER: BitRun = BitRun::new(12, 3);
-    pub const GUARD_NEGATED: BitRun = BitRun::new(15, 1);
-    /// From sm_90 on.
-    pub const DISTANCE_LOW: BitRun = BitRun::new(16, 8);
-    /// Not 0 in a branch that is taken only if the warp has diverged, or has not.
-    pub const BRANCH_MODE: BitRun = BitRun::new(32, 2);
-    pub const DISTANCE_SHIFT: u32 = 34;
-    pub const DISTANCE_LENGTH: u32 = 48;
-    pub const ACCESS_WIDTH: BitRun = BitRun::new(73, 3);
-    /// A second predicate, which branches and exits have.
-    pub const CONDITION: BitRun = BitRun::new(87, 4);
-}
 
 const WIDE_LOAD: u32 = 0x97e;
 const WIDE_STORE: u32 = 0x97f;
 const RELATIVE_CALL: u32 = 0x944;
-
-const CLASSES: &[(Class, &str)] = &[
-    (Unknown, "?"),
-    (Scratch, "LDL STL"),
-    (Shared, "LDS STS LDSM STSM ATOMS"),
-    (
-        Memory,
-        "LD ST LDG STG LDGSTS ATOM ATOMG RED REDG UTMALDG UTMASTG UTMAREDG UBLKCP UBLKRED TEX TLD TLD4 TXD SULD SUST",
-    ),
-    (Barrier, "BAR UCGABAR_ARV UCGABAR_WAIT"),
-    (Branch, "BRA BRX BRXU JMP JMX JMXU CALL CAL JCAL RET"),
-];
-
-fn is_among(mnemonic: &str, names: &str) -> bool {
-    names.split(' ').any(|name| name == mnemonic)
-}
-
-pub(super) fn meaning(mnemonic: &str) -> (Class, Traits) {
-    let class = CLASSES
-        .iter()
-        .find(|(_, names)| is_among(mnemonic, names))
-        .map(|(class, _)| *class);
-    let traits = Traits {
-        is_fp64: is_among(mnemonic, "DADD DMUL DFMA DSETP DSET DMNMX DMMA"),
-        is_atomic: is_among(
-            mnemonic,
-            "ATOM ATOMG ATOMS RED REDG REDAS SUATOM SURED UTMAREDG UBLKRED",
-        ),
-        is_async_copy: is_among(mnemonic, "LDGSTS UTMALDG UTMASTG UTMAREDG UBLKCP UBLKRED"),
-        // The bits have the true width.
-        loaded_bytes: is_among(mnemonic, "LD LDG LDGSTS").into(),
-    };
-    (
-        class.unwrap_or(if mnemonic.ends_with("MMA") {
-            Matrix
-        } else {
-            Other
-        }),
-        traits,
-    )
-}
+/// To the address in a register, counted from the kernel's start.
+const POINTER_CALL: u32 = 0x344;
 
 #[derive(Debug)]
 pub(super) struct Table {
@@ -165,6 +113,13 @@ impl Table {
         &code[..(code.len() / SIZE - padding) * SIZE]
     }
 
+    /// The most registers that it asks for with `setmaxnreg`.
+    pub fn register_limit(&self, code: &[u8]) -> Option<u32> {
+        let requests =
+            words(code).filter(|&word| self.mnemonics[usize::from(self.id(word))] == "USETMAXREG");
+        requests.map(|word| bits::REGISTER_COUNT.of(word)).max()
+    }
+
     fn is_padding(&self, word: u128) -> bool {
         match self.mnemonics[usize::from(self.id(word))].as_str() {
             "NOP" => true,
@@ -188,6 +143,7 @@ impl Table {
 
     pub fn decode(&'static self, code: &[u8], function: &Function, map: &CodeMap) -> Decoded {
         let mut instructions = Vec::with_capacity(code.len() / SIZE);
+        let mut calls_pointer = map.calls_pointer(function.place);
         for (word, offset) in words(code).zip((0..=u32::MAX).step_by(SIZE)) {
             let id = self.id(word);
             let name = &self.mnemonics[usize::from(id)];
@@ -196,17 +152,30 @@ impl Table {
                 ids: [id, 0],
                 ..Instruction::new(offset, SIZE as u8, name, meaning)
             };
-            if instruction.traits.loaded_bytes > 0 {
-                instruction.traits.loaded_bytes = width(word).0;
-            } else if instruction.class == Branch || name == "EXIT" {
+            meaning::refine(&mut instruction.traits, word, self.generation);
+            if name == "CALL" && bits::OPCODE.of(word) == POINTER_CALL {
+                calls_pointer = true;
+            }
+            if instruction.class == Branch || name == "EXIT" {
                 instruction.flow = self.flow(word, &instruction, function, map);
             }
             instructions.push(instruction);
         }
-        mark_spills(&mut instructions, function, map);
+        if function.stated_spills.is_some() {
+            mark_recorded(&mut instructions, function, map);
+        } else if function.has_stack {
+            spills::mark_by_address(&mut instructions, code);
+        }
+        // The driver's functions are called through a register too, but the cubin names them.
+        let callees = map.callees_of(function.place, code.len());
+        calls_pointer |= callees.is_empty()
+            && instructions
+                .iter()
+                .any(|each| each.flow == Flow::Call(None));
         Decoded {
             instructions,
-            callees: map.callees_of(function.place, code.len()),
+            callees,
+            calls_pointer,
         }
     }
 
@@ -302,13 +271,5 @@ fn width(word: u128) -> (u8, &'static str) {
     match bits::OPCODE.of(word) {
         WIDE_LOAD | WIDE_STORE => (32, ".256"),
         _ => WIDTHS[bits::ACCESS_WIDTH.of(word) as usize],
-    }
-}
-
-pub(super) fn mark_spills(instructions: &mut [Instruction], function: &Function, map: &CodeMap) {
-    for offset in map.spills_of(function.place) {
-        if let Some(index) = index_at(instructions, offset) {
-            instructions[index].is_spill = true;
-        }
     }
 }
