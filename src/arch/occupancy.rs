@@ -21,6 +21,8 @@ pub(crate) struct Usage {
     /// Declared by the program, without what the system reserves.
     pub shared: u32,
     pub barriers: u32,
+    /// NVIDIA: a block's part of the 128 that a multiprocessor has.
+    pub virtual_resources: u32,
     pub wavefront: u32,
     /// RDNA: a workgroup stays within one compute unit.
     pub cu_mode: bool,
@@ -49,6 +51,7 @@ pub(crate) enum Limit {
     ScalarRegisters,
     Shared,
     Barriers,
+    TensorMemory,
 }
 
 impl Limit {
@@ -88,15 +91,18 @@ impl Processor {
             .shared
             .saturating_add(launch.dynamic_shared.unwrap_or(0));
         let mut occupancy = match self {
-            Self::Amd(gfx) => gfx.occupancy(usage, shared, known_block, launch.block.is_some())?,
+            Self::Amd(gfx) => gfx.occupancy(usage, shared, known_block)?,
             Self::Nvidia(sm) => sm.occupancy(usage, shared, known_block)?,
-            Self::Intel(xe) => xe.occupancy(usage, known_block)?,
+            Self::Intel(xe) => xe.occupancy(usage, shared, known_block)?,
             Self::Apple(_) => return None,
         };
-        let largest_block = usage
-            .max_threads
-            .unwrap_or(LARGEST_BLOCK)
-            .min(LARGEST_BLOCK);
+        // Some of Intel's GPUs take larger blocks, as far as their threads reach.
+        let limit = if matches!(self, Self::Intel(_)) {
+            u32::MAX
+        } else {
+            LARGEST_BLOCK
+        };
+        let largest_block = usage.max_threads.unwrap_or(limit).min(limit);
         if occupancy.waves > 0 && occupancy.block > largest_block {
             occupancy.waves = 0;
             occupancy.limited_by = Limit::Blocks;

@@ -24,7 +24,7 @@ pub(crate) use extent::{DiskFile, Extent, Origin};
 pub(crate) use extract::{ExtractError, Extractor};
 pub(crate) use file::{File, FileInfo, Package};
 pub(crate) use id::{ContainerId, FileId, ObjectId, PackageId, RowId};
-pub(crate) use launcher::{Config, Launcher};
+pub(crate) use launcher::{Block, Config, Launcher};
 pub(crate) use limits::{Allowance, Limit, Limits};
 pub(crate) use object::{CodeObject, Consistency, Object};
 pub(crate) use owner::{Owner, owners};

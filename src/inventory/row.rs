@@ -125,27 +125,28 @@ impl Row {
     /// `None` for code that is not compiled yet, and for a processor whose limits we do not know.
     pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
         let (processor, usage) = self.usage()?;
-        processor.occupancy(&usage, self.completed(launch, &usage))
+        processor.occupancy(&usage, self.completed(launch, &usage)?)
     }
 
     pub fn next_step(&self, launch: Launch) -> Option<NextStep> {
         let (processor, usage) = self.usage()?;
-        processor.next_step(&usage, self.completed(launch, &usage))
+        processor.next_step(&usage, self.completed(launch, &usage)?)
     }
 
-    /// With what a launcher's file states in place of what the user has not.
-    fn completed(&self, launch: Launch, usage: &Usage) -> Launch {
-        let Some(config) = self.object.file().config() else {
-            return launch;
+    /// With what a launcher's file states in place of what the user has not. `None` where that file is
+    /// damaged.
+    fn completed(&self, launch: Launch, usage: &Usage) -> Option<Launch> {
+        let Some(launcher) = &self.object.file().launcher else {
+            return Some(launch);
         };
-        let threads = usage
-            .required_threads
-            .or(config.num_warps.checked_mul(usage.wavefront))
-            .filter(|&count| count > 0);
-        Launch {
+        let Ok(config) = &launcher.config else {
+            return launch.dynamic_shared.is_some().then_some(launch);
+        };
+        let threads = usage.required_threads.or(config.threads(usage.wavefront));
+        Some(Launch {
             block: launch.block.or(threads),
             dynamic_shared: launch.dynamic_shared.or(Some(config.shared)),
-        }
+        })
     }
 
     /// Why some of its facts are null.
@@ -157,9 +158,16 @@ impl Row {
         {
             notes.push(
                 format!(
-                    "the JSON beside it is damaged, so its dynamic shared memory is unknown: {why}"
+                    "the JSON beside it is damaged, so its dynamic shared memory and occupancy are unknown: {why}"
                 )
                 .into(),
+            );
+        }
+        if let Some((processor, usage)) = self.usage()
+            && processor.occupancy(&usage, Launch::default()).is_none()
+        {
+            notes.push(
+                "the limits that its occupancy depends on are not known for this processor".into(),
             );
         }
         if self.object.kind.is_machine_code()
@@ -173,7 +181,8 @@ impl Row {
         Some(notes)
     }
 
-    fn usage(&self) -> Option<(Processor, Usage)> {
+    /// What it takes of its processor.
+    pub fn usage(&self) -> Option<(Processor, Usage)> {
         let kernel = self.kernel()?;
         let registers = kernel.registers?;
         let processor = self.object.built_for()?.processor()?;
@@ -200,8 +209,13 @@ impl Row {
                 let cubin = kernel.cubin()?;
                 usage.shared -= cubin.reserved_shared;
                 usage.barriers = cubin.barriers;
+                usage.virtual_resources = cubin.virtual_resources.into();
             }
-            Processor::Intel(_) => usage.stated_waves = kernel.zebin()?.resident_threads,
+            Processor::Intel(_) => {
+                let zebin = kernel.zebin()?;
+                usage.stated_waves = zebin.resident_threads;
+                usage.barriers = zebin.barriers;
+            }
             Processor::Apple(_) => return None,
         }
         Some((processor, usage))

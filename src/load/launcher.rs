@@ -3,9 +3,17 @@
 use super::place::Place;
 use super::stream::Unpacker;
 use super::tree::{Body, Member};
+use crate::inventory::Block;
 use crate::inventory::{Config, DiskFile, Extent, Launcher};
 
 const STAGES: [&str; 6] = ["ttir", "ttgir", "glir", "llir", "ptx", "amdgcn"];
+
+#[derive(serde::Deserialize)]
+struct TritonConfig {
+    shared: u32,
+    num_warps: u32,
+    num_stages: Option<u32>,
+}
 
 fn sibling(place: &Place, extension: &str) -> Option<Member> {
     if let Some(file) = place.own_file() {
@@ -32,7 +40,13 @@ pub(super) fn beside(place: &Place, unpacker: Unpacker) -> Option<Launcher> {
         return None;
     }
     let config = value.and_then(|value| {
-        serde_json::from_value::<Config>(value).map_err(|error| error.to_string())
+        let stated: TritonConfig =
+            serde_json::from_value(value).map_err(|error| error.to_string())?;
+        Ok(Config {
+            shared: stated.shared,
+            block: Block::Warps(stated.num_warps),
+            stages: stated.num_stages,
+        })
     });
     let stages = STAGES
         .into_iter()

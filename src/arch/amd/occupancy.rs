@@ -129,13 +129,12 @@ impl ComputeUnit {
 }
 
 impl Gfx {
-    /// Unless the launch `is_stated`, this is the compiler's estimate, which counts parts of workgroups too.
+    /// Unless the block is known, this is the compiler's estimate, which counts parts of workgroups too.
     pub(in crate::arch) fn occupancy(
         self,
         usage: &Usage,
         shared: u32,
         known_block: Option<u32>,
-        is_stated: bool,
     ) -> Option<Occupancy> {
         if !self.known()?.runs_wavefront(usage.wavefront) {
             return None;
@@ -152,7 +151,7 @@ impl Gfx {
         let registers = round_up(usage.allocated_registers.max(1), unit.register_step);
         let mut by_registers = (unit.registers / registers).max(1);
         let mut by_scalars = unit.waves_by_scalars(self, usage.scalar_registers);
-        if is_stated {
+        if is_exact {
             by_registers = unit.in_whole_blocks(by_registers, block_waves);
             by_scalars = unit.in_whole_blocks(by_scalars, block_waves);
         }

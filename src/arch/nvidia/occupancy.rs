@@ -9,6 +9,8 @@ const DEFAULT_BLOCK: u32 = 256;
 const WARP: u32 = 32;
 /// Of one multiprocessor. A warp takes all its registers from one partition of them.
 const REGISTERS: u32 = 65_536;
+/// Of one multiprocessor from sm_100 on, by `cuda_occupancy.h`.
+const VIRTUAL_RESOURCES: u32 = 128;
 const MOST_STATIC_SHARED: u32 = 48 << 10;
 
 #[derive(Debug)]
@@ -112,12 +114,14 @@ impl Sm {
         let by_barriers = limits
             .barriers
             .and_then(|barriers| barriers.checked_div(usage.barriers));
+        let by_tensor_memory = VIRTUAL_RESOURCES.checked_div(usage.virtual_resources);
         let (blocks, limited_by) = tightest([
             (limits.warps / warps, Limit::Waves),
             (limits.blocks, Limit::Blocks),
             (by_registers, Limit::Registers),
             (by_shared, Limit::Shared),
             (by_barriers.unwrap_or(u32::MAX), Limit::Barriers),
+            (by_tensor_memory.unwrap_or(u32::MAX), Limit::TensorMemory),
         ]);
         Some(Occupancy {
             waves: blocks * warps,

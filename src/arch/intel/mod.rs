@@ -1,8 +1,9 @@
 //! Intel's processors, and which code its driver loads for them.
 
 use super::loader::{Fit, Form};
-use super::occupancy::{Limit, Occupancy, Usage};
 use super::{Processor, Target, Words};
+
+mod occupancy;
 
 /// The pseudo-processor of SPIR-V and bitcode that the driver compiles for any Intel GPU.
 pub(crate) const SPIRV: &str = "spir64";
@@ -248,36 +249,6 @@ impl Xe {
             Some(other) => other.version() == self.version(),
             None => false,
         }
-    }
-
-    /// By registers alone, and as the zebin states it. Local memory and barriers can lower it further.
-    pub(super) fn occupancy(self, usage: &Usage, block: Option<u32>) -> Option<Occupancy> {
-        let most = match self.version() {
-            (..12, _) | (12, ..55) => 7,
-            (30, _) => 10,
-            _ => 8,
-        };
-        let by_registers = match usage.allocated_registers {
-            ..=96 => most,
-            registers => (1024 / registers).min(most),
-        };
-        let is_as_compiled = usage.allocated_registers == usage.used_registers;
-        let waves = match usage.stated_waves {
-            Some(stated @ 1..=64) if is_as_compiled => stated,
-            _ if self.chip().is_some() => by_registers,
-            _ => return None,
-        };
-        let limited_by = if waves < most {
-            Limit::Registers
-        } else {
-            Limit::Waves
-        };
-        Some(Occupancy {
-            waves,
-            max_waves: most.max(waves),
-            limited_by,
-            block: block.unwrap_or(usage.wavefront),
-        })
     }
 }
 
