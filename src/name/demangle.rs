@@ -1,5 +1,6 @@
 //! Itanium C++ and Rust symbols to text, with literals spelled as llvm-cxxfilt spells them.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::LazyLock;
 use std::{fmt, thread};
@@ -165,7 +166,14 @@ fn to_depth(symbol: &str, depth: u32) -> Option<String> {
         .text
         .strip_prefix("typeinfo name for ")
         .unwrap_or(&name.text);
-    Some(move_pointers(respell(text)))
+    Some(move_pointers(respell(&without_empty_packs(text))))
+}
+
+/// The crate writes the comma of a parameter pack that has no members.
+fn without_empty_packs(text: &str) -> Cow<'_, str> {
+    static STRAY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([<(])(?:, )+|(?:, )+(, |[>)])").expect("a valid pattern"));
+    STRAY.replace_all(text, "$1$2")
 }
 
 /// The crate writes a pointer to a member type as `a<b>*::c`, for `a<b>::c*`.

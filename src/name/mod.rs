@@ -2,6 +2,7 @@
 
 mod backtracking;
 mod demangle;
+mod neutral;
 pub(crate) mod pattern;
 pub(crate) mod short;
 pub(crate) mod syntax;
@@ -51,6 +52,18 @@ impl Name {
         let forms = Forms {
             stored: stored.into(),
             hash: xxh3_64(stored.as_bytes()),
+            ..Forms::default()
+        };
+        Self {
+            forms: Arc::new(forms),
+        }
+    }
+
+    /// A name that equals only those with the same `scope`, for a symbol that means nothing outside it.
+    pub fn local(stored: &str, scope: u64) -> Self {
+        let forms = Forms {
+            stored: stored.into(),
+            hash: xxh3_64(stored.as_bytes()) ^ scope,
             ..Forms::default()
         };
         Self {

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::Name;
 use super::demangle::as_gnu_spells;
+use super::neutral;
 use super::syntax::{Signature, without_namespaces};
 
 /// Matches a part of the stored or demangled name, ignoring case and spaces.
@@ -124,7 +125,8 @@ fn canonical(text: &str) -> String {
         Regex::new(r"\([\w: ]+\)(-?[0-9]+)|(?-u:\b)([0-9]+)[uUlL]+(?-u:\b)|(?-u:\b)const(?-u:\b)|<unnamed>::")
             .expect("a valid pattern")
     });
-    fold(&without_namespaces(&NOISE.replace_all(text, "$1$2")))
+    let text = neutral::spelling(&NOISE.replace_all(text, "$1$2"));
+    fold(&without_namespaces(&text))
         .replace("true", "1")
         .replace("false", "0")
 }
