@@ -22,6 +22,11 @@ impl Layout {
         })
     }
 
+    /// With a size that the format states.
+    pub fn sized(self, size: u32) -> Self {
+        Self { size, ..self }
+    }
+
     /// Three elements take the room of four.
     pub fn vector(self, count: u64) -> Option<Self> {
         Self::scalar(count.checked_mul(8 * u64::from(self.size))?)

@@ -210,7 +210,7 @@ pub(crate) struct Module {
     pub kernels: Vec<Kernel>,
     /// LLVM IR only: every defined function.
     pub functions: Vec<Function>,
-    /// Bitcode only: the AMD intrinsics that it declares, since its calls are not read.
+    /// The AMD intrinsics that bitcode declares, where we could not tell which function calls them.
     pub declared_intrinsics: Vec<String>,
     /// IR for a CPU, which is no GPU code at all.
     pub is_host_code: bool,

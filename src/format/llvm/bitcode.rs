@@ -1,6 +1,10 @@
-//! The records of bitcode modules that name their functions and hold their data. Bodies are skipped.
+//! The records of bitcode modules that name their functions and hold their data.
+
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+
+use super::calls::{self, Values};
 
 use super::bitstream::{BitRecord, Bitstream, Block, BlockItem};
 use super::codes::{attribute, block, constant, identification, module};
@@ -16,12 +20,48 @@ const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
 /// The slot of a group that describes the function, not a parameter.
 const FUNCTION_SLOT: u64 = 0xffff_ffff;
 
+struct FunctionRecord {
+    /// Its number among the module's values.
+    number: u64,
+    name_at: u64,
+    name_size: u64,
+    type_id: u64,
+    convention: u64,
+    has_body: bool,
+    attribute_list: u64,
+}
+
+impl FunctionRecord {
+    fn parse(operands: &[u64], number: u64) -> Option<Self> {
+        let [
+            name_at,
+            name_size,
+            type_id,
+            convention,
+            is_declaration,
+            _,
+            attribute_list,
+        ] = *operands.first_chunk()?;
+        Some(Self {
+            number,
+            name_at,
+            name_size,
+            type_id,
+            convention,
+            has_body: is_declaration == 0,
+            attribute_list,
+        })
+    }
+}
+
 #[derive(Default)]
 struct ModuleTables {
     groups: HashMap<u64, Attributes>,
     /// What each list says of the function, in order.
     lists: Vec<Vec<u64>>,
-    functions: Vec<[u64; 7]>,
+    functions: Vec<FunctionRecord>,
+    /// For each body in turn, the numbers of the values that it calls.
+    bodies: Vec<Option<Vec<u64>>>,
     /// From before LLVM 5, when names were not in a string table.
     is_old: bool,
 }
@@ -147,35 +187,74 @@ fn add_functions(
     context: &ReadContext,
     ir: &mut Ir,
 ) -> Result<()> {
-    for &[name_at, name_size, _, convention, is_declaration, _, list] in &tables.functions {
-        let name = strings.at(name_at).take(name_size, "function name")?;
-        let groups = tables
-            .lists
-            .get((list as usize).wrapping_sub(1))
-            .map_or(&[][..], Vec::as_slice);
-        budget.spend(name.len() + groups.len(), "the bitcode's functions")?;
-        if is_declaration != 0 {
-            if let Some(intrinsic) = name.strip_prefix(AMD_INTRINSIC.as_bytes()) {
-                ir.declared_intrinsics.push(lossy(intrinsic));
+    let mut intrinsics = BTreeMap::new();
+    let mut defined = Vec::new();
+    for function in &tables.functions {
+        let name = strings
+            .at(function.name_at)
+            .take(function.name_size, "function name")?;
+        budget.spend(name.len(), "the bitcode's functions")?;
+        if function.has_body {
+            defined.push((function, name));
+        } else if let Some(intrinsic) = name.strip_prefix(AMD_INTRINSIC.as_bytes()) {
+            intrinsics.insert(function.number, lossy(intrinsic));
+        }
+    }
+    let knows_calls =
+        tables.bodies.len() == defined.len() && tables.bodies.iter().all(Option::is_some);
+    for (index, (function, name)) in defined.into_iter().enumerate() {
+        let list = (function.attribute_list as usize).wrapping_sub(1);
+        let groups = tables.lists.get(list).map_or(&[][..], Vec::as_slice);
+        budget.spend(groups.len(), "the bitcode's functions")?;
+        let mut called = Vec::new();
+        if knows_calls {
+            for intrinsic in tables.bodies[index]
+                .iter()
+                .flatten()
+                .filter_map(|number| intrinsics.get(number))
+            {
+                budget.spend(intrinsic.len(), "the bitcode's calls")?;
+                called.push(intrinsic.clone());
             }
-            continue;
         }
         let attributes = groups.iter().find_map(|id| tables.groups.get(id));
         ir.functions.push(Function {
             name: context.names.intern(name),
-            is_kernel: KERNEL_CONVENTIONS.contains(&convention),
+            is_kernel: KERNEL_CONVENTIONS.contains(&function.convention),
             attributes: attributes.cloned().unwrap_or_default(),
-            intrinsics: Vec::new(),
+            intrinsics: called,
             span: None,
         });
+    }
+    if !knows_calls {
+        ir.declared_intrinsics.extend(intrinsics.into_values());
     }
     Ok(())
 }
 
 fn read_module(stream: &mut Bitstream, mut module: Block, ir: &mut Ir) -> Result<ModuleTables> {
     let mut tables = ModuleTables::default();
+    let mut values = Values::default();
+    let mut body_types = Vec::new();
     while let Some(item) = stream.next(&mut module)? {
+        // Only AMD's intrinsics are judged. The types come before the triple.
+        let reads_calls = !["nvptx", "spir", "x86", "aarch64", "air"]
+            .iter()
+            .any(|other| ir.triple.starts_with(other));
         match item {
+            BlockItem::Block(inner) if inner.id == block::TYPES => {
+                stream.records(inner, |record| values.add_type(&record))?
+            }
+            BlockItem::Block(inner) if inner.id == block::CONSTANTS && reads_calls => {
+                values.count += calls::count_constants(stream, inner)?
+            }
+            BlockItem::Block(inner)
+                if inner.id == block::FUNCTION
+                    && reads_calls
+                    && let Some(&type_id) = body_types.get(tables.bodies.len()) =>
+            {
+                tables.bodies.push(values.callees(stream, inner, type_id)?);
+            }
             BlockItem::Block(inner) if inner.id == block::ATTRIBUTE_LISTS => {
                 stream.records(inner, |list| tables.lists.push(list.operands))?
             }
@@ -190,9 +269,19 @@ fn read_module(stream: &mut Bitstream, mut module: Block, ir: &mut Ir) -> Result
             BlockItem::Record(record) => match record.code {
                 module::VERSION => tables.is_old = record.operands.first() < Some(&2),
                 module::TRIPLE if !ir.has_gpu_triple() => ir.triple = characters(&record.operands),
-                module::FUNCTION if let Some(operands) = record.operands.first_chunk() => {
-                    tables.functions.push(*operands)
+                module::FUNCTION => {
+                    if let Some(function) = FunctionRecord::parse(&record.operands, values.count) {
+                        if function.has_body {
+                            body_types.push(function.type_id);
+                        }
+                        tables.functions.push(function);
+                    }
+                    values.count += 1;
                 }
+                module::VARIABLE
+                | module::OLD_ALIAS
+                | module::ALIAS
+                | module::INDIRECT_FUNCTION => values.count += 1,
                 _ => {}
             },
         }

@@ -5,6 +5,7 @@ pub(super) mod block {
     pub const ATTRIBUTE_LISTS: u64 = 9;
     pub const ATTRIBUTE_GROUPS: u64 = 10;
     pub const CONSTANTS: u64 = 11;
+    pub const FUNCTION: u64 = 12;
     pub const IDENTIFICATION: u64 = 13;
     pub const METADATA: u64 = 15;
     pub const TYPES: u64 = 17;
@@ -24,10 +25,12 @@ pub(super) mod module {
     pub const FUNCTION: u64 = 8;
     pub const OLD_ALIAS: u64 = 9;
     pub const ALIAS: u64 = 14;
+    pub const INDIRECT_FUNCTION: u64 = 15;
 }
 
 pub(super) mod types {
     pub const COUNT: u64 = 1;
+    pub const VOID: u64 = 2;
     pub const FLOAT: u64 = 3;
     pub const DOUBLE: u64 = 4;
     pub const INTEGER: u64 = 7;
@@ -39,6 +42,7 @@ pub(super) mod types {
     /// Of the structure that follows.
     pub const STRUCT_NAME: u64 = 19;
     pub const NAMED_STRUCT: u64 = 20;
+    pub const FUNCTION: u64 = 21;
     pub const BFLOAT: u64 = 23;
     pub const OPAQUE_POINTER: u64 = 25;
 }
@@ -51,6 +55,18 @@ pub(super) mod constant {
     pub const STRING: u64 = 8;
     /// A string whose only NUL is its last byte, which is left out.
     pub const C_STRING: u64 = 9;
+}
+
+pub(super) mod instruction {
+    pub const CALL: u64 = 34;
+    /// Arithmetic, casts, vectors, comparisons, phi, alloca, loads, atomics, aggregates and freeze.
+    pub const WITH_VALUE: [u64; 21] = [
+        2, 3, 5, 6, 7, 8, 9, 16, 19, 20, 23, 26, 27, 28, 29, 41, 43, 46, 56, 58, 59,
+    ];
+    /// The count of blocks, terminators, stores, fences, operand bundles and debug information.
+    pub const WITHOUT_VALUE: [u64; 18] = [
+        1, 10, 11, 12, 15, 31, 33, 35, 36, 44, 45, 55, 60, 61, 62, 63, 64, 65,
+    ];
 }
 
 pub(super) mod metadata {

@@ -3,6 +3,7 @@
 mod air;
 mod bitcode;
 mod bitstream;
+mod calls;
 mod codes;
 mod text;
 
@@ -90,7 +91,7 @@ pub(crate) struct Function {
     pub name: Name,
     pub is_kernel: bool,
     pub attributes: Attributes,
-    /// The AMD intrinsics that it calls, without their prefix. Known for text only.
+    /// The AMD intrinsics that it calls, without their prefix. In bitcode, known only where `Module::declared_intrinsics` is empty.
     pub intrinsics: Vec<String>,
     span: Option<Range<usize>>,
 }

@@ -34,6 +34,13 @@ pub(super) struct Declarations<'a> {
     pub names: HashMap<u32, &'a [u8]>,
     by_value: HashSet<u32>,
     packed: HashSet<u32>,
+    /// The structures that are decorated as a `Block`.
+    blocks: HashSet<u32>,
+    /// By the array's type.
+    strides: HashMap<u32, u32>,
+    /// By the structure's type and the member's index.
+    offsets: HashMap<(u32, u32), u32>,
+    has_32_bit_pointers: bool,
     /// Without those that depend on a specialisation constant.
     layouts: HashMap<u32, Layout>,
     pointees: HashMap<u32, u32>,
@@ -71,7 +78,13 @@ impl<'a> Declarations<'a> {
             Op::Name => {
                 self.names.insert(first?, each.text(1));
             }
+            Op::MemoryModel => {
+                self.has_32_bit_pointers = first? == spirv::AddressingModel::Physical32 as u32
+            }
             Op::Decorate => self.add_decoration(each)?,
+            Op::MemberDecorate if each.word(2)? == Decoration::Offset as u32 => {
+                self.offsets.insert((first?, second?), each.word(3)?);
+            }
             Op::TypePointer => {
                 self.pointees.insert(first?, each.word(2)?);
             }
@@ -116,17 +129,36 @@ impl<'a> Declarations<'a> {
             Op::TypeMatrix => self.layout(each.word(1)?)?.array(each.word(2)?.into()),
             Op::TypeArray => {
                 let count = self.constant(each.word(2)?)?;
-                self.layout(each.word(1)?)?.array(count.into())
+                let element = self.layout(each.word(1)?)?;
+                let stride = self.strides.get(&each.word(0)?).copied();
+                element
+                    .sized(stride.unwrap_or(element.size))
+                    .array(count.into())
             }
             Op::TypeStruct => {
                 let members = each.words(1).map(|member| self.layout(member));
-                Layout::structure(members, self.packed.contains(&each.word(0)?))
+                let usual = Layout::structure(members, self.packed.contains(&each.word(0)?))?;
+                Some(usual.sized(self.stated_end(each).unwrap_or(usual.size)))
             }
             Op::TypePointer | Op::TypeForwardPointer | Op::TypeUntypedPointerKHR => {
-                Some(Layout::POINTER)
+                if self.has_32_bit_pointers {
+                    Layout::scalar(32)
+                } else {
+                    Some(Layout::POINTER)
+                }
             }
             _ => None,
         }
+    }
+
+    /// Where the last member of a structure ends, if their offsets are stated.
+    fn stated_end(&self, structure: Operation) -> Option<u32> {
+        let mut end = None;
+        for (member, index) in structure.words(1).zip(0..) {
+            let offset = self.offsets.get(&(structure.word(0)?, index))?;
+            end = end.max(Some(offset.checked_add(self.layout(member)?.size)?));
+        }
+        end
     }
 
     fn add_mode(&mut self, each: Operation) -> Option<()> {
@@ -144,6 +176,12 @@ impl<'a> Declarations<'a> {
     fn add_decoration(&mut self, each: Operation) -> Option<()> {
         let id = each.word(0)?;
         match Decoration::from_u32(each.word(1)?)? {
+            Decoration::Block => {
+                self.blocks.insert(id);
+            }
+            Decoration::ArrayStride => {
+                self.strides.insert(id, each.word(2)?);
+            }
             Decoration::CPacked => {
                 self.packed.insert(id);
             }
@@ -175,6 +213,21 @@ impl<'a> Declarations<'a> {
     pub fn pointee_size(&self, pointer: u32) -> Option<u32> {
         let &pointee = self.pointees.get(&pointer)?;
         Some(self.layout(pointee)?.size)
+    }
+
+    /// Of variables in local memory, by their pointer types. Blocks lie over one another.
+    pub fn size_of_variables(&self, pointers: &[&u32]) -> Option<u32> {
+        let mut apart = 0u32;
+        let mut largest_block = 0;
+        for &&pointer in pointers {
+            let size = self.pointee_size(pointer)?;
+            if self.blocks.contains(self.pointees.get(&pointer)?) {
+                largest_block = size.max(largest_block);
+            } else {
+                apart = apart.checked_add(size)?;
+            }
+        }
+        apart.checked_add(largest_block)
     }
 
     pub fn size_of(&self, parameter: &FunctionParameter) -> Option<u32> {

@@ -9,6 +9,7 @@ use super::ReadContext;
 use super::model::{Detail, Kernel, Module, Param, PortableKernel, threads};
 use super::reader::{Budget, Reader, Result, lossy};
 use crate::arch::{Target, amd, intel};
+use crate::name::Name;
 use declarations::{Declarations, EntryFunction, FunctionParameter};
 use words::{HEADER, Operation, operations};
 
@@ -29,7 +30,12 @@ pub(super) fn len_in_data(bytes: &[u8]) -> (Option<usize>, usize) {
     let mut end = None;
     let mut read = 0;
     for operation in operations(bytes).map_while(Result::ok) {
-        // It ends with the last of a run of functions.
+        // It ends with the last of a run of functions, and debug information may lie between them.
+        let is_debug = matches!(operation.op, Some(Op::Line | Op::NoLine | Op::ExtInst));
+        if end.is_some() && is_debug {
+            read = operation.end;
+            continue;
+        }
         if end.is_some() && operation.op != Some(Op::Function) {
             break;
         }
@@ -60,6 +66,7 @@ pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> 
     module.implied_target = Some(Target::plain(processor(capabilities, generator)));
     // A kernel's own words name the module's types and functions by number, so only the whole tells a change.
     let hash = context.code_hash(bytes);
+    let scope = xxhash_rust::xxh3::xxh3_64(bytes);
     let lists_all = (major, minor) >= (1, 4);
     let budget = Budget::for_input(bytes.len());
     for entry in &declared.entries {
@@ -70,9 +77,18 @@ pub(super) fn read(bytes: &[u8], context: &ReadContext, module: &mut Module) -> 
             declared.cost_of_parameters(function),
             "the SPIR-V entry points",
         )?;
-        module.add(declared.kernel(entry, function, lists_all, hash, context));
+        let mut kernel = declared.kernel(entry, function, lists_all, hash, context);
+        // Nearly every shader is called `main`.
+        if is_shader(entry) {
+            kernel.name = Name::local(kernel.name.stored(), scope);
+        }
+        module.add(kernel);
     }
     outcome
+}
+
+fn is_shader(entry: &Operation) -> bool {
+    entry.word(0) == Some(ExecutionModel::GLCompute as u32)
 }
 
 fn capability_name(number: u32) -> String {
@@ -135,8 +151,11 @@ impl Declarations<'_> {
     }
 
     fn add_block(&self, entry: &Operation, function: &EntryFunction, kernel: &mut Kernel) {
-        let is_shader = entry.word(0) == Some(ExecutionModel::GLCompute as u32);
-        let overridden = if is_shader { self.block_override } else { None };
+        let overridden = if is_shader(entry) {
+            self.block_override
+        } else {
+            None
+        };
         kernel.required_block = if let Some(id) = overridden {
             self.triples.get(&id).and_then(|&ids| self.constants(ids))
         } else {
@@ -170,10 +189,8 @@ impl Declarations<'_> {
         } else {
             self.shared.values().collect()
         };
-        let sum = pointers.into_iter().try_fold(0u32, |sum, &pointer| {
-            sum.checked_add(self.pointee_size(pointer)?)
-        });
-        sum.ok_or("the size of its local memory is not fixed in the module")
+        self.size_of_variables(&pointers)
+            .ok_or("the size of its local memory is not fixed in the module")
     }
 
     fn param(&self, parameter: &FunctionParameter) -> Param<'static> {

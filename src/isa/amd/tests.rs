@@ -72,7 +72,7 @@ fn random_operands(row: &Row, random: &mut Rng) -> u128 {
                     .u32(..)
                     .unbounded_shr(random.choice([0, 0, 24, 28, 32]).unwrap()),
             ),
-        Item::Vcc | Item::Gap | Item::Literal(_) => 0,
+        Item::Vcc | Item::Gap | Item::Literal(_) | Item::ForWave { .. } => 0,
     };
     row.items
         .iter()
