@@ -39,6 +39,9 @@ fn add_by_magic(bytes: &[u8]) {
         [b'B', b'C', ..] => "llvm_bitcode",
         [0xed, 0xab, ..] => "rpm",
         [0x03, 0x02, ..] => "spirv",
+        [b'A', b'K', b'S', ..] => "aotriton",
+        [b'S', b'Q', b'L', ..] => "miopen",
+        _ if has("HOST64") => "cache",
         [b'!', b'<', ..] if has("64.12.") => "fat_binary",
         [b'P', b'K', ..]
         | [b'!', b'<', ..]
@@ -57,6 +60,12 @@ fn add_by_magic(bytes: &[u8]) {
         _ => "scan",
     };
     add(target, bytes);
+    if target == "aotriton" {
+        add(
+            target,
+            &[&bytes[4..16], &liblzma::decode_all(&bytes[16..]).unwrap()].concat(),
+        );
+    }
     if target == "ptx" {
         add("ptx_in_data", bytes);
     }

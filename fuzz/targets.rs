@@ -79,6 +79,13 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("rpm", |data| read(with_magic(b"\xed\xab\xee\xdb", data))),
     ("archive", |data| read(data.to_vec())),
     ("image", image),
+    ("aotriton", aotriton),
+    ("miopen", |data| {
+        read(with_magic(b"SQLite format 3\0", data))
+    }),
+    ("cache", |data| {
+        read(build::tar(&[("entry", data), ("libk.so", data)]))
+    }),
     ("name", name),
     ("filter", filter),
 ];
@@ -162,6 +169,15 @@ fn image(data: &[u8]) {
             ("layer.tar", &layer),
             (name, data),
         ]));
+    }
+}
+
+/// Both as a whole file, and as what its stream unpacks to.
+fn aotriton(data: &[u8]) {
+    read(with_magic(b"AKS2", data));
+    if let Some((counts, plain)) = data.split_at_checked(12) {
+        let stream = liblzma::encode_all(plain, 0).expect("room in memory");
+        read([b"AKS2", counts, &stream].concat());
     }
 }
 

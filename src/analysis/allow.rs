@@ -50,6 +50,26 @@ impl Places {
     pub fn contain(&self, file: &FileInfo) -> bool {
         self.contain_owner_of(file) || self.0.is_match(&file.label)
     }
+
+    pub fn contain_path(&self, path: &str) -> bool {
+        self.0.is_match(path)
+    }
+}
+
+/// A list in which each item may be either.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Allowed {
+    pub places: Places,
+    pub templates: Templates,
+}
+
+impl Allowed {
+    pub fn parse(items: &[String]) -> Result<Self, AllowError> {
+        Ok(Self {
+            places: Places::parse(items)?,
+            templates: Templates::parse(items)?,
+        })
+    }
 }
 
 fn wildcards(pattern: &str) -> String {

@@ -5,7 +5,7 @@ use super::Processor;
 const LARGEST_BLOCK: u32 = 1024;
 
 /// What the file cannot state: how the kernel is launched.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Launch {
     pub block: Option<u32>,
     pub dynamic_shared: Option<u32>,

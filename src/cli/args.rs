@@ -31,7 +31,7 @@ Examples:
   gpubrowse diff old.so new.so                  what changed?
   gpubrowse size lib.so --by template           why is it so big?
 
-Exit status: 0 done, 1 the answer is no, 2 wrong usage or an unreadable path, 3 malformed input.";
+Exit status: 0 done, 1 the answer is no, 2 wrong usage, an unreadable path or nothing judged, 3 malformed input.";
 
 /// Browse the AMD, NVIDIA, Intel and Apple GPU code inside binaries.
 ///
@@ -154,7 +154,7 @@ pub(super) struct Doctor {
     /// The version of macOS, as in 15.2 [default: this machine's, or any with --gpu]
     #[arg(long, value_name = "VERSION", value_parser = crate::machine::parse_macos)]
     pub macos: Option<crate::arch::nvidia::driver::Version>,
-    /// Packages that do not make the exit status 1; * is any text
+    /// Packages and files that do not count, or no-gpu-code; * is any text
     #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
     pub allow: Vec<String>,
     /// Print every package, problem and note
@@ -169,7 +169,7 @@ pub(super) struct Check {
     /// Exit with 1 on these warnings too
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     pub deny: Vec<Code>,
-    /// Leave out findings with this code, or in this kernel template; * is any text
+    /// Leave out findings by code or kernel template, or excuse a file that cannot be judged, or no-gpu-code; * is any text
     #[arg(long, value_name = "CODE|TEMPLATE", value_delimiter = ',')]
     pub allow: Vec<String>,
     /// Print every finding in full
@@ -231,10 +231,10 @@ pub(super) struct Diff {
     /// The same, of the later build
     #[arg(value_hint = ValueHint::AnyPath)]
     pub new: PathBuf,
-    /// Exit with 1 on these: spills,occupancy,stack,params,kernels,processors,size=5%
+    /// Exit with 1 on these: spills,occupancy,stack,params,kernels,processors,driver,libraries,size=5%
     #[arg(long, value_name = "GATES", value_delimiter = ',', value_parser = Gate::parse)]
     pub fail_on: Vec<Gate>,
-    /// Kernel templates that trip no gate; * is any text
+    /// Kernel templates, files and libraries that trip no gate; * is any text
     #[arg(long, value_name = "TEMPLATE", value_delimiter = ',')]
     pub allow: Vec<String>,
     /// Print a row for each change

@@ -75,6 +75,7 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         options: Options {
             needs: Needs {
                 demangling: true,
+                spills: true,
                 ..Needs::ANY_FIELD
             },
             ..invocation.options(&[])

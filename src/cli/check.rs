@@ -5,11 +5,14 @@ use std::io::{self, Write};
 use foldhash::HashSet;
 
 use super::args::Check;
+use super::gate::{self, Finish};
 use super::invocation::{Invocation, inputs};
 use super::page::Page;
-use super::{Exit, Failure, Outcome, say};
+use super::{Failure, Outcome, say};
+use crate::analysis::findings::Unjudged;
 use crate::analysis::findings::{self, Allowed, Code, Finding, Severity};
 use crate::arch::in_natural_order;
+use crate::inventory::CodeObject;
 use crate::name::short;
 use crate::query::field::{Subject, Unit};
 use crate::query::{Field, group};
@@ -24,7 +27,7 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
     let allowed = Allowed::parse(&args.allow).map_err(Failure::usage)?;
     let inventory = invocation.load(
         inputs(&args.paths.paths),
-        invocation.selective_options(&[Field::Status]),
+        invocation.selective_options(&[Field::Status, Field::UnstatedSpills]),
     );
     let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, invocation.query())
         .into_iter()
@@ -32,24 +35,14 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
     let fails = findings
         .iter()
         .any(|finding| finding.severity == Severity::Error || args.deny.contains(&finding.code));
-    let selected = invocation.query().select(&inventory, Subject::Objects);
+    let mut selected = invocation.query().select(&inventory, Subject::Objects);
+    selected.retain(|row| !row.object.is_incidental());
     if selected.is_empty() {
         invocation.explain_emptiness(&inventory, Subject::Objects);
     }
-
+    let mut unjudged = Unjudged::default();
     if args.deny.contains(&Code::Spills) {
-        let kernels = invocation.query().select(&inventory, Subject::Kernels);
-        match kernels
-            .iter()
-            .filter(|row| row.object.kind.is_machine_code() && row.spills().is_none())
-            .count()
-        {
-            0 => {}
-            count => say(format_args!(
-                "--deny spills {}",
-                findings::unrecorded_spills(count)
-            )),
-        }
+        unjudged = Unjudged::spills(&inventory, invocation.query(), &allowed);
     }
 
     let tally = tally(&findings, excused.len(), selected.len());
@@ -70,12 +63,24 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
         .filter(|finding| finding.code == Code::Malformed)
         .map(|finding| finding.row.object.container.id())
         .collect();
-    let untold = inventory
-        .malformed()
-        .filter(|object| !told.contains(&object.container.id()));
-    Ok(invocation
-        .conclude_with(&inventory, untold, out)?
-        .max(if fails { Exit::No } else { Exit::Done }))
+    let has_judged = !findings.is_empty() || selected.iter().any(|row| row.object.is_code());
+    let mut is_blind = !has_judged && gate::minds_emptiness(invocation, &inventory, &args.allow);
+    if let Some(unjudged) = unjudged.describe() {
+        out.flush()?;
+        say(format_args!(
+            "--deny spills cannot judge {unjudged}; --allow takes templates and files"
+        ));
+        is_blind = true;
+    }
+    let is_told = |object: &CodeObject| told.contains(&object.container.id());
+    gate::conclude(
+        invocation,
+        &inventory,
+        Finish::of(fails, is_blind),
+        &allowed.places,
+        is_told,
+        out,
+    )
 }
 
 fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
@@ -164,7 +169,7 @@ fn place(finding: &Finding) -> String {
 fn most(findings: &[&Finding]) -> Option<u32> {
     findings
         .iter()
-        .filter_map(|finding| finding.row.spills())
+        .map(|finding| finding.row.spilling().most())
         .max()
 }
 

@@ -155,7 +155,6 @@ impl Words<'_> {
         page.heading(&text::shorten(name, page.width().saturating_mul(2)))?;
         let config = row
             .object
-            .file()
             .config()
             .map_or(String::new(), |config| format!(", {config}"));
         page.hanging(&format!(

@@ -15,7 +15,7 @@ use crate::analysis::explain::Sources;
 use crate::arch::Target;
 use crate::arch::occupancy::Launch;
 use crate::format::model::Status;
-use crate::inventory::{CodeObject, Inventory, Limit, Limits, Object, Row, code};
+use crate::inventory::{CodeObject, Inventory, Limit, Limits, Row, code};
 use crate::isa::external::{Settings, Tools};
 use crate::load::{Input, Loader, Options};
 use crate::query::field::{self, Subject};
@@ -259,19 +259,19 @@ impl Invocation {
 
     /// Reports on stderr what could not be read, after the answer, and gives the exit status for that.
     pub fn conclude(&self, inventory: &Inventory, out: &mut dyn Write) -> Outcome {
-        self.conclude_with(inventory, inventory.malformed(), out)
+        self.conclude_with(inventory, |_| true, out)
     }
 
     /// For a command that has told of some of the damage itself, or to which some is of no concern.
-    pub fn conclude_with<'a>(
+    pub fn conclude_with(
         &self,
         inventory: &Inventory,
-        malformed: impl Iterator<Item = &'a Object>,
+        concerns: impl Fn(&CodeObject) -> bool,
         out: &mut dyn Write,
     ) -> Outcome {
         out.flush()?;
         for object in inventory.objects() {
-            if !object.is_code() && object.status() == Status::Unsupported {
+            if !object.is_code() && object.status() == Status::Unsupported && concerns(object) {
                 let problems: Vec<&str> = object.problems().collect();
                 say(format_args!(
                     "{}: {}",
@@ -286,6 +286,7 @@ impl Invocation {
             say(doubts);
         }
         let mut exit = Exit::Done;
+        let malformed = inventory.malformed().filter(|object| concerns(object));
         let mut complaints: Vec<String> = malformed.map(|object| complaint(object)).collect();
         complaints.dedup();
         for complaint in complaints.iter().take(MOST_COMPLAINTS) {

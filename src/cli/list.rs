@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::invocation::{Invocation, inputs};
 use super::output::Output;
+use crate::analysis::diff::SavedHead;
 use crate::inventory::{Inventory, Row};
 use crate::load::Options;
 use crate::query::field::{Level, Subject};
 use crate::query::{Field, group};
 use crate::report::columns::{self, Grouping};
+use crate::report::json;
 use crate::report::{Format, facts};
 
 /// A row for each object or kernel. `extra` is added to the default fields.
@@ -36,10 +38,16 @@ fn list(
     let rows = select(invocation, &inventory, subject);
     let shortens = invocation.shortens() && subject == Subject::Kernels;
     let fields = fields_with(invocation, subject, &rows, extra);
-    invocation.print(
-        &columns::of_rows(subject, &rows, fields, &invocation.context, shortens),
-        out,
-    )?;
+    let listing = columns::of_rows(subject, &rows, fields, &invocation.context, shortens);
+    if subject == Subject::Kernels && invocation.format == Format::Json {
+        json::write_lists_after(
+            &SavedHead::of(&inventory, invocation.query()),
+            &[&listing],
+            out,
+        )?;
+    } else {
+        invocation.print(&listing, out)?;
+    }
     invocation.conclude(&inventory, out)
 }
 

@@ -8,6 +8,7 @@ mod disasm;
 mod doctor;
 mod explain;
 mod extract;
+mod gate;
 mod invocation;
 mod list;
 mod listings;
@@ -37,7 +38,7 @@ enum Exit {
     Malformed,
     /// The answer is no.
     No,
-    /// Wrong usage, an unreadable path or a missing program.
+    /// Wrong usage, an unreadable path, a missing program, or a gate that could not judge.
     Trouble,
 }
 

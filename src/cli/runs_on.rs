@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use super::args::RunsOn;
+use super::gate::{self, Finish};
 use super::invocation::{Invocation, inputs};
 use super::page::{self, Page};
-use super::{Exit, Failure, Outcome, say};
-use crate::analysis::allow::{Places, Templates};
+use super::{Failure, Outcome, say};
+use crate::analysis::allow::Allowed;
 use crate::analysis::runs_on::data::{containers, files, sort_key};
-use crate::analysis::runs_on::gate::{Allowed, Gap, Ruling};
+use crate::analysis::runs_on::gate::{Gap, Ruling};
 use crate::analysis::runs_on::summary::{GpuGroup, PackageSummary, packages};
 use crate::analysis::runs_on::{GpuVerdicts, each_file, runs_on};
 use crate::arch::gpu::Gpu;
@@ -21,17 +22,14 @@ use crate::text;
 const MOST_LINES: usize = 44;
 
 pub(super) fn run(invocation: &Invocation, args: &RunsOn, out: &mut dyn Write) -> Outcome {
-    let allowed = Allowed {
-        places: Places::parse(&args.allow).map_err(Failure::usage)?,
-        templates: Templates::parse(&args.allow).map_err(Failure::usage)?,
-    };
+    let allowed = Allowed::parse(&args.allow).map_err(Failure::usage)?;
     // Even what a filter leaves out is read, since its kernels are the ones that would be lost.
     let inventory = invocation.load(inputs(&args.paths.paths), invocation.options(&[]));
     let mut verdicts = runs_on(&inventory, invocation.query(), &args.gpus.0);
     let ruling = Ruling::of(&verdicts, args.fail_on, &allowed);
     let mut closing = Vec::new();
     if !invocation.format.is_for_programs() && each_file(&verdicts).next().is_some() {
-        closing = closing_lines(invocation, args.fail_on, &inventory, &ruling);
+        closing = closing_lines(invocation, args.fail_on, &inventory, &ruling, &allowed);
     }
     if verdicts.iter().any(|gpu| gpu.files.is_empty()) {
         explain_emptiness(invocation, &inventory);
@@ -73,9 +71,14 @@ pub(super) fn run(invocation: &Invocation, args: &RunsOn, out: &mut dyn Write) -
             })?;
         }
     }
-    Ok(invocation
-        .conclude(&inventory, out)?
-        .max(if ruling.fails { Exit::No } else { Exit::Done }))
+    gate::conclude(
+        invocation,
+        &inventory,
+        Finish::of(ruling.fails, false),
+        &allowed.places,
+        |_| false,
+        out,
+    )
 }
 
 fn explain_emptiness(invocation: &Invocation, inventory: &Inventory) {
@@ -101,6 +104,7 @@ fn closing_lines(
     gap: Gap,
     inventory: &Inventory,
     ruling: &Ruling,
+    allowed: &Allowed,
 ) -> Vec<String> {
     let mut lines = Vec::new();
     let embedded = inventory
@@ -120,6 +124,14 @@ fn closing_lines(
             ", and --allow excuses {}",
             text::count(ruling.excused, "gap")
         );
+    }
+    if ruling.files == 0
+        && inventory
+            .unseen_files()
+            .any(|file| !allowed.places.contain(file))
+    {
+        lines.push("Exit status 2: some files could not be read.".to_owned());
+        return lines;
     }
     if ruling.files == 0 {
         lines.push(format!("Passes --fail-on {gate}{excused}."));

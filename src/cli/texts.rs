@@ -108,10 +108,11 @@ pub(super) fn source(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn W
         out,
     )?;
     // A cubin is only looked into for PTX, so its other damage is not this command's.
-    let malformed = inventory
-        .malformed()
-        .filter(|object| object.kind != Kind::Cubin || object.has_text());
-    invocation.conclude_with(&inventory, malformed, out)
+    invocation.conclude_with(
+        &inventory,
+        |object| object.kind != Kind::Cubin || object.has_text(),
+        out,
+    )
 }
 
 pub(super) fn descriptor(

@@ -5,6 +5,8 @@ use std::io::{self, Read};
 
 use zstd::zstd_safe::{self, DCtx, zstd_sys::ZSTD_ErrorCode};
 
+use liblzma::bufread::XzDecoder;
+
 use super::reader::{Error, Result};
 
 /// A first buffer of this many times the stored size nearly always fits.
@@ -18,6 +20,8 @@ pub(crate) enum Method {
     Zlib,
     Zstd,
     Lz4,
+    Xz,
+    Bzip2,
 }
 
 impl Method {
@@ -45,6 +49,8 @@ pub(crate) fn unpack(packing: Packing, stored: &[u8], limit: u64, out: &mut Vec<
     let most = usize::try_from(most).unwrap_or(usize::MAX);
     let fitted = match packing.method {
         Method::Zlib => read_up_to(flate2::bufread::ZlibDecoder::new(stream), most, out),
+        Method::Xz => xz(stream).and_then(|decoder| read_up_to(decoder, most, out)),
+        Method::Bzip2 => read_up_to(bzip2::bufread::BzDecoder::new(stream), most, out),
         Method::Zstd => with_growing_room(stream.len(), most, out, |_, out| zstd(stream, out)),
         Method::Lz4 => {
             with_growing_room(stream.len(), most, out, |room, out| lz4(stream, room, out))
@@ -64,6 +70,23 @@ pub(crate) fn unpack(packing: Packing, stored: &[u8], limit: u64, out: &mut Vec<
         None if !fitted => Err(Error::TooLarge { method, limit }),
         _ => Ok(()),
     }
+}
+
+pub(crate) fn xz(stream: &[u8]) -> io::Result<XzDecoder<&[u8]>> {
+    /// The highest preset needs 65 MB.
+    const MEMORY: u64 = 512 << 20;
+    Ok(XzDecoder::new_stream(
+        stream,
+        liblzma::stream::Stream::new_stream_decoder(MEMORY, 0)?,
+    ))
+}
+
+/// The first bytes that an xz stream unpacks to.
+pub(super) fn xz_head(stream: &[u8], length: usize) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    let outcome = xz(stream).and_then(|decoder| decoder.take(length as u64).read_to_end(&mut head));
+    outcome.map_err(Error::about("the xz stream cannot be unpacked"))?;
+    Ok(head)
 }
 
 fn read_up_to(decoder: impl Read, most: usize, out: &mut Vec<u8>) -> io::Result<Fitted> {
@@ -162,7 +185,7 @@ pub(crate) fn stream_len(method: Method, bytes: &[u8], claimed_size: u64) -> Opt
             let size = io::copy(&mut unpacked, &mut io::sink()).ok()?;
             (size <= claimed_size).then(|| decoder.total_in() as usize)
         }
-        Method::Lz4 => None,
+        Method::Lz4 | Method::Xz | Method::Bzip2 => None,
     }
 }
 

@@ -23,6 +23,8 @@ pub(crate) enum Format {
     /// Intel's.
     FatBinary,
     SyclImage,
+    AotritonArchive,
+    MiopenDatabase,
 }
 
 impl Format {
@@ -35,15 +37,20 @@ impl Format {
             Self::Kpack => "kpack",
             Self::FatBinary => "fat binary",
             Self::SyclImage => "image",
+            Self::AotritonArchive => "archive",
+            Self::MiopenDatabase => "database",
         }
     }
 
     /// Whose code it can hold.
     pub fn vendors(self) -> &'static [Vendor] {
         match self {
-            Self::Bundle | Self::CompressedBundle | Self::TextBundle | Self::Kpack => {
-                &[Vendor::Amd]
-            }
+            Self::Bundle
+            | Self::CompressedBundle
+            | Self::TextBundle
+            | Self::Kpack
+            | Self::AotritonArchive
+            | Self::MiopenDatabase => &[Vendor::Amd],
             Self::Fatbin | Self::PtxDump => &[Vendor::Nvidia],
             Self::FatBinary | Self::SyclImage => &[Vendor::Intel],
             Self::OffloadBinary => &[Vendor::Amd, Vendor::Nvidia, Vendor::Intel],
@@ -84,6 +91,14 @@ pub(crate) struct Entry {
     pub options: Option<String>,
     /// Text in a fatbin is padded with NULs that are not part of it.
     pub is_padded: bool,
+    pub launch: Option<StatedLaunch>,
+}
+
+/// How a container says that an entry's kernel is launched.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StatedLaunch {
+    pub shared: u32,
+    pub threads: u32,
 }
 
 impl Entry {

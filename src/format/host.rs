@@ -55,6 +55,8 @@ pub(crate) struct HostFile {
     pub is_linked: bool,
     /// Those that have bytes, in file order and without overlaps.
     pub sections: Vec<Section>,
+    /// The libraries that it is linked with, by the names that it asks for.
+    pub needed: Vec<String>,
 }
 
 /// Gives the file's SYCL images too, which its table names wherever they lie.
@@ -86,9 +88,24 @@ pub(crate) fn parse(data: &[u8]) -> Result<(HostFile, Vec<Result<sycl::Image>>)>
             cpu,
             is_linked,
             sections,
+            needed: needed_libraries(&file),
         },
         images,
     ))
+}
+
+fn needed_libraries(file: &object::File) -> Vec<String> {
+    /// Real ones need some dozens.
+    const MOST: usize = 1024;
+    let libraries = file
+        .import_libraries()
+        .into_iter()
+        .flatten()
+        .take(MOST)
+        .map_while(|library| library.ok());
+    libraries
+        .map(|library| lossy(Reader::new(library.name()).text(512)))
+        .collect()
 }
 
 fn sections(file: &object::File, data: &[u8]) -> Vec<Section> {

@@ -1,7 +1,9 @@
 //! From bytes to values, a module per format. Nothing here touches a file.
 
 pub(crate) mod amdgpu;
+pub(crate) mod aotriton;
 pub(crate) mod bundle;
+mod caches;
 pub(crate) mod code_map;
 pub(crate) mod compression;
 pub(crate) mod container;

@@ -3,6 +3,7 @@
 use super::container::Format;
 use super::model::Kind;
 use super::reader::Reader;
+use super::{aotriton, caches};
 use super::{bundle, elf, fatbin, intel_fat, kpack, llvm, metallib, offload, ptx, text_container};
 use crate::text::decode;
 
@@ -20,6 +21,8 @@ pub(crate) enum Content {
     Host,
     Archive(Archive),
     Compressed(Codec),
+    /// MIOpen's.
+    Database,
     /// No format of its own, but worth a scan.
     Data,
     /// It may hold GPU code, but we do not look inside. The text says what it is.
@@ -118,7 +121,11 @@ fn other_content(bytes: &[u8]) -> Content {
         Content::Archive(Archive::Cpio)
     } else if is_windows_code(bytes) {
         Content::Host
-    } else if is_in_cupy_cache(bytes) {
+    } else if aotriton::is_one(bytes) {
+        Content::Container(Format::AotritonArchive)
+    } else if caches::is_miopens(bytes) {
+        Content::Database
+    } else if caches::is_one(bytes) {
         Content::Data
     } else if matches!(bytes, [b'K', b'P', b'A', b'K', _, 0, 0, 0, ..]) {
         Content::Skipped("this version of kpack archives is not read")
@@ -129,11 +136,11 @@ fn other_content(bytes: &[u8]) -> Content {
     }
 }
 
+pub(crate) const LFS_POINTER: &str =
+    "it is a Git LFS pointer, not the file itself: run `git lfs pull`";
+
 const SKIPPED: [(&[u8], &str); 9] = [
-    (
-        b"version https://git-lfs.github.com/spec/",
-        "it is a Git LFS pointer, not the file itself: run `git lfs pull`",
-    ),
+    (b"version https://git-lfs.github.com/spec/", LFS_POINTER),
     (
         b"7z\xbc\xaf\x27\x1c",
         "7-Zip archives are not read: unpack it first",
@@ -172,19 +179,6 @@ fn is_cpio(bytes: &[u8]) -> bool {
             .is_some_and(|header| header.iter().all(u8::is_ascii_hexdigit))
 }
 
-/// The SHA-1 of some code in hexadecimal digits, and then that code.
-fn is_in_cupy_cache(bytes: &[u8]) -> bool {
-    let Some((hash, code)) = bytes.split_at_checked(40) else {
-        return false;
-    };
-    if !hash.iter().all(u8::is_ascii_hexdigit) {
-        return false;
-    }
-    container(code).is_some()
-        || elf::gpu_kind(code).is_some()
-        || text(code) == Content::Code(Kind::Ptx)
-}
-
 /// The DOS header says where it lies.
 fn has_pe_signature(bytes: &[u8]) -> bool {
     let Ok(offset) = Reader::new(bytes).at(0x3c).u32("") else {
@@ -207,7 +201,7 @@ fn is_windows_code(bytes: &[u8]) -> bool {
     }
 }
 
-fn text(bytes: &[u8]) -> Content {
+pub(super) fn text(bytes: &[u8]) -> Content {
     let head = decode(bytes[..bytes.len().min(HEAD)].to_vec());
     if let Some(format) = text_container::format_of(&head) {
         return Content::Container(format);

@@ -141,6 +141,13 @@ pub(crate) fn list_dump(text: &str) -> EntryList {
             }
         }
     }
+    // `cuobjdump -sass` and `-res-usage` print each PTX entry's heading, and none of its text.
+    let has_no_text = entries
+        .iter()
+        .all(|entry| text[entry.stored.clone()].trim().is_empty());
+    if has_no_text && text.contains("Fatbin elf code:") {
+        entries.clear();
+    }
     EntryList {
         len: text.len(),
         entries,

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Cache, Config, Container, FileId, Launcher, Object, PackageId, Role, Row};
+use super::{Cache, Container, FileId, Launcher, Object, PackageId, Role, Row};
 use crate::arch::Cpu;
 use crate::format::host::{HostFile, Section};
 use crate::text;
@@ -89,6 +89,8 @@ pub(crate) struct FileInfo {
     pub size: u64,
     /// Bytes on disk for each byte of this file: below 1 inside a compressed archive.
     pub disk_share: f64,
+    /// Data that came with a package, such as its tests' broken archives. That it cannot be read fails no gate.
+    pub is_incidental: bool,
     pub cache: Arc<Cache>,
 }
 
@@ -105,6 +107,7 @@ impl FileInfo {
             launcher: None,
             size: 0,
             disk_share: 1.0,
+            is_incidental: false,
             cache,
         }
     }
@@ -153,10 +156,6 @@ impl FileInfo {
                 .split(' ')
                 .any(|library| name.starts_with(library));
         is_library || self.owner().starts_with("nvidia-")
-    }
-
-    pub fn config(&self) -> Option<Config> {
-        self.launcher.as_ref()?.config.as_ref().ok().copied()
     }
 
     /// What a host file's own code is for.

@@ -107,4 +107,18 @@ impl Inventory {
         self.objects()
             .filter(|object| object.is_read() && object.status() == Status::Malformed)
     }
+
+    /// The files that may hold loadable code, and that we cannot see into.
+    pub fn unseen_files(&self) -> impl Iterator<Item = &Arc<File>> {
+        self.files.iter().filter(|file| {
+            file.objects().any(|object| {
+                let is_skipped = !object.is_code() && object.status() == Status::Unsupported;
+                is_skipped && object.role() == Role::Loadable && !object.is_incidental()
+            })
+        })
+    }
+
+    pub fn has_code(&self) -> bool {
+        self.objects().any(|object| object.is_code())
+    }
 }

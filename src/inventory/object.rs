@@ -11,8 +11,10 @@ use crate::blob::Blob;
 use crate::format::compression::Method;
 use crate::format::container::Fault;
 use crate::format::container::Format;
+use crate::format::container::StatedLaunch;
 use crate::format::model::{Claim, Detail, Kernel, Kind, Module, Status};
 use crate::format::{self, llvm};
+use crate::inventory::{Block, Config};
 use crate::name::Name;
 
 pub(crate) type Object = Arc<CodeObject>;
@@ -45,6 +47,7 @@ pub(crate) struct CodeObject {
     pub options: Option<String>,
     pub fault: Option<Fault>,
     pub is_padded: bool,
+    pub stated_launch: Option<StatedLaunch>,
     pub claimed_size: Option<u64>,
     /// `None` for a row that only reports damage.
     pub extent: Option<Extent>,
@@ -104,6 +107,7 @@ impl CodeObject {
             options: None,
             fault: None,
             is_padded: false,
+            stated_launch: None,
             claimed_size: None,
             extent: None,
             first_with_its_bytes: index,
@@ -304,6 +308,23 @@ impl CodeObject {
     /// Whether this is code at all, and not just a row that reports damage or a missing file.
     pub fn is_code(&self) -> bool {
         self.extent.is_some() || self.declared.is_some()
+    }
+
+    /// Whether it only reports that incidental data cannot be read.
+    pub fn is_incidental(&self) -> bool {
+        self.file().is_incidental && !self.is_code() && self.container.format.is_none()
+    }
+
+    /// How it is launched, where its container or a file beside it says so.
+    pub fn config(&self) -> Option<Config> {
+        if let Some(StatedLaunch { shared, threads }) = self.stated_launch {
+            return Some(Config {
+                shared,
+                block: Block::Threads(threads),
+                stages: None,
+            });
+        }
+        self.file().launcher.as_ref()?.config.as_ref().ok().copied()
     }
 
     pub fn status(&self) -> Status {

@@ -135,12 +135,10 @@ impl Row {
 
     /// With what a launcher's file states in place of what the user has not. `None` where that file is
     /// damaged.
-    fn completed(&self, launch: Launch, usage: &Usage) -> Option<Launch> {
-        let Some(launcher) = &self.object.file().launcher else {
-            return Some(launch);
-        };
-        let Ok(config) = &launcher.config else {
-            return launch.dynamic_shared.is_some().then_some(launch);
+    pub fn completed(&self, launch: Launch, usage: &Usage) -> Option<Launch> {
+        let Some(config) = self.object.config() else {
+            let is_damaged = self.object.file().launcher.is_some();
+            return (!is_damaged || launch.dynamic_shared.is_some()).then_some(launch);
         };
         let threads = usage.required_threads.or(config.threads(usage.wavefront));
         Some(Launch {

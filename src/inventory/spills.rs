@@ -29,6 +29,11 @@ impl Spilling<'_> {
     pub fn amount(self) -> u32 {
         self.stated.unwrap_or(0).saturating_add(self.unstated)
     }
+
+    /// The larger of the two, where there is room for one figure.
+    pub fn most(self) -> u32 {
+        self.stated.unwrap_or(0).max(self.unstated)
+    }
 }
 
 impl CodeObject {

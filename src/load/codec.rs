@@ -11,9 +11,6 @@ use liblzma::bufread::XzDecoder;
 
 use crate::format::sniff::Codec;
 
-/// xz's highest preset needs 65 MB.
-const XZ_MEMORY: u64 = 512 << 20;
-
 thread_local!(static SPARE_INFLATER: Cell<Option<Decompress>> = const { Cell::new(None) });
 
 /// Takes over the state of the last one. A new state for each member of a wheel would leave the heap full of holes.
@@ -72,10 +69,7 @@ impl<'a> Frame<'a> {
                 decoder.window_log_max(31)?;
                 Self::Zstd(decoder)
             }
-            Codec::Xz => Self::Xz(XzDecoder::new_stream(
-                input,
-                liblzma::stream::Stream::new_stream_decoder(XZ_MEMORY, 0)?,
-            )),
+            Codec::Xz => Self::Xz(crate::format::compression::xz(input)?),
             Codec::Bzip2 => Self::Bzip2(BzDecoder::new(input)),
         })
     }

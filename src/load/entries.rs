@@ -209,7 +209,7 @@ pub(super) fn objects(
                 })
             });
             let kind = entry.kind.unwrap_or_else(|| match entry.packing {
-                // Only kpack leaves the kind of a compressed entry open.
+                // Only AMD's formats leave the kind of a compressed entry open.
                 Some(_) => Kind::Amdgpu,
                 None => sniff::kind(base.bytes.get(entry.stored.clone()).unwrap_or_default()),
             });
@@ -256,6 +256,7 @@ pub(super) fn objects(
                 options: entry.options,
                 fault: entry.fault,
                 is_padded: entry.is_padded,
+                stated_launch: entry.launch,
                 claimed_size,
                 extent: has_bytes.then(|| stream.slice(entry.member.unwrap_or(0..usize::MAX))),
                 first_with_its_bytes,

@@ -60,7 +60,7 @@ impl Input {
                 allowance,
                 cancelled: &NEVER,
             })
-            .spool(reader, None, |_| true)?
+            .spool(reader, None, 0, |_| true)?
             {
                 Some(Spooled {
                     bytes,

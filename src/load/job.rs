@@ -14,7 +14,7 @@ use super::stream::{Opened, Stream, Unpacker};
 use super::tree::Sizes;
 use super::tree::Unpacked;
 use super::tree::{Body, Member, Opening, Tree};
-use super::{Input, archive, image, package};
+use super::{Input, archive, image, miopen, names, package};
 use crate::blob::Blob;
 use crate::format::container::Format;
 use crate::format::sniff::{self, Content};
@@ -31,6 +31,7 @@ pub(super) struct Run<'a, 's> {
     session: &'a Session,
     queue: &'a Queue<'s>,
     claims: Claims,
+    environments: package::Environments,
     /// kpack archives wait until it is known which libraries claim their code.
     deferred: Mutex<Vec<Deferred<'a>>>,
 }
@@ -49,6 +50,7 @@ impl<'a, 's> Run<'a, 's> {
             session,
             queue,
             claims: Claims::default(),
+            environments: package::Environments::default(),
             deferred: Mutex::default(),
         }
     }
@@ -61,12 +63,12 @@ impl<'a, 's> Run<'a, 's> {
         match listed {
             Listed::Stream => job.open_stream(turn, place, input),
             Listed::File(file) => {
-                place.package = package::around(&file.path, job.unpacker);
+                place.package = self.environments.package_around(&file.path, job.unpacker);
                 self.session.found.watch(&file);
                 job.open_member(turn, place, &Member::new(String::new(), Body::Disk(file)));
             }
             Listed::Folder(members) => {
-                place.package = package::around(&input.path, job.unpacker);
+                place.package = self.environments.package_around(&input.path, job.unpacker);
                 job.open_tree(turn, &place, Tree::of_folder(members));
             }
             Listed::Nothing => {}
@@ -144,7 +146,7 @@ impl<'a> Job<'_, 'a, '_> {
     }
 
     fn open_tree(&self, turn: Turn<'a>, place: &Place, mut tree: Tree) {
-        if let Some(merged) = image::merged(&tree, self.unpacker) {
+        if let Some(merged) = image::merged(&mut tree, self.unpacker) {
             let on_disk = tree.members.iter().filter_map(|member| member.on_disk());
             self.session
                 .found
@@ -188,7 +190,9 @@ impl<'a> Job<'_, 'a, '_> {
             place.disk = Some(file.clone());
         }
         let opening = member.open(self.unpacker, |head| {
-            let is_wanted = place.is_named || sniff::is_of_interest(head);
+            let is_wanted = place.is_named
+                || sniff::is_of_interest(head)
+                || names::promise(&place.label).is_some();
             if is_wanted && member.on_disk().is_none() {
                 self.session.found.announce("unpacking", &place.label);
             }
@@ -220,8 +224,10 @@ impl<'a> Job<'_, 'a, '_> {
     }
 
     /// Opens a file by its content.
-    fn open(&self, turn: Turn<'a>, place: Place, file: Opened) {
+    fn open(&self, turn: Turn<'a>, mut place: Place, file: Opened) {
         let content = sniff::content(&file.bytes);
+        // What went wrong on the way here is the fault of the archive around it.
+        place.is_incidental |= file.damage.is_none() && place.holds_incidental(content);
         let limits = self.allowance.limits;
         let admitted = match content {
             Content::Archive(_) | Content::Compressed(_) => {
@@ -266,6 +272,10 @@ impl<'a> Job<'_, 'a, '_> {
                     &inner,
                 );
             }
+            Content::Database => match miopen::code_objects(&place, &file, self.unpacker) {
+                Ok(stored) => file_walk::walk_database(self.reading(), &place, &file, stored),
+                Err(error) => self.report(&place, error),
+            },
             Content::Container(Format::Kpack) => {
                 let Opened { extent, damage, .. } = file;
                 lock(&self.run.deferred).push(Deferred {

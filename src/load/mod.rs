@@ -13,11 +13,14 @@ mod image;
 mod input;
 mod job;
 mod launcher;
+mod miopen;
+mod names;
 mod package;
 mod place;
 mod session;
 mod split_library;
 mod spool;
+mod sqlite;
 mod stream;
 mod tree;
 

@@ -4,8 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::found::lock;
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Deserialize;
+use std::{path::PathBuf, sync::Mutex};
 
 use super::archive;
 use super::stream::{Stream, Unpacker};
@@ -13,6 +16,8 @@ use super::tree::{self, Body, Member, Tree};
 use crate::format::sniff::{self, Archive, Content};
 use crate::inventory::{DiskFile, Package};
 use crate::text::base_name;
+
+const DPKG_STATUS: &str = "var/lib/dpkg/status";
 
 /// A package, and the paths of its files in the tree.
 type Record = (Arc<Package>, Vec<String>);
@@ -36,8 +41,19 @@ pub(super) fn assign(tree: &mut Tree, unpacker: Unpacker) {
     let mut records: Vec<_> = tree
         .members
         .par_iter()
-        .filter_map(|member| record(member, tree, unpacker))
+        .filter_map(|member| record(member, unpacker))
         .collect();
+    for status in tree
+        .members
+        .iter()
+        .filter(|member| member.name.ends_with(DPKG_STATUS))
+    {
+        records.extend(
+            dpkg_records(status, tree, unpacker)
+                .into_iter()
+                .map(|record| (false, record)),
+        );
+    }
     // conda and dpkg also list what pip would, under other names.
     records.sort_by_key(|&(is_pips, _)| is_pips);
     let owners: Vec<_> = records
@@ -138,7 +154,7 @@ fn control_field(paragraph: &str, key: &str) -> Option<String> {
 }
 
 /// The record that a member is, and whether it is pip's.
-fn record(member: &Member, tree: &Tree, unpacker: Unpacker) -> Option<(bool, Record)> {
+fn record(member: &Member, unpacker: Unpacker) -> Option<(bool, Record)> {
     let folder = tree::parent(&member.name);
     let name = base_name(&member.name);
     let root = tree::parent(folder);
@@ -169,47 +185,80 @@ fn record(member: &Member, tree: &Tree, unpacker: Unpacker) -> Option<(bool, Rec
             ),
         ));
     }
-    let system = folder.strip_suffix("var/lib/dpkg/info")?;
-    let name = name.strip_suffix(".list")?.split(':').next()?;
-    let status = tree
-        .find(&tree::joined(root, "status"))?
-        .text(unpacker)
-        .ok()?;
-    let paragraph = status.split("\n\n").find(|paragraph| {
-        paragraph
-            .strip_prefix("Package: ")
-            .and_then(|rest| rest.lines().next())
-            == Some(name)
-    });
-    let paths = member
-        .text(unpacker)
-        .ok()?
-        .lines()
-        .map(|path| tree::joined(system, path.trim_start_matches('/')))
-        .collect();
-    Some((false, (of_control(paragraph?)?.into(), paths)))
+    None
 }
 
-/// The package of a file or folder that lies inside a Python environment, if all that is recorded below it is one's.
-pub(super) fn around(path: &Path, unpacker: Unpacker) -> Option<Arc<Package>> {
-    let path = fs::canonicalize(path).ok()?;
-    let root = path
-        .ancestors()
-        .skip(1)
-        .find(|folder| folder.ends_with("site-packages") || folder.ends_with("dist-packages"))?;
-    let own = path.strip_prefix(root).ok()?;
-    let mut owners = fs::read_dir(root).ok()?.flatten().filter_map(|entry| {
-        let file = DiskFile::regular(&entry.path().join("RECORD")).ok()?;
+/// Every package of a Debian system: its status file names them, and a list beside that has each one's files.
+fn dpkg_records(status: &Member, tree: &Tree, unpacker: Unpacker) -> Vec<Record> {
+    let system = status.name.strip_suffix(DPKG_STATUS).unwrap_or_default();
+    let text = status.text(unpacker).unwrap_or_default();
+    let mut packages = HashMap::default();
+    for package in text.split("\n\n").filter_map(of_control) {
+        packages
+            .entry(package.name.clone())
+            .or_insert(Arc::new(package));
+    }
+    let lists = format!("{system}var/lib/dpkg/info/");
+    let mut records = Vec::new();
+    for path in tree.paths_beginning(&lists) {
+        if let Some(stem) = base_name(path).strip_suffix(".list")
+            && let Some(package) = packages.get(stem.split(':').next().unwrap_or(stem))
+            && let Some(Ok(list)) = tree.find(path).map(|list| list.text(unpacker))
+        {
+            let paths = list
+                .lines()
+                .map(|path| tree::joined(system, path.trim_start_matches('/')));
+            records.push((Arc::clone(package), paths.collect()));
+        }
+    }
+    records
+}
+
+/// The Python environments that named paths lie in. Each one's records are read once.
+#[derive(Default)]
+pub(super) struct Environments(Mutex<HashMap<PathBuf, Arc<Owners>>>);
+
+/// Each recorded path, with its package.
+type Owners = Vec<(PathBuf, Arc<Package>)>;
+
+impl Environments {
+    /// The package of a file or folder in an environment, if all that is recorded below it is one's.
+    pub fn package_around(&self, path: &Path, unpacker: Unpacker) -> Option<Arc<Package>> {
+        let path = fs::canonicalize(path).ok()?;
+        let root = path.ancestors().skip(1).find(|folder| {
+            folder.ends_with("site-packages") || folder.ends_with("dist-packages")
+        })?;
+        let own = path.strip_prefix(root).ok()?;
+        let owners = lock(&self.0)
+            .entry(root.to_owned())
+            .or_insert_with(|| owners_in(root, unpacker).into())
+            .clone();
+        let first = owners.partition_point(|(path, _)| path.as_path() < own);
+        let mut below = owners[first..]
+            .iter()
+            .take_while(|(path, _)| path.starts_with(own));
+        let (_, owner) = below.next()?;
+        below
+            .all(|(_, other)| other.id == owner.id)
+            .then(|| owner.clone())
+    }
+}
+
+/// Sorted by path.
+fn owners_in(site: &Path, unpacker: Unpacker) -> Owners {
+    let mut owners = Owners::new();
+    for entry in fs::read_dir(site).into_iter().flatten().flatten() {
+        let Ok(file) = DiskFile::regular(&entry.path().join("RECORD")) else {
+            continue;
+        };
         let member = Member::new(
             format!("{}/RECORD", entry.file_name().to_string_lossy()),
             Body::Disk(file),
         );
-        let (_, (package, paths)) = record(&member, &Tree::default(), unpacker)?;
-        paths
-            .iter()
-            .any(|path| Path::new(path).starts_with(own))
-            .then_some(package)
-    });
-    let owner = owners.next()?;
-    owners.next().is_none().then_some(owner)
+        if let Some((_, (package, paths))) = record(&member, unpacker) {
+            owners.extend(paths.into_iter().map(|path| (path.into(), package.clone())));
+        }
+    }
+    owners.sort_by(|a, b| a.0.cmp(&b.0));
+    owners
 }

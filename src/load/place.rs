@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::found::Order;
+use super::names;
 use super::tree::Tree;
+use crate::format::sniff::{self, Content};
 use crate::inventory::{Cache, DiskFile, FileInfo, Package};
 
 #[derive(Clone)]
@@ -23,6 +25,9 @@ pub(super) struct Place {
     pub home: Option<(Arc<Tree>, usize)>,
     /// Named by the user, so worth a scan and a complaint when it is in no known format.
     pub is_named: bool,
+    pub is_in_image: bool,
+    /// It, or an archive around it, is data that came with somebody's package.
+    pub is_incidental: bool,
 }
 
 impl Place {
@@ -38,6 +43,8 @@ impl Place {
             disk: None,
             home: None,
             is_named: true,
+            is_in_image: false,
+            is_incidental: false,
         }
     }
 
@@ -59,6 +66,8 @@ impl Place {
             disk: self.disk.clone(),
             home: (!tree.is_folder).then(|| (tree.clone(), index)),
             is_named: false,
+            is_in_image: self.is_in_image || tree.is_image,
+            is_incidental: self.is_incidental,
         }
     }
 
@@ -69,8 +78,25 @@ impl Place {
             package: self.package.clone(),
             size,
             disk_share: self.disk_share,
+            is_incidental: self.is_incidental,
             ..FileInfo::named(self.label.clone(), cache.clone())
         }
+    }
+
+    /// Whether it is data that came along: a package's test file, or packed data that is not named like code.
+    pub fn holds_incidental(&self, content: Content) -> bool {
+        if self.is_named {
+            return false;
+        }
+        let promises_nothing = names::promise(&self.label).is_none();
+        if self.package.is_none() && !self.is_in_image {
+            return promises_nothing && content == Content::Skipped(sniff::LFS_POINTER);
+        }
+        let is_packed = matches!(
+            content,
+            Content::Archive(_) | Content::Compressed(_) | Content::Skipped(_)
+        );
+        names::is_test_data(&self.label[self.relative_at..]) || (is_packed && promises_nothing)
     }
 
     /// The file on disk that it is. Paths inside a member of an archive lead nowhere on disk.

@@ -11,6 +11,9 @@ use crate::blob::{self, Blob};
 use crate::format::sniff::{self, Archive, Codec, Content};
 use crate::inventory::{Allowance, Extent, Origin, ReadError};
 
+/// bzip2 checks a block once it has yielded all of it: 900 KB, or more where bytes repeat.
+const FIRST_BLOCK: u64 = 2 << 20;
+
 #[derive(Clone, Debug)]
 pub(super) enum Coding {
     Plain,
@@ -54,11 +57,13 @@ pub(super) struct Unpacker<'a> {
 }
 
 impl Unpacker<'_> {
-    /// Reads to the end, unless `is_wanted` refuses the first bytes.
+    /// Reads to the end, unless `is_wanted` refuses the first bytes. Those may be garbled, so `proof` more are then
+    /// read, for the stream's checksums to tell.
     pub fn spool(
         self,
         mut reader: impl Read,
         claimed_size: Option<u64>,
+        proof: u64,
         is_wanted: impl FnOnce(&[u8]) -> bool,
     ) -> Result<Option<Spooled>, ReadError> {
         let mut head = Vec::with_capacity(sniff::HEAD);
@@ -69,6 +74,10 @@ impl Unpacker<'_> {
         outcome
             .map_err(|error| ReadError::damaged(format_args!("it cannot be unpacked: {error}")))?;
         if !is_wanted(&head) {
+            let outcome = io::copy(&mut reader.take(proof), &mut io::sink());
+            outcome.map_err(|error| {
+                ReadError::damaged(format_args!("it cannot be unpacked: {error}"))
+            })?;
             return Ok(None);
         }
         // The limit on one buffer is for the members of a solid archive, not for all of them together.
@@ -127,7 +136,12 @@ impl Stream {
         is_wanted: impl FnOnce(&[u8]) -> bool,
     ) -> Result<Option<Opened>, ReadError> {
         let stored = self.stored.open()?;
-        let spooled = unpacker.spool(self.reader(&stored)?, self.claimed_size, is_wanted);
+        let proof = match self.coding {
+            // A wheel has thousands of members of no interest, and those that matter are named like code.
+            Coding::Compressed(Codec::Deflate) | Coding::Plain | Coding::Sparse(_) => 0,
+            Coding::Compressed(_) => FIRST_BLOCK,
+        };
+        let spooled = unpacker.spool(self.reader(&stored)?, self.claimed_size, proof, is_wanted);
         stored.release();
         Ok(spooled?.map(|Spooled { bytes, damage }| {
             let extent = match bytes.heap_size() {

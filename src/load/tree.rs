@@ -199,6 +199,7 @@ pub(super) struct Tree {
     /// What kept us from the rest of the members.
     pub damage: Option<ReadError>,
     pub is_folder: bool,
+    pub is_image: bool,
     /// What was unpacked to list the members, and is held while those are read.
     pub unpacked: Vec<Unpacked>,
     by_name: OnceLock<BTreeMap<String, usize>>,

@@ -72,7 +72,7 @@ pub(crate) fn variants(copies: &[Row], context: &Context) -> Vec<Vec<Row>> {
         let limit = row
             .occupancy(context.launch)
             .map(|found| (found.max_waves, found.limited_by));
-        (row.object.kind, row.object.file().config(), numbers, limit)
+        (row.object.kind, row.object.config(), numbers, limit)
     }))
 }
 
@@ -91,7 +91,7 @@ pub(crate) fn has_namesakes(copies: &[Row]) -> bool {
             kernel.max_threads,
             kernel.param_bytes,
         ];
-        let facts = (numbers, row.object.file().config());
+        let facts = (numbers, row.object.config());
         let first = seen
             .entry((row.object.target(), row.object.kind))
             .or_insert(facts);

@@ -78,7 +78,18 @@ impl Serialize for Listing<'_> {
 
 /// An item a line, so that saved output can be compared and kept in version control.
 pub(crate) fn write_lists(listings: &[&Listing], out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{{\"schema\":{SCHEMA}")?;
+    write_lists_after(&serde_json::Map::new(), listings, out)
+}
+
+/// With the fields of `head` before the lists.
+pub(crate) fn write_lists_after(
+    head: &impl Serialize,
+    listings: &[&Listing],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut opening = Vec::new();
+    write_answer(&mut opening, head)?;
+    out.write_all(opening.strip_suffix(b"}\n").unwrap_or(&opening))?;
     for listing in listings {
         write!(out, ",\"{}\":[", listing.key)?;
         listing.write_rows(out, |row, bytes| {

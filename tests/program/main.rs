@@ -15,6 +15,7 @@ mod disasm;
 mod doctor;
 mod findings;
 mod fuzz_findings;
+mod gates;
 mod inputs;
 mod inside;
 mod intel;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::pairing::{Pair, parameter_types};
 use super::side::{BuildKernel, COMPARED, Slot};
+use crate::format::model::Kind;
 use crate::query::{Field, Value, value};
 use crate::report::table::readable;
 use crate::text;
@@ -67,7 +68,7 @@ impl Change {
                 (changed, impacts)
             }
             (Some(_), None) => (Vec::new(), vec![Impact::Removed]),
-            _ if spills(&kernel) > Some(0) => (Vec::new(), vec![Impact::Spills, Impact::Added]),
+            _ if spills(&kernel) > 0 => (Vec::new(), vec![Impact::Spills, Impact::Added]),
             _ => (Vec::new(), vec![Impact::Added]),
         };
         if impacts.is_empty() {
@@ -93,7 +94,16 @@ impl Change {
     /// Whether it got better in the way that `impact` is about.
     pub fn improves(&self, impact: Impact) -> bool {
         self.differences()
-            .any(|(field, old, new)| regression(field, new, old) == Some(impact))
+            .any(|(field, ..)| self.improvement(field) == Some(impact))
+    }
+
+    fn regression(&self, field: Field) -> Option<Impact> {
+        regression(field, self.old.as_ref()?, self.new.as_ref()?)
+    }
+
+    fn improvement(&self, field: Field) -> Option<Impact> {
+        regression(field, self.new.as_ref()?, self.old.as_ref()?)
+            .filter(|&impact| impact != Impact::Params)
     }
 
     /// Each fact that changed, with its old and new value.
@@ -104,13 +114,27 @@ impl Change {
         })
     }
 
-    /// "spills 0 → 12, stack 0 → 52": the regressions, or else all numbers that changed.
+    /// "spills 0 → 12; better: occupancy 4/8 → 8/8": the regressions and what was gained for them, or else all
+    /// numbers that changed.
     pub fn summary(&self) -> String {
-        let is_regression = self.impact().is_regression();
-        self.tell(self.differences().filter(|&(field, old, new)| match field {
-            _ if is_regression => regression(field, old, new).is_some(),
-            field => !matches!(field, Field::CodeHash | Field::TextHash),
-        }))
+        if !self.impact().is_regression() {
+            return self.tell(
+                self.differences()
+                    .filter(|(field, ..)| !matches!(field, Field::CodeHash | Field::TextHash)),
+            );
+        }
+        let worse = self.tell(
+            self.differences()
+                .filter(|&(field, ..)| self.regression(field).is_some()),
+        );
+        let mut gains = self
+            .differences()
+            .filter(|&(field, ..)| self.improvement(field).is_some())
+            .peekable();
+        if gains.peek().is_none() {
+            return worse;
+        }
+        format!("{worse}; better: {}", self.tell(gains))
     }
 
     /// "spills 80 → 0, occupancy 8/8 → 4/8, regs 48 → 114": what one who tunes a kernel trades, better or worse.
@@ -132,14 +156,15 @@ impl Change {
         &self,
         told: impl Iterator<Item = (Field, &'a Value<'static>, &'a Value<'static>)>,
     ) -> String {
-        let told: Vec<String> = told
+        let mut told: Vec<String> = told
             .map(|(field, old, new)| self.tell_one(field, old, new))
             .collect();
+        told.dedup();
         if !told.is_empty() {
             return told.join(", ");
         }
         match self.impact() {
-            Impact::Spills => format!("added, spills {}", spills(&self.kernel).unwrap_or(0)),
+            Impact::Spills => format!("added, spills {}", spills(&self.kernel)),
             Impact::Code => "other code, equal numbers".to_owned(),
             impact => impact.name().to_owned(),
         }
@@ -155,11 +180,18 @@ impl Change {
                 moved_parameter(&before.layout, &self.kernel.layout)
             };
         }
-        let heading = if SPILLS.contains(&field) {
-            "spills"
-        } else {
-            field.heading
+        let is_callees = field == Field::UnstatedSpills && self.kernel.kind != Kind::Cubin;
+        let heading = match field {
+            _ if is_callees => "callees' spills",
+            _ if SPILLS.contains(&field) => "spills",
+            _ => field.heading,
         };
+        if SPILLS.contains(&field)
+            && field != Field::SpillBytes
+            && let Some([old, new]) = self.numbers(field)
+        {
+            return format!("{heading} {} → {}", text::grouped(old), text::grouped(new));
+        }
         let before = readable(old, field.unit);
         let after = readable(new, field.unit);
         if before == after {
@@ -173,29 +205,52 @@ impl Change {
     pub(super) fn rank(&self) -> (Impact, Reverse<u64>) {
         let worsened = self
             .differences()
-            .filter(|&(field, old, new)| regression(field, old, new) == Some(self.impact()));
-        let step = worsened
-            .filter_map(|(_, old, new)| Some(old.number()?.abs_diff(new.number()?)))
-            .max();
-        (self.impact(), Reverse(step.unwrap_or(0)))
+            .filter(|&(field, ..)| self.regression(field) == Some(self.impact()));
+        let steps = worsened
+            .filter_map(|(field, ..)| self.numbers(field))
+            .map(|[old, new]| old.abs_diff(new));
+        (self.impact(), Reverse(steps.max().unwrap_or(0)))
+    }
+
+    fn numbers(&self, field: Field) -> Option<[u64; 2]> {
+        numbers(field, self.old.as_ref()?, self.new.as_ref()?)
     }
 }
 
-/// Each vendor's measure.
-pub(super) const SPILLS: [Field; 3] = [
+/// Each vendor's measure, and then what only the code shows.
+pub(super) const SPILLS: [Field; 4] = [
     Field::VectorSpills,
     Field::SpillInstructions,
     Field::SpillBytes,
+    Field::UnstatedSpills,
 ];
 
-fn spills(entry: &BuildKernel) -> Option<u64> {
-    SPILLS.iter().find_map(|&field| entry.fact(field).number())
+pub(super) fn stated_spills(kernel: &BuildKernel) -> Option<u64> {
+    Field::Spills
+        .inputs()
+        .iter()
+        .find_map(|&field| kernel.fact(field).number())
 }
 
-pub(super) fn hides_spills(old: &BuildKernel, new: &BuildKernel) -> bool {
-    new.row()
-        .is_some_and(|row| row.object.kind.is_machine_code())
-        && spills(old).and(spills(new)).is_none()
+fn spills(kernel: &BuildKernel) -> u64 {
+    stated_spills(kernel)
+        .max(kernel.fact(Field::UnstatedSpills).number())
+        .unwrap_or(0)
+}
+
+/// A fact of both. A cubin's spill instructions count alike whether its toolkit recorded them or we found them.
+fn numbers(field: Field, old: &BuildKernel, new: &BuildKernel) -> Option<[u64; 2]> {
+    let of_both = |field| Some([old.fact(field).number()?, new.fact(field).number()?]);
+    if new.kind == Kind::Cubin
+        && SPILLS.contains(&field)
+        && let Some([before, after]) = of_both(Field::UnstatedSpills)
+    {
+        return Some([
+            before.saturating_add(stated_spills(old).unwrap_or(0)),
+            after.saturating_add(stated_spills(new).unwrap_or(0)),
+        ]);
+    }
+    of_both(field)
 }
 
 fn differs(old: &BuildKernel, new: &BuildKernel, fact: usize) -> bool {
@@ -203,6 +258,7 @@ fn differs(old: &BuildKernel, new: &BuildKernel, fact: usize) -> bool {
         (Value::Occupancy(before), Value::Occupancy(after)) => {
             before.waves != after.waves && !has_other_launch(old, new)
         }
+        (Value::Null, _) | (_, Value::Null) if COMPARED[fact] == Field::UnstatedSpills => false,
         // A toolkit has begun to record the fact, and there is nothing to record.
         (Value::Null, Value::Number(0)) | (Value::Number(0), Value::Null) => {
             COMPARED[fact] == Field::StackBytes
@@ -219,14 +275,14 @@ fn differs(old: &BuildKernel, new: &BuildKernel, fact: usize) -> bool {
     }
 }
 
-/// Output that was saved with another `--block` has an occupancy that is not comparable.
+/// Two outputs that were saved with different `--block` have occupancies that cannot be compared.
 pub(super) fn has_other_launch(old: &BuildKernel, new: &BuildKernel) -> bool {
     let (Value::Occupancy(before), Value::Occupancy(after)) =
         (old.fact(Field::Occupancy), new.fact(Field::Occupancy))
     else {
         return false;
     };
-    let is_saved = old.row().is_none() || new.row().is_none();
+    let is_saved = old.row().is_none() && new.row().is_none();
     is_saved
         && before.block != after.block
         && old.fact(Field::MaxThreads) == new.fact(Field::MaxThreads)
@@ -243,7 +299,7 @@ pub(super) fn is_code_unknown(old: &BuildKernel, new: &BuildKernel) -> bool {
 
 /// The first parameter whose type differs in the two symbols.
 fn retyped_parameter(old: &BuildKernel, new: &BuildKernel) -> Option<String> {
-    if old.name == new.name {
+    if old.name.stored() == new.name.stored() {
         return None;
     }
     let old = parameter_types(&old.name)?;
@@ -261,13 +317,16 @@ fn retyped_parameter(old: &BuildKernel, new: &BuildKernel) -> Option<String> {
 }
 
 /// A fact that one side does not state is never a regression.
-fn regression(field: Field, old: &Value, new: &Value) -> Option<Impact> {
-    let numbers = old.number().zip(new.number());
-    match (field, numbers) {
-        (_, Some((old, new))) if SPILLS.contains(&field) && new > old => Some(Impact::Spills),
-        (Field::Occupancy, Some((old, new))) if new < old => Some(Impact::Occupancy),
-        (Field::StackBytes, Some((old, new))) if new > old => Some(Impact::Stack),
-        (Field::Params, _) if *old != Value::Null && *new != Value::Null => Some(Impact::Params),
+fn regression(field: Field, old: &BuildKernel, new: &BuildKernel) -> Option<Impact> {
+    match (field, numbers(field, old, new)) {
+        (_, Some([old, new])) if SPILLS.contains(&field) && new > old => Some(Impact::Spills),
+        (Field::Occupancy, Some([old, new])) if new < old => Some(Impact::Occupancy),
+        (Field::StackBytes, Some([old, new])) if new > old => Some(Impact::Stack),
+        (Field::Params, _)
+            if *old.fact(field) != Value::Null && *new.fact(field) != Value::Null =>
+        {
+            Some(Impact::Params)
+        }
         _ => None,
     }
 }
@@ -275,9 +334,10 @@ fn regression(field: Field, old: &Value, new: &Value) -> Option<Impact> {
 fn impacts(old: &BuildKernel, new: &BuildKernel, changed: &[usize]) -> Vec<Impact> {
     let regressions = changed
         .iter()
-        .filter_map(|&fact| regression(COMPARED[fact], &old.facts[fact], &new.facts[fact]));
+        .filter_map(|&fact| regression(COMPARED[fact], old, new));
     let mut impacts: Vec<_> = regressions.collect();
     impacts.sort();
+    impacts.dedup();
     if impacts.is_empty() && !changed.is_empty() {
         let is_code_alone = changed.iter().all(|&fact| {
             matches!(
@@ -291,7 +351,7 @@ fn impacts(old: &BuildKernel, new: &BuildKernel, changed: &[usize]) -> Vec<Impac
             Impact::Numbers
         });
     }
-    if old.name != new.name {
+    if old.name.stored() != new.name.stored() {
         impacts.push(Impact::Renamed);
     }
     impacts

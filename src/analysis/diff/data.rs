@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use super::{BuildKernel, Diff, Impact, ProcessorChange, Uncompared};
+use crate::analysis::requirements::Requirements;
 use crate::query::field::{Subject, Unit};
 use crate::query::{Context, Field, Value};
 use crate::report::{Column, Listing, Shape, json};
@@ -54,6 +55,7 @@ struct DiffJson<'a> {
     uncompared: Uncompared,
     code_bytes: Sides<u64>,
     disk_bytes: Option<Sides<u64>>,
+    needs: Option<Sides<&'a Requirements>>,
     failed_gates: Vec<&'static str>,
 }
 
@@ -87,6 +89,7 @@ pub(crate) fn write_json(
         uncompared: diff.uncompared,
         code_bytes: diff.code_bytes.into(),
         disk_bytes: diff.disk_bytes.map(Sides::from),
+        needs: diff.needs.as_ref().map(|needs| needs.each_ref().into()),
         failed_gates: tripped.iter().map(|(gate, _)| *gate).collect(),
     };
     for change in &diff.changes {
@@ -135,10 +138,12 @@ impl<T> From<[T; 2]> for Sides<T> {
 }
 
 fn names(changes: &[ProcessorChange]) -> Vec<&str> {
-    changes
+    let mut names: Vec<&str> = changes
         .iter()
         .map(|change| change.processor.as_str())
-        .collect()
+        .collect();
+    names.dedup();
+    names
 }
 
 fn item<'a>(kernel: &'a BuildKernel, fields: &[Field], context: &Context) -> Ordered<Value<'a>> {

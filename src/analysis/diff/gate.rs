@@ -1,8 +1,9 @@
 //! The changes that fail a build.
 
+use super::unjudged;
 use super::{Diff, Impact};
-use crate::analysis::allow::Templates;
-use crate::analysis::findings;
+use crate::analysis::allow::Allowed;
+use crate::name::{Name, short};
 use crate::query::Field;
 use crate::text;
 
@@ -12,17 +13,23 @@ pub(crate) enum Gate {
     Impact(Impact),
     /// A processor is lost.
     Processors,
+    /// A newer driver is needed.
+    Driver,
+    /// A library is needed that was not, and that the build does not bring.
+    Libraries,
     /// The machine code, or the size on disk, grows by more than this percentage.
     Size(f64),
 }
 
-const NAMED: [(&str, Gate); 6] = [
+const NAMED: [(&str, Gate); 8] = [
     ("spills", Gate::Impact(Impact::Spills)),
     ("occupancy", Gate::Impact(Impact::Occupancy)),
     ("stack", Gate::Impact(Impact::Stack)),
     ("params", Gate::Impact(Impact::Params)),
     ("kernels", Gate::Impact(Impact::Removed)),
     ("processors", Gate::Processors),
+    ("driver", Gate::Driver),
+    ("libraries", Gate::Libraries),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -61,16 +68,28 @@ impl Gate {
     pub fn why_blind(self, diff: &Diff) -> Option<String> {
         let basis = &diff.basis;
         let needed: &[Field] = match self {
-            Self::Impact(Impact::Spills) => &super::change::SPILLS,
+            Self::Impact(Impact::Spills) => Field::Spills.inputs(),
             Self::Impact(Impact::Occupancy) => &[Field::Occupancy],
             Self::Impact(Impact::Stack) => &[Field::StackBytes],
             Self::Impact(Impact::Params) => &[Field::Params],
             Self::Size(_) => &[Field::CodeBytes],
-            Self::Impact(_) | Self::Processors => &[],
+            Self::Impact(_) | Self::Processors | Self::Driver | Self::Libraries => &[],
         };
         let why = match self {
             _ if !basis.old_has_processors => "the old side has no GPU code that is selected",
-            Self::Processors => return None,
+            Self::Driver | Self::Libraries if diff.needs.is_none() => {
+                "the saved output does not say what its build needs; save it again as JSON"
+            }
+            Self::Driver
+                if diff
+                    .needs
+                    .iter()
+                    .flatten()
+                    .all(|needs| needs.driver.is_beyond_our_tables()) =>
+            {
+                "both sides need a driver that is newer than this release knows"
+            }
+            Self::Processors | Self::Driver | Self::Libraries => return None,
             Self::Size(_) if diff.disk_bytes.is_some() && basis.kernels[1] > 0 => return None,
             _ if !needed.is_empty() && !needed.iter().any(|fact| basis.stated.contains(fact)) => {
                 return Some(format!("the saved output has no `{}`", needed[0].name));
@@ -83,35 +102,50 @@ impl Gate {
                 "the new side has no kernel that is selected and can be listed"
             }
             Self::Impact(_) if basis.pairs == 0 => "no selected kernel is on both sides",
-            Self::Impact(Impact::Occupancy) if basis.same_launch == 0 => {
-                "the saved output is for another block size"
+            Self::Impact(impact)
+                if unjudged::GATES.contains(&impact) && !basis.new_has_machine_code =>
+            {
+                "the new side has no machine code"
+            }
+            Self::Size(_) if !basis.is_filtered && !diff.is_empty() => {
+                "the saved output has no size on disk; save it again as JSON"
             }
             _ => return None,
         };
         Some(why.to_owned())
     }
 
-    /// What it cannot see, though it has something to compare.
-    pub fn blind_spot(self, diff: &Diff) -> Option<String> {
-        let is_partly_blind = self == Self::Impact(Impact::Spills) && diff.basis.without_spills > 0;
-        if is_partly_blind && self.why_blind(diff).is_none() {
-            Some(format!(
-                "{}; `--fail-on stack` sees them grow",
-                findings::unrecorded_spills(diff.basis.without_spills)
-            ))
-        } else {
-            None
+    /// The kernels that it cannot judge, though it has others to compare.
+    pub fn blind_spot(self, diff: &Diff, allowed: &Allowed) -> Option<String> {
+        let Self::Impact(impact) = self else {
+            return None;
+        };
+        if !unjudged::GATES.contains(&impact) || self.why_blind(diff).is_some() {
+            return None;
         }
+        let kernels = diff.basis.unjudged.iter().filter(|(gate, kernel)| {
+            *gate == impact
+                && !allowed.templates.contain(&kernel.name)
+                && !allowed.places.contain_path(&kernel.file)
+        });
+        let names: Vec<&Name> = kernels.map(|(_, kernel)| &kernel.name).collect();
+        if names.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "cannot judge {}, for which a side has no machine code or no figure: {}",
+            text::count(names.len(), "kernel"),
+            short::some_kernels(names, 3)
+        ))
     }
 
     /// Why it trips, if it does.
-    pub fn trips(self, diff: &Diff, allowed: &Templates) -> Option<String> {
+    pub fn trips(self, diff: &Diff, allowed: &Allowed) -> Option<String> {
         match self {
             Self::Impact(impact) => {
-                let hit = diff
-                    .changes
-                    .iter()
-                    .filter(|change| change.has(impact) && !allowed.contain(&change.kernel.name));
+                let hit = diff.changes.iter().filter(|change| {
+                    change.has(impact) && !allowed.templates.contain(&change.kernel.name)
+                });
                 let mut templates: Vec<_> =
                     hit.map(|change| change.kernel.name.template()).collect();
                 templates.sort_unstable();
@@ -129,9 +163,18 @@ impl Gate {
                 let lost: Vec<_> = diff
                     .processors_removed
                     .iter()
-                    .map(|lost| &lost.processor)
+                    .map(|lost| lost.label())
                     .collect();
                 (!lost.is_empty()).then(|| format!("lost {}", text::some_of(&lost, 8)))
+            }
+            Self::Driver => diff
+                .newer_driver()
+                .map(|[old, new]| format!("it needs {new}, where {old} did")),
+            Self::Libraries => {
+                let mut libraries = diff.new_libraries();
+                libraries.retain(|library| !allowed.places.contain_path(library));
+                (!libraries.is_empty())
+                    .then(|| format!("it needs {}", text::some_of(&libraries, 6)))
             }
             Self::Size(limit) => {
                 let sizes = [
@@ -165,7 +208,7 @@ mod tests {
         let trips = |gate| {
             Gate::parse(gate)
                 .unwrap()
-                .trips(&grown, &Templates::default())
+                .trips(&grown, &Allowed::default())
                 .is_some()
         };
         assert_eq!(

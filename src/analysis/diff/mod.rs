@@ -4,25 +4,32 @@ mod change;
 pub(crate) mod data;
 mod gate;
 mod lines;
+mod older;
 mod outline;
 mod pairing;
+mod processors;
 mod saved;
 mod side;
+mod unjudged;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::arch::natural_order;
+use crate::analysis::requirements::Requirements;
+use crate::arch::nvidia::driver::Driver;
+use crate::arch::occupancy::Launch;
 use crate::inventory::{CodeObject, Object, ObjectId};
 use crate::query::{Field, Query};
 use crate::text;
 use pairing::Pair;
 use side::{Build, BuildFile};
+use unjudged::Compiled;
 
 pub(crate) use change::{Change, Impact};
 pub(crate) use gate::Gate;
 pub(crate) use lines::{CodeLine, DiffLine, Mark, line_diff};
-pub(crate) use saved::{Saved, Source};
+pub(crate) use processors::ProcessorChange;
+pub(crate) use saved::{Saved, SavedHead, Source};
 pub(crate) use side::{BuildKernel, COMPARED, Side};
 
 #[derive(Clone, Debug, Default)]
@@ -31,7 +38,7 @@ pub(crate) struct Diff {
     pub versions: [Option<String>; 2],
     /// Whether either side has several files with kernels.
     pub has_several_files: bool,
-    /// In natural order. Their kernels are not among the changes.
+    /// In natural order. Their kernels are not among the changes, unless they are new and spill.
     pub processors_added: Vec<ProcessorChange>,
     pub processors_removed: Vec<ProcessorChange>,
     /// Relative paths that only one side has.
@@ -44,8 +51,10 @@ pub(crate) struct Diff {
     basis: Basis,
     /// The machine code of the selected kernels, old and new.
     pub code_bytes: [u64; 2],
-    /// `None` when a side is saved output, or a filter selects only a part.
+    /// `None` when saved output does not have it, or a filter selects only a part.
     pub disk_bytes: Option<[u64; 2]>,
+    /// `None` when saved output does not have them.
+    pub needs: Option<[Requirements; 2]>,
 }
 
 /// Code that may have changed, for all that we can tell.
@@ -55,6 +64,8 @@ pub(crate) struct Uncompared {
     pub kernels: usize,
     /// Their kernels cannot be listed, and the other side does not have the same bytes.
     pub objects: usize,
+    /// Kernels of a sort that the release which saved the other side may not have read.
+    pub newly_read: usize,
 }
 
 impl Uncompared {
@@ -70,6 +81,12 @@ impl Uncompared {
             parts.push(format!(
                 "{} whose kernels cannot be listed",
                 text::count(self.objects, "code object")
+            ));
+        }
+        if self.newly_read > 0 {
+            parts.push(format!(
+                "{} that the baseline's release may not have read",
+                text::count(self.newly_read, "kernel")
             ));
         }
         if parts.is_empty() {
@@ -89,10 +106,10 @@ struct Basis {
     /// The selected kernels of each side.
     kernels: [usize; 2],
     pairs: usize,
-    /// The pairs whose occupancy is for the same launch.
-    same_launch: usize,
-    /// The pairs of machine code of which a side does not record its spills.
-    without_spills: usize,
+    new_has_machine_code: bool,
+    is_filtered: bool,
+    /// Each kernel of the new side in which a gate would miss a regression.
+    unjudged: Vec<(Impact, Arc<BuildKernel>)>,
     /// The facts that both sides have.
     stated: Vec<Field>,
 }
@@ -125,13 +142,6 @@ impl Hashes {
             .filter(|hash| hash.is_none_or(|hash| !others.contains(&hash)))
             .count()
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct ProcessorChange {
-    pub processor: String,
-    /// The files that gained or lost it, where others have it on both sides; else empty.
-    pub only_in: Vec<String>,
 }
 
 impl Diff {
@@ -192,72 +202,127 @@ impl Diff {
             && self.processors_removed.is_empty()
             && self.files_added.is_empty()
             && self.files_removed.is_empty()
+            && self.newer_driver().is_none()
+            && self.new_libraries().is_empty()
+    }
+
+    /// The driver that was needed, and the newer one that is now.
+    pub fn newer_driver(&self) -> Option<[Driver; 2]> {
+        let [old, new] = self.needs.as_ref()?;
+        old.driver.rise_to(new.driver)
+    }
+
+    pub fn new_libraries(&self) -> Vec<&String> {
+        self.needs
+            .iter()
+            .flat_map(|[old, new]| new.libraries.difference(&old.libraries))
+            .collect()
+    }
+
+    /// "driver 580, where 525 did" and "libnccl.so.2".
+    pub fn new_needs(&self) -> Vec<String> {
+        let mut needs = Vec::new();
+        if let Some([old, new]) = self.newer_driver() {
+            needs.push(format!("{new}, where {old} did"));
+        }
+        let libraries = self.new_libraries();
+        if !libraries.is_empty() {
+            needs.push(text::some_of(&libraries, 6));
+        }
+        needs
     }
 }
 
 /// Kernels pair whatever the filter says, and a change is kept when it selects either side.
 pub(crate) fn diff(old: Side, new: Side, query: Query) -> Diff {
-    let disk_bytes = match (old, new) {
-        (Side::Inventory(old), Side::Inventory(new)) => Some([old.disk_bytes, new.disk_bytes]),
-        _ => None,
-    };
     // Saved output has no trace of an object without kernels, so those count only between two inventories.
-    let counts_objects = disk_bytes.is_some();
+    let counts_objects = matches!((old, new), (Side::Inventory(_), Side::Inventory(_)));
     let (mut old, mut new) = rayon::join(
         || Build::of(old, query, counts_objects),
         || Build::of(new, query, counts_objects),
     );
     pairing::align_files(&mut old, &mut new);
+    let newly_read =
+        older::set_aside_unread(&old, &mut new) + older::set_aside_unread(&new, &mut old);
     let mut diff = Diff {
         versions: [old.version(), new.version()],
         has_several_files: old.files.len() > 1 || new.files.len() > 1,
-        processors_added: processors_only_in(&new, &old),
-        processors_removed: processors_only_in(&old, &new),
         files_added: files_only_in(&new, &old),
         files_removed: files_only_in(&old, &new),
-        disk_bytes: if query.filter.is_empty() {
-            disk_bytes
-        } else {
-            None
-        },
+        needs: old
+            .head
+            .needs
+            .clone()
+            .zip(new.head.needs.clone())
+            .map(Into::into),
         ..Diff::default()
     };
-    let stated: Vec<usize> = (0..COMPARED.len())
-        .filter(|&fact| old.states[fact] && new.states[fact])
-        .collect();
-    let mut hashes = Hashes::default();
-    let gone = hashes.unmatched(&old.unlisted, &new.unlisted);
-    diff.uncompared.objects = gone.max(hashes.unmatched(&new.unlisted, &old.unlisted));
-    diff.basis.old_has_processors = old.files.values().any(BuildFile::is_selected);
-    diff.basis.stated = stated.iter().map(|&fact| COMPARED[fact]).collect();
-    let old_processors = old.processors();
-    let new_processors = new.processors();
-    let paths: BTreeSet<&String> = old.files.keys().chain(new.files.keys()).collect();
-    for path in paths {
-        let before = old.files.get(path);
-        let after = new.files.get(path);
-        let on_both_sides =
-            &processors_of(before, &old_processors) & &processors_of(after, &new_processors);
-        for pair in pairing::pair(kernels_of(before), kernels_of(after), &stated) {
-            if !pair.iter().flatten().any(|kernel| kernel.is_selected) {
-                continue;
-            }
-            diff.count(pair);
-            let mut processors = pair
-                .iter()
-                .flatten()
-                .filter_map(|kernel| kernel.processor_name());
-            if processors.all(|processor| on_both_sides.contains(processor)) {
-                diff.compare(pair, &stated, &mut hashes);
-            }
-        }
+    if query.filter.is_empty() {
+        diff.disk_bytes = old.head.disk_bytes.zip(new.head.disk_bytes).map(Into::into);
     }
+    pairing::align_renamed(&mut old, &new);
+    diff.processors_added = processors::gained(&old, &new);
+    diff.processors_removed = processors::lost(&old, &new);
+    diff.uncompared.newly_read = newly_read;
+    diff.basis.is_filtered = !query.filter.is_empty();
+    diff.basis.old_has_processors = old.files.values().any(BuildFile::is_selected);
+    diff.compare_kernels(&old, &new, query.context.launch);
     diff.changes.sort_by_cached_key(Change::rank);
     diff
 }
 
 impl Diff {
-    fn count(&mut self, pair: Pair) {
+    fn compare_kernels(&mut self, old: &Build, new: &Build, launch: Launch) {
+        let stated: Vec<usize> = (0..COMPARED.len())
+            .filter(|&fact| old.states[fact] && new.states[fact])
+            .collect();
+        self.basis.stated = stated.iter().map(|&fact| COMPARED[fact]).collect();
+        let mut hashes = Hashes::default();
+        let gone = hashes.unmatched(&old.unlisted, &new.unlisted);
+        self.uncompared.objects = gone.max(hashes.unmatched(&new.unlisted, &old.unlisted));
+        let compiled = [Compiled::in_build(old), Compiled::in_build(new)];
+        self.basis.new_has_machine_code = !compiled[1].is_empty();
+        let old_processors = old.processors();
+        let new_processors = new.processors();
+        let paths: BTreeSet<&String> = old.files.keys().chain(new.files.keys()).collect();
+        for path in paths {
+            let before = old.files.get(path);
+            let after = new.files.get(path);
+            let on_both_sides =
+                &processors_of(before, &old_processors) & &processors_of(after, &new_processors);
+            for mut pair in pairing::pair(kernels_of(before), kernels_of(after), &stated) {
+                if !pair.iter().flatten().any(|kernel| kernel.is_selected) {
+                    continue;
+                }
+                let updated = match pair {
+                    [Some(a), Some(b)] => [
+                        older::updated(a, &old.head, b, launch),
+                        older::updated(b, &new.head, a, launch),
+                    ],
+                    _ => [None, None],
+                };
+                pair = [
+                    updated[0].as_ref().or(pair[0]),
+                    updated[1].as_ref().or(pair[1]),
+                ];
+                self.count(pair, &compiled);
+                let mut processors = pair
+                    .iter()
+                    .flatten()
+                    .filter_map(|kernel| kernel.processor_name());
+                if processors.all(|processor| on_both_sides.contains(processor)) {
+                    self.compare(pair, &stated, &mut hashes);
+                } else {
+                    // Of a gained processor's kernels, only those that spill are news.
+                    self.changes.extend(
+                        Change::between(pair, &stated).filter(|change| change.has(Impact::Spills)),
+                    );
+                }
+            }
+        }
+    }
+
+    fn count(&mut self, pair: Pair, compiled: &[Compiled; 2]) {
         let sizes = pair.map(|kernel| match kernel {
             Some(kernel) => kernel.fact(Field::CodeBytes).number(),
             None => Some(0),
@@ -270,10 +335,13 @@ impl Diff {
         for (count, kernel) in self.basis.kernels.iter_mut().zip(pair) {
             *count += usize::from(kernel.is_some());
         }
-        if let [Some(old), Some(new)] = pair {
-            self.basis.pairs += 1;
-            self.basis.same_launch += usize::from(!change::has_other_launch(old, new));
-            self.basis.without_spills += usize::from(change::hides_spills(old, new));
+        self.basis.pairs += usize::from(pair.iter().all(Option::is_some));
+        for gate in unjudged::GATES {
+            if let Some(new) = pair[1]
+                && unjudged::is_blind_to(gate, pair, compiled)
+            {
+                self.basis.unjudged.push((gate, new.clone()));
+            }
         }
     }
 
@@ -315,36 +383,4 @@ fn files_only_in(a: &Build, b: &Build) -> Vec<String> {
         .iter()
         .filter(|(path, file)| !b.files.contains_key(*path) && file.is_selected());
     alone.map(|(path, _)| path.clone()).collect()
-}
-
-/// The processors that `a` has and `b` has not, in all or in a file that both have.
-fn processors_only_in(a: &Build, b: &Build) -> Vec<ProcessorChange> {
-    let anywhere = b.processors();
-    let mut files = BTreeMap::<&str, Vec<String>>::new();
-    for (path, file) in &a.files {
-        for (processor, _) in file
-            .processors
-            .iter()
-            .filter(|(_, is_selected)| **is_selected)
-        {
-            if !anywhere.contains(processor.as_str()) {
-                files.entry(processor).or_default();
-            } else if b
-                .files
-                .get(path)
-                .is_some_and(|other| !other.processors.contains_key(processor))
-            {
-                files.entry(processor).or_default().push(path.clone());
-            }
-        }
-    }
-    let mut changes: Vec<_> = files
-        .into_iter()
-        .map(|(processor, only_in)| ProcessorChange {
-            processor: processor.to_owned(),
-            only_in,
-        })
-        .collect();
-    changes.sort_by(|a, b| natural_order(&a.processor, &b.processor));
-    changes
 }

@@ -32,6 +32,71 @@ pub(super) fn align_files(old: &mut Build, new: &mut Build) {
     }
 }
 
+/// Pairs the files that are still single where each has most of the other's kernels, as a renamed library does.
+pub(super) fn align_renamed(old: &mut Build, new: &Build) {
+    /// A kernel that more files have, as in Triton's cache, tells none of them apart.
+    const MOST_HOLDERS: usize = 8;
+
+    let arrivals = templates_of_single_files(new, old);
+    let mut holders: HashMap<&str, Vec<usize>> = HashMap::default();
+    for (index, (_, templates)) in arrivals.iter().enumerate() {
+        for template in templates {
+            holders.entry(template).or_default().push(index);
+        }
+    }
+    let mut suitors = vec![Vec::new(); arrivals.len()];
+    for (path, templates) in templates_of_single_files(old, new) {
+        let mut shared: HashMap<usize, usize> = HashMap::default();
+        let of_templates = templates
+            .iter()
+            .filter_map(|template| holders.get(template));
+        for &index in of_templates
+            .filter(|files| files.len() <= MOST_HOLDERS)
+            .flatten()
+        {
+            *shared.entry(index).or_default() += 1;
+        }
+        shared.retain(|&index, count| *count * 2 > templates.len().max(arrivals[index].1.len()));
+        if shared.len() == 1
+            && let Some(&index) = shared.keys().next()
+        {
+            suitors[index].push(path.to_owned());
+        }
+    }
+    let later_paths: Vec<String> = arrivals
+        .iter()
+        .map(|(path, _)| (*path).to_owned())
+        .collect();
+    for (after, paths) in later_paths.into_iter().zip(suitors) {
+        if let [before] = &paths[..]
+            && let Some(file) = old.files.remove(before)
+        {
+            old.files.insert(after, file);
+        }
+    }
+}
+
+fn templates_of_single_files<'a>(
+    own: &'a Build,
+    other: &Build,
+) -> Vec<(&'a str, foldhash::HashSet<&'a str>)> {
+    let mut files = Vec::new();
+    for (path, file) in own
+        .files
+        .iter()
+        .filter(|(path, _)| !other.files.contains_key(*path))
+    {
+        files.push((
+            path.as_str(),
+            file.kernels
+                .iter()
+                .map(|kernel| kernel.name.template())
+                .collect(),
+        ));
+    }
+    files
+}
+
 /// The paths that `other` lacks, by what lasts of them.
 fn single_files(own: &Build, other: &Build) -> HashMap<String, Vec<String>> {
     let mut by_path: HashMap<String, Vec<String>> = HashMap::default();
@@ -55,8 +120,8 @@ fn lasting_path(path: &str) -> String {
             r"[-_]\d[^/]*\.(?:whl|deb|rpm|conda)\b",
             r"\bpkg-[^/]*\.tar\.zst|\.tar(?:\.[a-z0-9]+)?\b",
             r"\.(?:cpython-|cp|pypy)\d+[^./]*|\.abi3t?\b",
-            r"(?:-[0-9a-f]{8}|-\d+(?:\.\d+)+)*\.so(?:\.\d+)*$",
-            r"(?:_\d+)*(?:-[0-9a-f]{32})?\.dll$",
+            r"(?:[-.][0-9a-f]{8}|-\d+(?:\.\d+)+)*\.so(?:\.\d+)*$",
+            r"(?:_\d+)*(?:-[0-9a-f]{32}|\.[0-9a-f]{8})?\.dll$",
             r"[-_.]?\d+(?:\.\d+)+",
         ];
         Regex::new(&patterns.join("|")).expect("a valid pattern")
@@ -127,12 +192,12 @@ fn place(kernel: &BuildKernel) -> (Kind, &Option<Target>) {
     (kernel.kind, &kernel.target)
 }
 
-/// Without occupancy, which follows from the others and depends on the launch that saved output assumed.
+/// Without those that follow from the others, and that saved output may have for another launch, or not at all.
 fn facts<'a>(kernel: &'a BuildKernel, stated: &[usize]) -> Vec<(Option<u64>, Cow<'a, str>)> {
     let mut facts = Vec::new();
     for &fact in stated
         .iter()
-        .filter(|&&fact| COMPARED[fact] != Field::Occupancy)
+        .filter(|&&fact| !matches!(COMPARED[fact], Field::Occupancy | Field::UnstatedSpills))
     {
         let value = &kernel.facts[fact];
         facts.push(match value.number() {
@@ -210,7 +275,7 @@ pub(super) fn parameter_types(name: &Name) -> Option<Vec<String>> {
 
 /// A name without what changes from build to build by itself: versioned, anonymous and `detail` namespaces,
 /// and the hashes that make a static kernel unique.
-fn lasting_name(name: &Name) -> String {
+pub(super) fn lasting_name(name: &Name) -> String {
     static NOISE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
             r"(?-u)^__nv_static_\d+_\w*?_(_Z)|(?:\.|__)(?:intern|static|anon|llvm)(?:\.|__)[0-9a-f]+$",

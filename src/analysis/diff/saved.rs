@@ -3,16 +3,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
+use crate::analysis::requirements::Requirements;
 use crate::arch::Target;
+use crate::arch::occupancy::Launch;
 use crate::arch::occupancy::Occupancy;
 use crate::blob::Blob;
 use crate::format::model::Kind;
+use crate::inventory::Inventory;
 use crate::inventory::{Limits, Parameter, Role};
 use crate::load::Input;
 use crate::name::Name;
+use crate::query::Query;
 use crate::query::field::Facts;
 use crate::query::{Field, Filter, Value};
 use crate::report::json::SCHEMA;
@@ -71,7 +75,31 @@ fn is_json(head: &[u8]) -> bool {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Saved {
+    pub(super) head: SavedHead,
     pub(super) kernels: Vec<Arc<SavedKernel>>,
+}
+
+/// What the gates need of a build beside its kernels. JSONL and the first releases have none of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SavedHead {
+    /// Of gpubrowse.
+    pub version: Option<String>,
+    pub launch: Option<Launch>,
+    /// `None` where a filter selects a part.
+    pub disk_bytes: Option<u64>,
+    pub needs: Option<Requirements>,
+}
+
+impl SavedHead {
+    pub fn of(inventory: &Inventory, query: Query) -> Self {
+        Self {
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            launch: Some(query.context.launch),
+            disk_bytes: query.filter.is_empty().then_some(inventory.disk_bytes),
+            needs: Some(Requirements::of(inventory, query)),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,6 +119,8 @@ impl Saved {
         #[derive(Deserialize)]
         struct Document {
             schema: u32,
+            #[serde(flatten)]
+            head: SavedHead,
             kernels: Vec<SavedKernel>,
         }
         let text = bytes.text();
@@ -98,18 +128,25 @@ impl Saved {
         let first_line = serde_json::from_str::<Map<String, Json>>(
             text.trim_start().lines().next().unwrap_or_default(),
         );
+        let mut saved_head = SavedHead::default();
         let kernels = if first_line.is_ok_and(|item| !item.contains_key("schema")) {
             serde_json::Deserializer::from_str(&text)
                 .into_iter()
                 .collect::<Result<_, _>>()?
         } else {
-            let Document { schema, kernels } = serde_json::from_str(&text)?;
+            let Document {
+                schema,
+                head,
+                kernels,
+            } = serde_json::from_str(&text)?;
             if schema > SCHEMA {
                 return Err(Fault::Schema(schema));
             }
+            saved_head = head;
             kernels
         };
         Ok(Self {
+            head: saved_head,
             kernels: kernels.into_iter().map(Arc::new).collect(),
         })
     }

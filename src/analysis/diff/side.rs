@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::outline::Outline;
+use super::saved::SavedHead;
 use super::saved::{Saved, SavedKernel};
 use crate::arch::Target;
 use crate::format::model::Kind;
@@ -16,7 +17,7 @@ use crate::query::field::Subject;
 use crate::query::{Context, Field, Query, Value};
 
 /// The facts that are compared.
-pub(crate) const COMPARED: [Field; 17] = [
+pub(crate) const COMPARED: [Field; 18] = [
     Field::Registers,
     Field::ScalarRegisters,
     Field::AccumulatorRegisters,
@@ -24,6 +25,7 @@ pub(crate) const COMPARED: [Field; 17] = [
     Field::ScalarSpills,
     Field::SpillInstructions,
     Field::SpillBytes,
+    Field::UnstatedSpills,
     Field::SharedBytes,
     Field::StackBytes,
     Field::WavefrontSize,
@@ -43,12 +45,12 @@ pub(crate) enum Side<'a> {
 }
 
 /// A kernel on one side.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct BuildKernel {
     pub name: Name,
     pub file: String,
     pub kind: Kind,
-    role: Role,
+    pub(super) role: Role,
     pub target: Option<Target>,
     /// In the order of [`COMPARED`]. `params` is the layout as text, `offset:size` of each that is not hidden.
     pub facts: Vec<Value<'static>>,
@@ -65,7 +67,7 @@ pub(super) struct Slot {
     pub size: Option<u32>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Origin {
     Row(Row),
     Saved(Arc<SavedKernel>),
@@ -77,6 +79,11 @@ impl Origin {
             Self::Row(row) => field.get(row, context),
             Self::Saved(kernel) => kernel.get(field),
         }
+    }
+
+    fn has_no_stack(&self) -> bool {
+        self.get(Field::StackBytes, Context::plain()) == Value::Number(0)
+            && self.get(Field::DynamicStack, Context::plain()) != Value::Flag(true)
     }
 }
 
@@ -95,6 +102,10 @@ impl BuildKernel {
                         size: each.size,
                     })
                     .collect();
+            }
+            // Without a stack there is nowhere to spill to, whichever release saved it.
+            if field == Field::UnstatedSpills && value == Value::Null && origin.has_no_stack() {
+                value = Value::Number(0);
             }
             facts.push(value.into_owned());
         }
@@ -139,6 +150,20 @@ impl BuildKernel {
             .map_or(&Value::Null, |index| &self.facts[index])
     }
 
+    /// The same kernel, with one of the [`COMPARED`] facts put right.
+    pub(super) fn with_fact(&self, fact: Field, value: Value<'static>) -> Self {
+        let mut kernel = self.clone();
+        if let Some(index) = COMPARED.iter().position(|&field| field == fact) {
+            kernel.facts[index] = value;
+        }
+        kernel
+    }
+
+    /// Whether it comes from saved output that has no such column.
+    pub(super) fn lacks_field(&self, field: Field) -> bool {
+        matches!(&self.origin, Origin::Saved(kernel) if !kernel.states(field))
+    }
+
     /// Any field, as `kernels` prints it.
     pub fn get(&self, field: Field, context: &Context) -> Value<'_> {
         self.origin.get(field, context)
@@ -166,6 +191,7 @@ pub(super) struct Build {
     pub states: Vec<bool>,
     /// The selected objects whose kernels cannot be listed.
     pub unlisted: Vec<Arc<CodeObject>>,
+    pub head: SavedHead,
 }
 
 #[derive(Default)]
@@ -196,6 +222,10 @@ impl Build {
             files: BTreeMap::new(),
             states: vec![true; COMPARED.len()],
             unlisted: Vec::new(),
+            head: match side {
+                Side::Inventory(inventory) => SavedHead::of(inventory, query),
+                Side::Saved(saved) => saved.head.clone(),
+            },
         };
         match side {
             Side::Inventory(inventory) => {
@@ -295,7 +325,9 @@ impl Build {
 
     fn add_saved(&mut self, saved: &Saved, query: Query) {
         for (index, field) in COMPARED.into_iter().enumerate() {
-            self.states[index] = saved.kernels.iter().all(|kernel| kernel.states(field));
+            let follows_from_stack = field == Field::UnstatedSpills;
+            self.states[index] =
+                follows_from_stack || saved.kernels.iter().all(|kernel| kernel.states(field));
         }
         for of_file in saved
             .kernels

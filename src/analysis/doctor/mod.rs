@@ -19,8 +19,7 @@ use crate::arch::gpu::Gpu;
 use crate::arch::nvidia::driver::Driver;
 use crate::format::container::Format;
 use crate::format::metallib::System;
-use crate::format::model::Status;
-use crate::inventory::{self, File, FileInfo, Inventory, Object, Role};
+use crate::inventory::{self, File, FileInfo, Object, Role};
 use crate::load::Wanted;
 use crate::machine::Machine;
 use crate::name::Name;
@@ -182,16 +181,5 @@ pub(crate) fn worth_reading_at_once(machine: &Machine) -> Wanted {
         let is_asked_about =
             object.role() == Role::Loadable && vendors.contains(&object.loading_vendor());
         object.fault.is_some() || (is_at_hand && is_asked_about)
-    })
-}
-
-/// The files with loadable code that we cannot see into, and so have no verdict for.
-pub(crate) fn unseen_files(inventory: &Inventory) -> impl Iterator<Item = &Arc<File>> {
-    inventory.files.iter().filter(|file| {
-        file.objects().any(|object| {
-            !object.is_code()
-                && object.status() == Status::Unsupported
-                && object.role() == Role::Loadable
-        })
     })
 }

@@ -2,7 +2,11 @@
 
 pub(crate) mod data;
 mod ir;
+mod launch;
 mod machine;
+mod unjudged;
+
+pub(crate) use unjudged::Unjudged;
 
 use std::cmp::Reverse;
 
@@ -10,6 +14,7 @@ use foldhash::HashSet;
 use strum::VariantArray;
 
 use super::allow::{AllowError, Templates};
+use crate::analysis::allow::Places;
 use crate::arch::Target;
 use crate::format::model::Status;
 use crate::inventory::{Inventory, Row};
@@ -30,6 +35,7 @@ pub(crate) enum Code {
     WaveSizeMismatch,
     IntrinsicUnavailable,
     Spills,
+    CannotLaunch,
 }
 
 impl Code {
@@ -104,6 +110,8 @@ impl Finding {
 pub(crate) struct Allowed {
     codes: Vec<Code>,
     templates: Templates,
+    /// They excuse only what could not be judged.
+    pub places: Places,
 }
 
 impl Allowed {
@@ -113,6 +121,7 @@ impl Allowed {
         Ok(Self {
             codes: items.iter().filter_map(|item| Code::named(item)).collect(),
             templates,
+            places: Places::parse(items)?,
         })
     }
 
@@ -125,13 +134,16 @@ impl Allowed {
     }
 }
 
-/// Errors first, the worst spills first among warnings, and otherwise in file order.
+/// Errors first, spills last and the worst of them first, and otherwise in file order.
 pub(crate) fn check(inventory: &Inventory, query: Query) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut damaged = HashSet::default();
     for file in inventory.files_with_code() {
         let of_file = query.in_file(file);
         for row in of_file.rows(Subject::Objects) {
+            if row.object.is_incidental() {
+                continue;
+            }
             // A container's damage spoils all its entries, and is said of the first.
             let container = &row.object.container;
             match container.damage.get() {
@@ -145,13 +157,16 @@ pub(crate) fn check(inventory: &Inventory, query: Query) -> Vec<Finding> {
             findings.extend(unsupported_feature(&row));
             findings.extend(ir::check(&row.object, |row| of_file.needs(row)));
         }
-        findings.extend(of_file.distinct_kernels().iter().flat_map(machine::check));
+        for row in of_file.distinct_kernels() {
+            findings.extend(machine::check(&row));
+            findings.extend(launch::cannot_launch(&row, query.context.launch));
+        }
     }
     findings.sort_by_key(|finding| {
         let spills = if finding.code == Code::Spills {
             finding.row.spilling().amount()
         } else {
-            0
+            u32::MAX
         };
         (finding.severity, Reverse(spills))
     });
@@ -223,12 +238,4 @@ fn lacks_wavefront(row: &Row, target: &Target, size: u32) -> Option<Finding> {
          the processor's default"
     );
     Some(Finding::error(Code::WaveSizeMismatch, row, message))
-}
-
-/// For a gate on spills, which would otherwise pass these without a word.
-pub(crate) fn unrecorded_spills(kernels: usize) -> String {
-    format!(
-        "cannot judge {} whose spills are not recorded, as in cubins before CUDA 12.8",
-        text::count(kernels, "kernel")
-    )
 }

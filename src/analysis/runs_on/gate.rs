@@ -1,7 +1,7 @@
 //! Which verdicts fail a build.
 
 use super::{ContainerVerdict, FileVerdict, GpuVerdicts, Verdict, each_file};
-use crate::analysis::allow::{Places, Templates};
+use crate::analysis::allow::Allowed;
 use crate::analysis::doctor;
 use crate::arch::gpu::Gpu;
 use crate::inventory::{Inventory, Row};
@@ -21,13 +21,6 @@ pub(crate) enum Gap {
     Kernels,
     /// Anything but machine code for every bundle and fatbin
     Jit,
-}
-
-/// What a user has excused from the gate.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Allowed {
-    pub places: Places,
-    pub templates: Templates,
 }
 
 impl Allowed {

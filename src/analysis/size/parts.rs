@@ -185,7 +185,7 @@ impl<'a> Splitter<'a> {
         for part in &mut parts {
             part.estimated = is_shared;
             part.is_pooled = is_pooled(objects[0]);
-            part.is_dense = matches!(compression, Some(Method::Zstd | Method::Zlib));
+            part.is_dense = compression.is_some_and(|method| method != Method::Lz4);
         }
         apportion(stored, &mut parts.iter_mut().collect::<Vec<_>>());
         parts

@@ -43,6 +43,28 @@ pub(crate) enum Driver {
     Newer,
 }
 
+/// A branch's number, with 0 for any; or "newer".
+impl serde::Serialize for Driver {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Any => serializer.serialize_u32(0),
+            Self::Branch(branch) => serializer.serialize_u32(*branch),
+            Self::Newer => serializer.serialize_str("newer"),
+        }
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Driver {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let branch = serde_json::Value::deserialize(deserializer)?.as_u64();
+        Ok(match branch.and_then(|branch| u32::try_from(branch).ok()) {
+            Some(0) => Self::Any,
+            Some(branch) => Self::Branch(branch),
+            None => Self::Newer,
+        })
+    }
+}
+
 /// By PTX major and minor version, from 7.0 on: the release history in NVIDIA's PTX manual.
 const PTX_BRANCHES: [&[u32]; 3] = [
     &[445, 455, 460, 465, 470, 495, 510, 515, 520],

@@ -55,6 +55,11 @@ pub(super) fn write_short(
             (Some(unknown), _) if diff.unchanged == 0 => format!("Unknown: {unknown}."),
             (Some(unknown), same) => format!("{same} unchanged, but {unknown}."),
         })?;
+        if let Some(sizes @ [old, new]) = diff.disk_bytes
+            && old != new
+        {
+            page.entry("size", &[format!("on disk {}", growth(sizes))])?;
+        }
         return write_gates(page, tripped);
     }
     write_processors_and_files(page, diff)?;
@@ -196,6 +201,10 @@ fn write_processors_and_files(page: &mut Page, diff: &Diff) -> io::Result<()> {
             page.entry(tag, &paragraphs)?;
         }
     }
+    let needs = diff.new_needs();
+    if !needs.is_empty() {
+        page.entry("needs", &needs)?;
+    }
     Ok(())
 }
 
@@ -203,7 +212,7 @@ fn some_processors(changes: &[&ProcessorChange]) -> String {
     let processors = text::some_of(
         &changes
             .iter()
-            .map(|change| &change.processor)
+            .map(|change| change.label())
             .collect::<Vec<_>>(),
         40,
     );

@@ -6,10 +6,11 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
+use super::gate::{self, Finish};
 use super::invocation::Invocation;
 use super::page::Page;
 use super::{Exit, Failure, Outcome, args, say};
-use crate::analysis::allow::Templates;
+use crate::analysis::allow::{Allowed, Places};
 use crate::analysis::diff::{COMPARED, Saved, Side, Source, data, diff};
 use crate::inventory::Inventory;
 use crate::report::Format;
@@ -51,11 +52,20 @@ impl Loaded {
         }
     }
 
-    fn conclude(&self, invocation: &Invocation, out: &mut dyn Write) -> Outcome {
-        if let Self::Inventory(inventory) = self {
-            invocation.conclude(inventory, out)
-        } else {
-            Ok(Exit::Done)
+    /// `finish` is `None` where no gate was asked for.
+    fn conclude(
+        &self,
+        invocation: &Invocation,
+        finish: Option<Finish>,
+        allowed: &Places,
+        out: &mut dyn Write,
+    ) -> Outcome {
+        match (self, finish) {
+            (Self::Inventory(inventory), Some(finish)) => {
+                gate::conclude(invocation, inventory, finish, allowed, |_| false, out)
+            }
+            (Self::Inventory(inventory), None) => invocation.conclude(inventory, out),
+            (Self::Saved(_), finish) => Ok(finish.map_or(Exit::Done, Finish::exit)),
         }
     }
 }
@@ -66,7 +76,7 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
             "only one side can be standard input".to_owned(),
         ));
     }
-    let allowed = Templates::parse(&args.allow).map_err(Failure::usage)?;
+    let allowed = Allowed::parse(&args.allow).map_err(Failure::usage)?;
     let old = Loaded::open(invocation, &args.old)?;
     let new = Loaded::open(invocation, &args.new)?;
     let mut diff = diff(old.side(), new.side(), invocation.query());
@@ -121,24 +131,22 @@ pub(super) fn run(invocation: &Invocation, args: &args::Diff, out: &mut dyn Writ
     {
         say(unknown);
     }
-    for (gate, spot) in args
-        .fail_on
-        .iter()
-        .filter_map(|gate| Some((gate.name(), gate.blind_spot(&diff)?)))
-    {
-        say(format_args!("--fail-on {gate} {spot}"));
+    let mut is_blind = !blind.is_empty();
+    for gate in &args.fail_on {
+        if let Some(spot) = gate.blind_spot(&diff, &allowed) {
+            say(format_args!(
+                "--fail-on {} {spot}; --allow takes templates and files",
+                gate.name()
+            ));
+            is_blind = true;
+        }
     }
     for (gate, why) in &blind {
         say(format_args!(
             "--fail-on {gate} has nothing to compare: {why}"
         ));
     }
-    let exit = old
-        .conclude(invocation, out)?
-        .max(new.conclude(invocation, out)?);
-    Ok(exit.max(match (tripped.is_empty(), blind.is_empty()) {
-        (false, _) => Exit::No,
-        (true, false) => Exit::Trouble,
-        (true, true) => Exit::Done,
-    }))
+    let finish = (!args.fail_on.is_empty()).then_some(Finish::of(!tripped.is_empty(), is_blind));
+    let exit = old.conclude(invocation, finish, &allowed.places, out)?;
+    Ok(exit.max(new.conclude(invocation, finish, &allowed.places, out)?))
 }

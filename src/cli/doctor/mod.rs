@@ -6,9 +6,10 @@ use std::io::Write;
 use std::time::Duration;
 
 use super::args::Doctor;
+use super::gate::{self, Finish};
 use super::invocation::{Invocation, inputs};
 use super::page::{self, Page};
-use super::{Exit, Failure, Outcome, say};
+use super::{Failure, Outcome, say};
 use crate::analysis::allow::Places;
 use crate::analysis::doctor::summary::Summary;
 use crate::analysis::doctor::{self, data};
@@ -76,13 +77,16 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
     let fails = reports.iter().any(|report| {
         report.worst() == Some(Verdict::None) && !allowed.contain_owner_of(&report.file)
     });
-    let is_blind = doctor::unseen_files(&inventory).any(|file| !allowed.contain(file));
-    let exit = invocation.conclude(&inventory, out)?;
-    Ok(exit.max(match (fails, is_whole && !is_blind) {
-        (true, _) => Exit::No,
-        (false, false) => Exit::Trouble,
-        (false, true) => Exit::Done,
-    }))
+    let is_blind = !is_whole
+        || (reports.is_empty() && gate::minds_emptiness(invocation, &inventory, &args.allow));
+    gate::conclude(
+        invocation,
+        &inventory,
+        Finish::of(fails, is_blind),
+        &allowed,
+        |_| false,
+        out,
+    )
 }
 
 /// With whether every GPU could be found.

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use super::{LONGEST_NAME, name, range};
 use crate::format::reader::{Error, Reader, Result, until_nul};
+use md5::Md5;
+use sha2::{Digest, Sha256};
+
 use crate::format::sniff::{self, Content};
 use crate::inventory::{Package, ReadError};
 use crate::load::stream::{Opened, Stream, Unpacker};
@@ -26,6 +29,11 @@ mod tag {
     pub const BASE_NAMES: u32 = 1117;
     pub const FOLDERS: u32 = 1118;
     pub const LONG_SIZES: u32 = 5008;
+    pub const PAYLOAD_SHA256: u32 = 5092;
+    pub const PAYLOAD_ALGORITHM: u32 = 5093;
+    pub const UNPACKED_PAYLOAD_SHA256: u32 = 5097;
+    /// In the signature: of the header and the payload together.
+    pub const MD5: u32 = 1004;
 }
 
 fn big_endian(bytes: &[u8]) -> u64 {
@@ -144,8 +152,9 @@ pub(super) fn list(
     tree: &mut Tree,
 ) -> std::result::Result<(), ReadError> {
     let mut reader = Reader::new(&file.bytes).at(LEAD);
-    Header::parse(&mut reader)?;
+    let signature = Header::parse(&mut reader)?;
     reader = reader.at(reader.position().next_multiple_of(8));
+    let signed = &file.bytes[reader.rest()];
     let header = Header::parse(&mut reader)?;
     let stored = Opened::of(file.extent.slice(reader.rest()))?;
     let unpacked = match sniff::content(&stored.bytes) {
@@ -166,10 +175,36 @@ pub(super) fn list(
         stored_size: stored.bytes.len() as u64,
         file: payload.clone(),
     });
-    payload
-        .damage
-        .clone()
-        .map_or(outcome.map_err(ReadError::from), Err)
+    if let Some(damage) = &payload.damage {
+        return Err(damage.clone());
+    }
+    outcome?;
+    if !matches_digest(&signature, &header, signed, &stored.bytes) {
+        return Err(ReadError::damaged(
+            "its payload does not match the digest in its header",
+        ));
+    }
+    Ok(())
+}
+
+/// True too where it states none that we know. `signed` is the header and the payload.
+fn matches_digest(signature: &Header, header: &Header, signed: &[u8], payload: &[u8]) -> bool {
+    const SHA256: u64 = 8;
+    let algorithm = header
+        .numbers(tag::PAYLOAD_ALGORITHM, 4)
+        .next()
+        .unwrap_or(SHA256);
+    if let Some(stated) = header.text(tag::PAYLOAD_SHA256)
+        && algorithm == SHA256
+    {
+        let actual = crate::text::hex(&Sha256::digest(payload));
+        // rpm takes a package whose payload was unpacked afterwards, as a delta leaves it.
+        return actual == stated || Some(actual) == header.text(tag::UNPACKED_PAYLOAD_SHA256);
+    }
+    match signature.values(tag::MD5) {
+        (stated, 16) => stated.starts_with(&Md5::digest(signed)),
+        _ => true,
+    }
 }
 
 /// `files` are those that stripped entries refer to.

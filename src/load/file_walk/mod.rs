@@ -16,7 +16,9 @@ use super::place::Place;
 use super::session::Session;
 use super::split_library::{self, Claims, Identity};
 use super::stream::{Opened, Unpacker};
+use super::{miopen, names};
 use crate::blob::Blob;
+use crate::format::aotriton;
 use crate::format::container::{Entry, EntryList, Format};
 use crate::format::host::{self, Holds};
 use crate::format::model::Kind;
@@ -69,6 +71,9 @@ pub(super) fn walk(reading: Reading, place: &Place, opened: &Opened, content: Co
         Content::Skipped(why) if !place.is_named => {
             damage = Some(ReadError::Unsupported(why.to_owned()))
         }
+        Content::Unknown if !place.is_named && !place.is_incidental && damage.is_none() => {
+            damage = names::disappointment(&place.label, bytes).map(ReadError::Unsupported);
+        }
         _ => {}
     }
     let file = Arc::new(info);
@@ -116,6 +121,40 @@ pub(super) fn walk(reading: Reading, place: &Place, opened: &Opened, content: Co
     }
 }
 
+/// Lists the code objects that were copied out of a database.
+pub(super) fn walk_database(
+    reading: Reading,
+    place: &Place,
+    database: &Opened,
+    stored: miopen::Stored,
+) {
+    if stored.entries.is_empty() {
+        return;
+    }
+    let container = Arc::new(ContainerInfo {
+        file: Arc::new(place.describe(database.bytes.len() as u64, &reading.session.cache)),
+        index: 0,
+        format: Some(Format::MiopenDatabase),
+        label: Some(Format::MiopenDatabase.name().to_owned()),
+        role: Role::Embedded,
+        section: None,
+        place: 0..0,
+        damage: OnceLock::new(),
+        is_exclusive: false,
+    });
+    let base = Base {
+        extent: &Extent::of(stored.bytes.clone()),
+        bytes: &stored.bytes,
+        location: &Location::Nowhere,
+    };
+    let work = entries::listed(reading, &container, stored.entries, base);
+    work.publish(reading.session);
+    work.run(reading);
+    if let Some(file) = &place.disk {
+        reading.session.found.watch(file);
+    }
+}
+
 impl FileWalk<'_> {
     /// Lists the containers that a driver or linker would find.
     fn list(
@@ -132,6 +171,14 @@ impl FileWalk<'_> {
             Content::Container(Format::Kpack) => self.kpack_archive(),
             Content::Container(format @ (Format::TextBundle | Format::PtxDump)) => {
                 self.text(format)
+            }
+            Content::Container(Format::AotritonArchive) => {
+                self.add(
+                    Some(Format::AotritonArchive),
+                    Role::Embedded,
+                    0,
+                    aotriton::list(self.bytes),
+                );
             }
             Content::Container(_) => self.run_of_containers(0..self.bytes.len(), Role::Loadable, 0),
             _ => {

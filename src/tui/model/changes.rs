@@ -65,23 +65,24 @@ fn row(change: &Change, label: &str) -> SheetRow {
 }
 
 fn comings_and_goings(diff: &Diff) -> String {
-    let lists: [(&str, Vec<&String>); 4] = [
+    let lists: [(&str, Vec<String>); 5] = [
         (
             "Lost",
             diff.processors_removed
                 .iter()
-                .map(|change| &change.processor)
+                .map(|change| change.label())
                 .collect(),
         ),
         (
             "Gained",
             diff.processors_added
                 .iter()
-                .map(|change| &change.processor)
+                .map(|change| change.label())
                 .collect(),
         ),
-        ("Files removed:", diff.files_removed.iter().collect()),
-        ("Files added:", diff.files_added.iter().collect()),
+        ("Files removed:", diff.files_removed.clone()),
+        ("Files added:", diff.files_added.clone()),
+        ("Now needs", diff.new_needs()),
     ];
     let mut sentences = Vec::new();
     for (what, items) in lists {

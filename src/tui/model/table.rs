@@ -346,7 +346,7 @@ impl Builder<'_> {
 
 /// The targets, and the files or else the first object, since several variants may be for one target.
 fn variant_label(variant: &[Row], all: &[Row]) -> String {
-    if variant[0].object.file().config().is_some() {
+    if variant[0].object.file().launcher.is_some() {
         let folder = text::base_name(
             variant[0]
                 .object
@@ -377,7 +377,6 @@ fn variant_label(variant: &[Row], all: &[Row]) -> String {
 pub(in crate::tui) fn copy_label(row: &Row) -> String {
     let target = targets_of(std::slice::from_ref(row));
     row.object
-        .file()
         .config()
         .map_or(target.clone(), |config| format!("{target}, {config}"))
 }

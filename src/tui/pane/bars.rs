@@ -247,7 +247,7 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
             Some((Action::Edit, "filter")),
             (!app.marked.is_empty()).then_some((Action::Compare, "compare")),
             app.selected()
-                .and_then(|line| app.answer.lead(line)?.spills())
+                .and_then(|line| Some(app.answer.lead(line)?.spilling().amount()))
                 .filter(|&spills| spills > 0)
                 .map(|_| (Action::NextSpill, "spills")),
             Some((Action::PickTarget, "processor")),

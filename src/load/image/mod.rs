@@ -1,10 +1,10 @@
 //! Container images, in an OCI layout or from `docker save`, as the file system that their layers make up.
 
+mod manifest;
+
 use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::archive;
 use super::stream::{Stream, Unpacker};
@@ -13,119 +13,19 @@ use super::tree::{self, Member, Other, Tree};
 use crate::format::sniff::{self, Archive, Content};
 use crate::inventory::ReadError;
 
+const MOST_LINKS: usize = 40;
 const WHITEOUT: &str = ".wh.";
 const OPAQUE: &str = ".wh..wh..opq";
-/// Indices can name each other.
-const MOST_MANIFESTS: usize = 256;
 
-struct Image {
-    name: String,
-    /// Paths in the archive, the lowest layer first.
-    layers: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct DockerManifest {
-    repo_tags: Option<Vec<String>>,
-    layers: Vec<String>,
-}
-
-/// An index or a manifest.
-#[derive(Deserialize)]
-struct OciDocument {
-    #[serde(default)]
-    manifests: Vec<Descriptor>,
-    #[serde(default)]
-    layers: Vec<Descriptor>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Descriptor {
-    digest: String,
-    #[serde(default)]
-    media_type: String,
-    platform: Option<Platform>,
-    #[serde(default)]
-    annotations: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize)]
-struct Platform {
-    architecture: String,
-}
-
-impl Descriptor {
-    fn path(&self) -> String {
-        format!("blobs/{}", self.digest.replace(':', "/"))
-    }
-}
-
-fn json<T: DeserializeOwned>(tree: &Tree, path: &str, unpacker: Unpacker) -> Option<T> {
-    serde_json::from_str(&tree.find(path)?.text(unpacker).ok()?).ok()
-}
-
-fn images(tree: &Tree, unpacker: Unpacker) -> Vec<Image> {
-    if let Some(manifests) = json::<Vec<DockerManifest>>(tree, "manifest.json", unpacker) {
-        let images = manifests.into_iter().map(|manifest| Image {
-            name: manifest.repo_tags.unwrap_or_default().join(","),
-            layers: manifest.layers,
-        });
-        return images.collect();
-    }
-    let mut waiting = Vec::from_iter(
-        tree.find("oci-layout")
-            .map(|_| ("index.json".to_owned(), String::new())),
-    );
-    let mut images = Vec::new();
-    let mut seen = HashSet::new();
-    while let Some((path, name)) = waiting.pop()
-        && seen.len() < MOST_MANIFESTS
-    {
-        // An index lists every platform, and an archive often has only one.
-        let document = seen
-            .insert(path.clone())
-            .then(|| json::<OciDocument>(tree, &path, unpacker))
-            .flatten();
-        let Some(OciDocument { manifests, layers }) = document else {
-            continue;
-        };
-        waiting.extend(manifests.iter().rev().map(|manifest| {
-            let tag = manifest
-                .annotations
-                .get("org.opencontainers.image.ref.name");
-            let own = manifest
-                .platform
-                .as_ref()
-                .map(|platform| &platform.architecture)
-                .or(tag);
-            (manifest.path(), own.unwrap_or(&name).clone())
-        }));
-        // Signatures and attestations are manifests too.
-        let layers: Vec<_> = layers
-            .iter()
-            .filter(|layer| layer.media_type.contains("tar"))
-            .map(Descriptor::path)
-            .collect();
-        if !layers.is_empty() {
-            images.push(Image { name, layers });
-        }
-    }
-    images
-}
-
-/// The merged file system, if the tree is an image. Each of several images gets a folder.
-pub(super) fn merged(tree: &Tree, unpacker: Unpacker) -> Option<Tree> {
-    if !tree
-        .members
-        .iter()
-        .any(|member| matches!(member.name.as_str(), "manifest.json" | "oci-layout"))
-    {
+/// The merged file system, if the tree is an image. Each of several images gets a folder. An image that cannot be put
+/// together is marked as damaged, and is read as the archive that it is.
+pub(super) fn merged(tree: &mut Tree, unpacker: Unpacker) -> Option<Tree> {
+    let manifest::Images { images, damage } = manifest::images(tree, unpacker);
+    tree.damage = tree.damage.take().or(damage);
+    if images.is_empty() {
         return None;
     }
-    let images = Some(images(tree, unpacker))
-        .filter(|images| images.iter().any(|image| !image.layers.is_empty()))?;
+    let tree = &*tree;
     let paths: Vec<_> = images
         .iter()
         .flat_map(|image| &image.layers)
@@ -138,6 +38,7 @@ pub(super) fn merged(tree: &Tree, unpacker: Unpacker) -> Option<Tree> {
         .collect();
 
     let mut merged = Tree::default();
+    merged.is_image = true;
     for (index, image) in images.iter().enumerate() {
         let mut system = FileSystem::new();
         // A layer that is named again would cost its whole length again, and changes nothing that it did not at last.
@@ -226,6 +127,28 @@ fn remove_below(system: &mut FileSystem, folder: &str) {
     system.extract_if(below, |_, _| true).for_each(drop);
 }
 
+/// Where a path leads. A layer may name a file by way of a link that a lower one made, such as `lib` to `usr/lib`.
+fn through_links(system: &FileSystem, path: &str) -> String {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let mut ends = path
+            .match_indices('/')
+            .map(|(at, _)| at)
+            .chain([path.len()]);
+        let next = ends.find_map(|end| match system.get(&path[..end]) {
+            Some(Node::Other(Other::SymbolicLink(target))) => {
+                Some(tree::joined(target, path[end..].trim_start_matches('/')))
+            }
+            _ => None,
+        });
+        match next {
+            Some(next) => path = next,
+            None => break,
+        }
+    }
+    path
+}
+
 /// By the OCI image specification: whiteouts hide what lower layers have, and anything but a folder replaces it.
 fn apply<'a>(layer: &'a Tree, system: &mut FileSystem<'a>) {
     let files = layer
@@ -236,11 +159,24 @@ fn apply<'a>(layer: &'a Tree, system: &mut FileSystem<'a>) {
         .others
         .iter()
         .map(|(path, other)| (tree::joined("", path), Node::Other(other)));
-    let (whiteouts, nodes): (Vec<_>, Vec<_>) = files
+    let (whiteouts, mut nodes): (Vec<_>, Vec<_>) = files
         .chain(others)
         .partition(|(path, _)| crate::text::base_name(path).starts_with(WHITEOUT));
+    // A folder replaces a lower link before the files in it are placed, and a hard link needs its file.
+    nodes.sort_by_key(|(_, node)| match node {
+        Node::Other(Other::Folder) => 0,
+        Node::Other(Other::SymbolicLink(_)) => 1,
+        Node::File(_) => 2,
+        Node::Other(Other::HardLink(_)) => 3,
+    });
     for (path, _) in whiteouts {
         let folder = tree::parent(&path);
+        let is_new_folder = matches!(layer.others.get(folder), Some(Other::Folder));
+        let folder = &if is_new_folder {
+            folder.to_owned()
+        } else {
+            through_links(system, folder)
+        };
         let name = crate::text::base_name(&path);
         if name == OPAQUE {
             remove_below(system, folder);
@@ -251,9 +187,13 @@ fn apply<'a>(layer: &'a Tree, system: &mut FileSystem<'a>) {
         }
     }
     for (path, node) in nodes.into_iter().filter(|(path, _)| !path.is_empty()) {
+        let path = tree::joined(
+            &through_links(system, tree::parent(&path)),
+            crate::text::base_name(&path),
+        );
         let node = match node {
             Node::Other(Other::HardLink(target))
-                if let Some(&Node::File(member)) = system.get(target) =>
+                if let Some(&Node::File(member)) = system.get(&through_links(system, target)) =>
             {
                 Node::File(member)
             }
