@@ -89,7 +89,8 @@ impl Place {
             return false;
         }
         let promises_nothing = names::promise(&self.label).is_none();
-        if self.package.is_none() && !self.is_in_image {
+        let is_installed = self.package.is_some() || self.is_in_image || self.label.contains("-packages/");
+        if !is_installed {
             return promises_nothing && content == Content::Skipped(sniff::LFS_POINTER);
         }
         let is_packed = matches!(

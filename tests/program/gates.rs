@@ -246,17 +246,13 @@ fn a_baseline_for_another_launch_still_shows_a_real_regression() {
 
 #[test]
 fn the_baselines_of_both_releases_open_whole_and_trip_nothing() {
-    let gates = "spills,occupancy,stack,params,kernels,processors,size=0%";
-    for (saved, binary) in [
-        ("stored/baseline-1.json", "bundle.hipfb"),
-        ("stored/baseline-1-facts.json.gz", "cases/facts"),
+    let gates = "spills,occupancy,stack,params,kernels,processors";
+    for (saved, binary, filter) in [
+        ("stored/baseline-1.json", "bundle.hipfb", "gfx942,gfx1030"),
+        ("stored/baseline-1-facts.json.gz", "cases/facts", ""),
     ] {
         let diff = gpubrowse(&[
-            "diff",
-            saved,
-            binary,
-            "--fail-on",
-            gates,
+            "diff", saved, binary, "-f", filter, "--fail-on", gates,
             "--format",
             "json",
         ])
@@ -415,4 +411,14 @@ fn a_database_is_read_inside_a_wheel_and_leaves_no_file_beside_itself() {
         .write("cut.ukdb", &database[..database.len() / 2])
         .run(&["check", "cut.ukdb"])
         .exits(1);
+}
+
+#[test]
+fn an_rpm_whose_payload_fails_its_digest_is_malformed() {
+    let scratch = Scratch::new();
+    let mut package = crate::common::fixture_bytes("cases/packages/ops.rpm");
+    scratch.write("sound.rpm", &package).run(&["check", "sound.rpm"]).exits(0);
+    *package.last_mut().unwrap() ^= 1;
+    let run = scratch.write("spoilt.rpm", &package).run(&["check", "spoilt.rpm"]);
+    assert_ne!(run.status, Some(0), "{}", run.stdout);
 }

@@ -133,7 +133,7 @@ fn the_worst_line_is_named_with_its_text() {
     let first = run
         .stdout
         .lines()
-        .skip_while(|line| !line.starts_with("spills"))
+        .skip_while(|line| !line.starts_with("spill instr."))
         .nth(1)
         .unwrap();
     assert!(

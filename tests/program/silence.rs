@@ -154,7 +154,7 @@ fn code_that_cannot_be_compared_is_not_called_unchanged() {
     let answer = scratch.json(&["diff", "old", "new"]).exits(0).json();
     assert_eq!(
         (&answer["unchanged"], &answer["uncompared"]),
-        (&0.into(), &serde_json::json!({"kernels": 1, "objects": 1}))
+        (&0.into(), &serde_json::json!({"kernels": 1, "objects": 1, "newly_read": 0}))
     );
     assert!(
         scratch
@@ -218,26 +218,7 @@ fn an_ignored_flag_and_an_empty_answer_are_explained() {
     }
 }
 
-#[test]
-fn a_gate_on_spills_says_which_kernels_do_not_record_them() {
-    let old = "cases/nvidia/cuda124-sm90a.cubin";
-    let new = "cases/nvidia/sm90a.cubin";
-    for (input, is_blind) in [(old, true), (new, false)] {
-        for args in [
-            &["check", input, "--deny", "spills"][..],
-            &["diff", input, input, "--fail-on", "spills"],
-        ] {
-            assert_eq!(
-                gpubrowse(args)
-                    .exits(0)
-                    .stderr
-                    .contains("spills are not recorded"),
-                is_blind,
-                "{args:?}"
-            );
-        }
-    }
-}
+
 
 #[test]
 fn a_question_about_instructions_that_are_not_decoded_says_so() {

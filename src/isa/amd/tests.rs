@@ -74,10 +74,16 @@ fn random_operands(row: &Row, random: &mut Rng) -> u128 {
             ),
         Item::Vcc | Item::Gap | Item::Literal(_) | Item::ForWave { .. } => 0,
     };
-    row.items
-        .iter()
-        .map(operand)
-        .fold(0, |word, bits| word | bits)
+    let operands: Vec<u128> = row.items.iter().map(operand).collect();
+    // Some instructions exist only where fields that their neighbours use are zero.
+    let is_sparse = random.u8(..4) == 0;
+    let mut word = 0;
+    for bits in operands {
+        if !is_sparse || random.bool() {
+            word |= bits;
+        }
+    }
+    word
 }
 
 fn sample(
@@ -111,6 +117,10 @@ fn sample(
         ("tensor", _) => 1 | 1 << 22 | 124 << 56,
         _ => 0,
     };
+    // A bit that the table takes for no operand may be one that it overlooks.
+    if random.u8(..3) == 0 {
+        word ^= 1 << random.u32(..8 * u32::from(encoding.size).min(16));
+    }
     let bits = word & !encoding.mask | encoding.values[random.usize(..2)];
     let mut bytes: Vec<_> = bits
         .to_le_bytes()
@@ -279,7 +289,7 @@ fn faults(program: PathBuf, name: &str, is_wave64: bool) -> Vec<String> {
     let mut samples = Vec::new();
     for encoding in table.encodings.iter().filter(is_tried) {
         let opcodes = (0..encoding.rows.len()).filter(|&opcode| encoding.rows[opcode].is_some());
-        let rounds = opcodes.clone().cycle().take((5 * opcodes.count()).max(400));
+        let rounds = opcodes.clone().cycle().take((8 * opcodes.count()).max(800));
         let all = 0..1 << encoding.opcode.len();
         let lacking = all.filter(|&opcode| encoding.rows.get(opcode).is_none_or(Option::is_none));
         let rounds = rounds.chain(lacking.flat_map(|opcode| [opcode; 16]));
@@ -300,6 +310,9 @@ fn faults(program: PathBuf, name: &str, is_wave64: bool) -> Vec<String> {
         let theirs = line.split(" ;").next().unwrap().trim();
         if theirs == sample.ours && rest == [FILLER.1; 2] {
             untried.retain(|&name| name != sample.encoding);
+        } else if theirs.contains("scale_offset") && !table.gfx.is_gfx125() {
+            // LLVM takes the bit for a modifier that only gfx12.5 has.
+            continue;
         } else if !theirs.contains("/*") {
             differing.push((sample, theirs.to_owned()));
         }
@@ -342,11 +355,13 @@ fn random_valid_words_read_as_llvm_reads_them() {
         return;
     };
     let runs = table::probed().map(|name| (name, name.starts_with("gfx9")));
-    let runs = runs.chain(["gfx1030", "gfx1100", "gfx1200"].map(|name| (name, true)));
-    let faults: Vec<_> = runs
-        .par_bridge()
-        .flat_map_iter(|(name, is_wave64)| faults(program.clone(), name, is_wave64))
-        .collect();
+    let with_both = table::probed().filter(|name| Gfx::parse(name).is_some_and(|gfx| gfx.major >= 10 && gfx.runs_wavefront(64)));
+    let runs = runs.chain(with_both.map(|name| (name, true)));
+    // The threads wait for LLVM, and other tests need those of the global pool.
+    let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
+    let faults: Vec<_> = pool.install(|| {
+        runs.par_bridge().flat_map_iter(|(name, is_wave64)| faults(program.clone(), name, is_wave64)).collect()
+    });
     assert!(
         faults.is_empty(),
         "{} differ:\n{}",
