@@ -19,6 +19,10 @@ const TEST_FOLDERS: [&str; 9] = [
 /// "a library", for `libk.so.1` and `libk.so.gz`.
 pub(super) fn promise(path: &str) -> Option<&'static str> {
     let name = text::base_name(path).to_lowercase();
+    // A layer of an image marks a deleted file so.
+    if name.starts_with(".wh.") {
+        return None;
+    }
     let (_, extensions) = name.split_once('.')?;
     let is_version = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     let mut telling = extensions

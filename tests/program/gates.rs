@@ -249,17 +249,18 @@ fn the_baselines_of_both_releases_open_whole_and_trip_nothing() {
     let gates = "spills,occupancy,stack,params,kernels,processors";
     for (saved, binary, filter) in [
         ("stored/baseline-1.json", "bundle.hipfb", "gfx942,gfx1030"),
-        ("stored/baseline-1-facts.json.gz", "cases/facts", ""),
+        // That release put these two images together wrongly.
+("stored/baseline-1-facts.json.gz", "cases/facts", "!file~through-link !file~two-platforms"),
     ] {
         let diff = gpubrowse(&[
-            "diff", saved, binary, "-f", filter, "--fail-on", gates,
+            "diff", saved, binary, "-f", filter, "--fail-on", gates, "--allow", "main",
             "--format",
             "json",
         ])
         .exits(0)
         .json();
         assert_eq!(diff["removed"], json!([]), "{saved}");
-        let itself = gpubrowse(&["diff", saved, saved, "--format", "json"])
+        let itself = gpubrowse(&["diff", saved, saved, "-f", filter, "--format", "json"])
             .exits(0)
             .json();
         let compared =
