@@ -60,6 +60,9 @@ fn add_by_magic(bytes: &[u8]) {
         _ => "scan",
     };
     add(target, bytes);
+    if bytes.starts_with(b"\x7fELF") && matches!(target, "scan" | "ptx") && bytes.len() < 20_000 {
+        add("linking", bytes);
+    }
     if target == "aotriton" {
         add(
             target,

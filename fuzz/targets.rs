@@ -86,6 +86,11 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("cache", |data| {
         read(build::tar(&[("entry", data), ("libk.so", data)]))
     }),
+    ("linking", |data| {
+        #[cfg(fuzzing)]
+        gpubrowse::read_linking(data);
+        read(data.to_vec())
+    }),
     ("name", name),
     ("filter", filter),
 ];

@@ -35,6 +35,15 @@ mod tui;
 
 pub use api::{CodeObject, Error, Filter, Finding, Inventory, Kernel, Options, Value, Verdict};
 
+/// Reads a library as the link check does. For the fuzz targets alone.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn read_linking(library: &[u8]) {
+    std::hint::black_box(format::dynamic::parse(library).ok());
+    std::hint::black_box(format::dynamic::symbols(library).ok());
+    std::hint::black_box(format::dynamic::likeness(library, "name"));
+}
+
 /// Lists and explains every kernel, which the API does not. For the fuzz targets alone.
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -81,7 +81,7 @@ fn model(name: &str) -> String {
         [
             // A CPU's name before its GPU's, a second product after a slash, and a part of a GPU.
             r"^.* (w/|with) (radeon|amd)|\((tm|r)\)|/.*| mig .*",
-            r"\b(sxm\d?|pcie|nvl\d*|hbm\de?|3e|\d+ ?gb?|oam|[vh]f|mxgpu|dual slot|sff|embedded|mobile|with|max-q|design)\b",
+            r"\b(sxm\d?( ac)?|pcie|nvl\d*|hbm\de?|3e|\d+ ?gb?|oam|[vh]f|mxgpu|dual slot|sff|embedded|mobile|with|max-q|design)\b",
             r"\b(blackwell|server|workstation|edition|developer kit)\b|(?<kept>\bmax)\+?( pro)? \d{3}\b",
             r"[^a-z0-9]",
             r"^(nvidia|amd|intel|datacentergpu|geforce|tesla|instinct|radeon|hgx|ai|pro)*|(ti|super|xtx|xt|gre|laptop|gpu|graphics|generation)*$",
@@ -108,7 +108,7 @@ impl Gpu {
     pub fn parse(name: &str) -> Result<Self, GpuError> {
         // What nvidia-smi and rocminfo print around it.
         static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)^(gpu \d+|(marketing )?name):\s*(amdgcn-amd-amdhsa--)?|^amdgcn-amd-amdhsa--|\s*\(uuid.*")
+            Regex::new(r"(?i)^(gpu \d+|(marketing )?name):\s*(amdgcn-amd-amdhsa--)?|^amdgcn-amd-amdhsa--|\s*\((uuid.*|nvgpu\))")
                 .expect("a valid pattern")
         });
         let given = name.trim();
@@ -143,6 +143,18 @@ impl Gpu {
         } else {
             None
         }
+    }
+
+    /// Whether it can use NVIDIA's forward-compatibility driver, which a GeForce cannot.
+    pub fn is_for_data_centres(&self) -> bool {
+        static PRODUCTS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(?:t4g?|v100s?|p(?:4|40|100)|a(?:2|10[gm]?|16|40)|l(?:2|4|20|40[sg]?))$")
+                .expect("a valid pattern")
+        });
+        let Some(sm) = self.target.sm() else {
+            return false;
+        };
+        matches!(sm.number, 80 | 90 | 100 | 103 | 107) || PRODUCTS.is_match(&model(&self.name))
     }
 
     /// "H100 (sm_90)", or the processor alone when that is what was asked for.

@@ -55,6 +55,9 @@ pub(crate) fn why_unfit(gpu: &Target, code: &Target) -> &'static str {
     match gpu.processor() {
         Some(Processor::Amd(_)) => Gfx::why_unfit(gpu, code),
         Some(Processor::Nvidia(sm)) => sm.why_unfit(code.sm()),
+        Some(Processor::Intel(_)) if super::intel::is_for_early_stepping(code) => {
+            "is for a stepping from before the chip was sold"
+        }
         Some(Processor::Intel(_)) if fit(gpu, code, Form::Machine).is_some() => {
             "would run, but its fat binary lists it under a name that the driver does not look for"
         }

@@ -40,6 +40,12 @@ pub(crate) struct Words {
     pub spills: (&'static str, &'static str),
 }
 
+pub(crate) struct BuildSettings {
+    pub torch: String,
+    /// With the program that takes it.
+    pub other: String,
+}
+
 impl Vendor {
     /// By the name of a processor, which need not be well-formed.
     pub fn of(name: &str) -> Option<Self> {
@@ -127,23 +133,22 @@ impl Processor {
         }
     }
 
-    /// The settings that make the usual build systems compile for it; `None` where nothing is compiled ahead.
-    pub fn build_settings(self, name: &str) -> Option<String> {
+    /// What makes PyTorch's extensions compile for it, then what makes other builds; `None` where nothing is
+    /// compiled ahead.
+    pub fn build_settings(self, name: &str) -> Option<BuildSettings> {
         Some(match self {
-            Self::Amd(_) => format!("PYTORCH_ROCM_ARCH={name} (CMake: GPU_TARGETS={name})"),
-            Self::Nvidia(nvidia::Sm { number, .. }) => {
-                format!(
-                    "TORCH_CUDA_ARCH_LIST={}.{} (CMake: CUDAARCHS={number})",
-                    number / 10,
-                    number % 10
-                )
-            }
-            Self::Intel(_) => {
-                format!(
-                    "TORCH_XPU_ARCH_LIST={name} (icpx: -fsycl-targets=intel_gpu_{})",
-                    name.replace('-', "_")
-                )
-            }
+            Self::Amd(_) => BuildSettings {
+                torch: format!("PYTORCH_ROCM_ARCH={name}"),
+                other: format!("CMake: GPU_TARGETS={name}"),
+            },
+            Self::Nvidia(nvidia::Sm { number, .. }) => BuildSettings {
+                torch: format!("TORCH_CUDA_ARCH_LIST={}.{}", number / 10, number % 10),
+                other: format!("CMake: CUDAARCHS={number}"),
+            },
+            Self::Intel(_) => BuildSettings {
+                torch: format!("TORCH_XPU_ARCH_LIST={name}"),
+                other: format!("icpx: -fsycl-targets=intel_gpu_{}", name.replace('-', "_")),
+            },
             Self::Apple(_) => return None,
         })
     }

@@ -57,6 +57,9 @@ pub(super) struct Browse {
     /// Open the bundled HIP and CUDA samples
     #[arg(long)]
     pub demo: bool,
+    /// Open the active Python environment, on what will run on this machine
+    #[arg(long, conflicts_with_all = ["paths", "demo"])]
+    pub env: bool,
     /// Add the Diff view, against an older build or its saved JSON
     #[arg(long, value_name = "OLD", value_hint = ValueHint::AnyPath)]
     pub against: Option<PathBuf>,
@@ -152,8 +155,11 @@ pub(super) struct Doctor {
     #[arg(long, value_name = "CPU")]
     pub host: Option<Cpu>,
     /// The version of macOS, as in 15.2 [default: this machine's, or any with --gpu]
-    #[arg(long, value_name = "VERSION", value_parser = crate::machine::parse_macos)]
+    #[arg(long, value_name = "VERSION", value_parser = crate::machine::parse_version)]
     pub macos: Option<crate::arch::nvidia::driver::Version>,
+    /// The version of ROCm, as in 6.2.4 [default: any]
+    #[arg(long, value_name = "VERSION", value_parser = crate::machine::parse_version)]
+    pub rocm: Option<crate::arch::nvidia::driver::Version>,
     /// Packages and files that do not count, or no-gpu-code; * is any text
     #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
     pub allow: Vec<String>,

@@ -41,7 +41,24 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
             )));
         }
     }
+    let mut options = Options {
+        needs: Needs {
+            demangling: true,
+            spills: true,
+            installations: true,
+            shares: true,
+            ..Needs::ANY_FIELD
+        },
+        ..invocation.options(&[])
+    };
     let mut inputs = invocation::inputs(&browse.paths);
+    let mut machine = None;
+    if browse.env {
+        inputs = super::environments::inputs(invocation, &[], &mut options)?;
+        let (found, troubles) = crate::machine::detect(invocation.patience());
+        troubles.iter().for_each(say);
+        machine = Some(found);
+    }
     if browse.demo {
         inputs.extend(SAMPLES.map(|(name, bytes)| Input::memory(name, bytes.to_vec())));
     }
@@ -72,14 +89,8 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         inputs,
         against: against.transpose().map_err(Failure::usage)?,
         is_demo: browse.demo,
-        options: Options {
-            needs: Needs {
-                demangling: true,
-                spills: true,
-                ..Needs::ANY_FIELD
-            },
-            ..invocation.options(&[])
-        },
+        options,
+        machine,
         tools: invocation.tools.clone(),
         source_map: invocation.flags.source_map.clone(),
         query: query(invocation),

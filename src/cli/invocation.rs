@@ -104,6 +104,11 @@ impl Invocation {
         }
     }
 
+    /// How long nvidia-smi or Python may take. The first needs some seconds where the driver has to wake eight GPUs.
+    pub fn patience(&self) -> Duration {
+        self.flags.time_limit.unwrap_or(Duration::from_secs(15))
+    }
+
     pub fn limits(&self) -> Limits {
         let flags = &self.flags;
         let usual = Limits::default();

@@ -6,6 +6,7 @@ mod check;
 mod diff;
 mod disasm;
 mod doctor;
+mod environments;
 mod explain;
 mod extract;
 mod gate;
@@ -119,9 +120,9 @@ fn run(
     let Some(command) = command else {
         return browse::run(invocation, browse, out);
     };
-    if browse.demo || browse.against.is_some() || !browse.paths.is_empty() {
+    if browse.demo || browse.env || browse.against.is_some() || !browse.paths.is_empty() {
         return Err(Failure::Usage(
-            "a command comes before its paths, and --demo and --against are for the browser"
+            "a command comes before its paths, and --demo, --env and --against are for the browser"
                 .to_owned(),
         ));
     }

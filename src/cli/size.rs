@@ -33,12 +33,13 @@ pub(super) fn run(invocation: &Invocation, args: &Size, out: &mut dyn Write) -> 
             "size sorts by `stored`, `size` (unpacked) or `name`".to_owned(),
         ));
     }
-    let options = match by {
+    let mut options = match by {
         By::Template | By::Kernel => {
             invocation.options(&[Field::CodeHash, Field::Status, Field::Demangled])
         }
         _ => invocation.options(&[Field::CodeHash, Field::Status]),
     };
+    options.needs.shares = true;
     let inventory = invocation.load(inputs(&args.paths.paths), options);
     if invocation
         .query()

@@ -8,6 +8,7 @@ pub(crate) mod code_map;
 pub(crate) mod compression;
 pub(crate) mod container;
 pub(crate) mod cubin;
+pub(crate) mod dynamic;
 pub(crate) mod elf;
 pub(crate) mod fatbin;
 pub(crate) mod host;

@@ -25,6 +25,23 @@ impl Package {
             version,
         }
     }
+
+    /// A Python package's name as pip shows it.
+    pub fn normal_name(name: &str) -> String {
+        let words: Vec<&str> = name
+            .split(['-', '_', '.'])
+            .filter(|word| !word.is_empty())
+            .collect();
+        words.join("-").to_lowercase()
+    }
+
+    /// "torch 2.16.0".
+    pub fn label(&self) -> String {
+        match &self.version {
+            Some(version) => format!("{} {version}", self.name),
+            None => self.name.clone(),
+        }
+    }
 }
 
 /// A file on disk, or a member of an archive, with its containers.
@@ -140,8 +157,8 @@ impl FileInfo {
 
     /// "torch 2.16.0".
     pub fn owner_label(&self) -> String {
-        match self.version() {
-            Some(version) => format!("{} {version}", self.owner()),
+        match &self.package {
+            Some(package) => package.label(),
             None => self.owner().to_owned(),
         }
     }

@@ -9,6 +9,7 @@ mod extract;
 pub(crate) mod fate;
 mod file;
 mod id;
+pub(crate) mod installation;
 mod launcher;
 mod limits;
 mod object;
@@ -45,6 +46,14 @@ pub(crate) struct Unreadable {
     pub reason: String,
 }
 
+/// A file that an image still stores, and that no container sees.
+#[derive(Clone, Debug)]
+pub(crate) struct Buried {
+    pub path: String,
+    pub stored: u64,
+    pub size: u64,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inventory {
     /// In order: the files with GPU code, all libraries and programs, and whatever else is large.
@@ -56,6 +65,10 @@ pub(crate) struct Inventory {
     pub plain_bytes: u64,
     /// The files on disk that the objects come from.
     pub sources: Vec<DiskFile>,
+    /// In order, and only for a question that needs them.
+    pub installations: Vec<Arc<installation::Installation>>,
+    /// The files of an image's layers that later layers delete or replace.
+    pub buried: Vec<Buried>,
 }
 
 impl Inventory {

@@ -283,6 +283,12 @@ impl CodeObject {
         needed
     }
 
+    /// The oldest ROCm that loads it, where we know of one that does not.
+    pub fn needs_rocm(&self) -> Option<Version> {
+        let is_new = self.kind == Kind::Amdgpu && self.module()?.code_object_version >= Some(6);
+        is_new.then_some(crate::arch::amd::ROCM_FOR_V6)
+    }
+
     /// Bytes once decompressed.
     pub fn size(&self) -> Option<u64> {
         self.contents

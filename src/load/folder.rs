@@ -119,11 +119,7 @@ fn walk(root: &Path, seen: &mut HashSet<Identity>, session: &Session) -> Vec<Mem
             let Ok(metadata) = fs::metadata(entry.path()) else {
                 continue;
             };
-            let is_left_out = session
-                .options
-                .left_out
-                .iter()
-                .any(|folder| folder == entry.path());
+            let is_left_out = session.options.left_out.contains(entry.path());
             match !is_left_out && seen.insert(identity(entry.path(), &metadata)) {
                 true if metadata.is_file() => files.push(DiskFile::new(entry.path(), &metadata)),
                 false if metadata.is_dir() => entries.skip_current_dir(),

@@ -33,6 +33,9 @@ impl Found {
         let mut inventory = lock(&self.rest).clone();
         inventory.files = lock(&self.files).values().cloned().collect();
         inventory.unreadable.sort();
+        inventory
+            .installations
+            .sort_by(|a, b| a.info.order.cmp(&b.info.order));
 
         inventory.sources.sort_by(|a, b| a.path.cmp(&b.path));
         inventory.sources.dedup_by(|a, b| a.path == b.path);
@@ -79,6 +82,14 @@ impl Found {
             Arc::make_mut(file).add(container.clone());
         }
         self.listed.fetch_add(container.objects.len(), Relaxed);
+    }
+
+    pub fn publish_installation(&self, installation: crate::inventory::installation::Installation) {
+        lock(&self.rest).installations.push(Arc::new(installation));
+    }
+
+    pub fn publish_buried(&self, buried: Vec<crate::inventory::Buried>) {
+        lock(&self.rest).buried.extend(buried);
     }
 
     pub fn count_read(&self, objects: usize) {

@@ -14,6 +14,9 @@ use crate::blob::Blob;
 use crate::format::sniff::{self, Content};
 use crate::inventory::{Allowance, DiskFile, Extent, Limits, ReadError};
 
+use crate::inventory::Package;
+use crate::machine::python::Folder;
+
 static NEVER: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Debug)]
@@ -21,6 +24,10 @@ pub(crate) struct Input {
     pub(super) path: PathBuf,
     /// A pipe can be read only once, so a reload finds its bytes here.
     pub(super) bytes: Arc<OnceLock<Result<Blob, ReadError>>>,
+    /// Whether it is one more folder of the environment that the input before it belongs to.
+    pub(super) extends_previous: bool,
+    /// The editable install whose sources it is.
+    pub(super) package: Option<Arc<Package>>,
 }
 
 impl Input {
@@ -29,14 +36,38 @@ impl Input {
         Self {
             path: path.into(),
             bytes: Arc::default(),
+            extends_previous: false,
+            package: None,
         }
     }
 
     pub fn memory(name: &str, bytes: Vec<u8>) -> Self {
         Self {
-            path: name.into(),
             bytes: Arc::new(Ok(bytes.into()).into()),
+            ..Self::path(name)
         }
+    }
+
+    /// The folders of one Python environment.
+    pub fn of_environment(folders: &[Folder]) -> Vec<Self> {
+        let mut packages = std::collections::HashMap::new();
+        let mut inputs = Vec::new();
+        for Folder { path, dist_info } in folders {
+            let package = packages
+                .entry(dist_info)
+                .or_insert_with(|| super::package::of_dist_info(dist_info.as_ref()?).map(Arc::new));
+            inputs.push(Self {
+                extends_previous: !inputs.is_empty(),
+                package: package.clone(),
+                ..Self::path(path)
+            });
+        }
+        inputs
+    }
+
+    /// Whether it came with the environment that another input named.
+    pub fn is_implied(&self) -> bool {
+        self.extends_previous
     }
 
     pub fn label(&self) -> String {

@@ -60,15 +60,22 @@ impl<'a, 's> Run<'a, 's> {
 
         let job = self.job(&allowance);
         let mut place = Place::of_input(turn.order.clone(), input.label());
+        place.extends_previous = input.extends_previous;
         match listed {
             Listed::Stream => job.open_stream(turn, place, input),
             Listed::File(file) => {
-                place.package = self.environments.package_around(&file.path, job.unpacker);
+                place.package = input
+                    .package
+                    .clone()
+                    .or_else(|| self.environments.package_around(&file.path, job.unpacker));
                 self.session.found.watch(&file);
                 job.open_member(turn, place, &Member::new(String::new(), Body::Disk(file)));
             }
             Listed::Folder(members) => {
-                place.package = self.environments.package_around(&input.path, job.unpacker);
+                place.package = input
+                    .package
+                    .clone()
+                    .or_else(|| self.environments.package_around(&input.path, job.unpacker));
                 job.open_tree(turn, &place, Tree::of_folder(members));
             }
             Listed::Nothing => {}
@@ -146,14 +153,20 @@ impl<'a> Job<'_, 'a, '_> {
     }
 
     fn open_tree(&self, turn: Turn<'a>, place: &Place, mut tree: Tree) {
-        if let Some(merged) = image::merged(&mut tree, self.unpacker) {
+        let needs = self.session.options.needs;
+        if let Some(merged) = image::merged(&mut tree, self.unpacker, needs.shares) {
             let on_disk = tree.members.iter().filter_map(|member| member.on_disk());
             self.session
                 .found
                 .count_on_disk(on_disk.map(|file| file.size()).sum());
             tree = merged;
         }
-        package::assign(&mut tree, self.unpacker);
+        let records = package::assign(&mut tree, self.unpacker, needs.installations);
+        let mut buried = std::mem::take(&mut tree.buried);
+        for file in &mut buried {
+            file.stored = (file.stored as f64 * place.disk_share) as u64;
+        }
+        self.session.found.publish_buried(buried);
         for Unpacked { stored_size, file } in &tree.unpacked {
             self.session
                 .found
@@ -169,6 +182,18 @@ impl<'a> Job<'_, 'a, '_> {
             );
         }
         let tree = Arc::new(tree);
+        if needs.installations
+            && !place.is_in_image
+            && let Some(installation) = super::installation::of_tree(
+                &tree,
+                records,
+                place,
+                self.allowance,
+                &self.session.cache,
+            )
+        {
+            self.session.found.publish_installation(installation);
+        }
         let members = self
             .run
             .queue
@@ -247,6 +272,10 @@ impl<'a> Job<'_, 'a, '_> {
                 let folder = place.own_file().and_then(|file| file.path.parent());
                 let mut tree = archive::members(archive, &file, folder, self.unpacker);
                 tree.damage = file.damage.clone().or(tree.damage);
+                let is_solid = place.disk_share != 1.0 || !tree.unpacked.is_empty();
+                if self.session.options.needs.shares && is_solid && archive != sniff::Archive::Ar {
+                    super::shares::weigh(&mut tree.members);
+                }
                 self.open_tree(turn, &place, tree);
             }
             Content::Compressed(codec) => {

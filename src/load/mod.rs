@@ -11,6 +11,7 @@ mod folder;
 mod found;
 mod image;
 mod input;
+mod installation;
 mod job;
 mod launcher;
 mod miopen;
@@ -18,6 +19,7 @@ mod names;
 mod package;
 mod place;
 mod session;
+mod shares;
 mod split_library;
 mod spool;
 mod sqlite;
@@ -51,6 +53,10 @@ pub(crate) struct Needs {
     pub spills: bool,
     /// While the bytes are in hand. Without it, they are unpacked again when an instruction is asked about.
     pub decoding: Option<Depth>,
+    /// Keeping folders, images and wheels at hand, with what their package managers recorded.
+    pub installations: bool,
+    /// Measuring what each member takes of a solid archive. Without it, all shrink alike.
+    pub shares: bool,
 }
 
 impl Needs {
@@ -61,6 +67,8 @@ impl Needs {
         demangling: false,
         spills: false,
         decoding: None,
+        installations: false,
+        shares: false,
     };
 }
 
@@ -71,8 +79,8 @@ pub(crate) struct Options {
     pub limits: Limits,
     /// Other objects are read only when an answer hangs on them.
     pub wanted: Option<Wanted>,
-    /// Folders that are not entered.
-    pub left_out: Vec<std::path::PathBuf>,
+    /// Files that are not read, and folders that are not entered.
+    pub left_out: std::collections::HashSet<std::path::PathBuf>,
 }
 
 impl Default for Options {
@@ -82,7 +90,7 @@ impl Default for Options {
             needs: Needs::ANY_FIELD,
             limits: Limits::default(),
             wanted: None,
-            left_out: Vec::new(),
+            left_out: std::collections::HashSet::new(),
         }
     }
 }

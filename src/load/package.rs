@@ -17,10 +17,29 @@ use crate::format::sniff::{self, Archive, Content};
 use crate::inventory::{DiskFile, Package};
 use crate::text::base_name;
 
+use crate::inventory::installation::Recorded;
+
 const DPKG_STATUS: &str = "var/lib/dpkg/status";
 
-/// A package, and the paths of its files in the tree.
-type Record = (Arc<Package>, Vec<String>);
+pub(super) enum Manager {
+    Dpkg,
+    /// With what the package depends on.
+    Conda(Vec<String>),
+    Pip,
+}
+
+/// A package, and its files in the tree.
+pub(super) struct Record {
+    pub package: Arc<Package>,
+    pub manager: Manager,
+    /// pip's `.dist-info` folder, or conda's prefix.
+    pub folder: String,
+    pub files: Vec<Recorded>,
+}
+
+fn of_unknown_size(path: String) -> Recorded {
+    Recorded { path, size: None }
+}
 
 #[derive(Deserialize)]
 struct CondaRecord {
@@ -28,17 +47,30 @@ struct CondaRecord {
     version: Option<String>,
     #[serde(default)]
     files: Vec<String>,
+    #[serde(default)]
+    depends: Vec<String>,
 }
 
-/// Gives the members their packages. Records that cannot be read leave them without.
-pub(super) fn assign(tree: &mut Tree, unpacker: Unpacker) {
+/// Gives the members their packages. Records that cannot be read leave them without. A wheel's record is read only if
+/// the caller `wants_records`.
+pub(super) fn assign(tree: &mut Tree, unpacker: Unpacker, wants_records: bool) -> Vec<Record> {
     if let Some(package) = whole(tree, unpacker).map(Arc::new) {
+        let mut records = Vec::new();
         for member in &mut tree.members {
             member.package = Some(package.clone());
+            if wants_records
+                && member.name.matches('/').count() == 1
+                && let Some(record) = record(member, unpacker)
+            {
+                records.push(Record {
+                    package: package.clone(),
+                    ..record
+                });
+            }
         }
-        return;
+        return records;
     }
-    let mut records: Vec<_> = tree
+    let mut records: Vec<Record> = tree
         .members
         .par_iter()
         .filter_map(|member| record(member, unpacker))
@@ -48,25 +80,25 @@ pub(super) fn assign(tree: &mut Tree, unpacker: Unpacker) {
         .iter()
         .filter(|member| member.name.ends_with(DPKG_STATUS))
     {
-        records.extend(
-            dpkg_records(status, tree, unpacker)
-                .into_iter()
-                .map(|record| (false, record)),
-        );
+        records.extend(dpkg_records(status, tree, unpacker));
     }
     // conda and dpkg also list what pip would, under other names.
-    records.sort_by_key(|&(is_pips, _)| is_pips);
-    let owners: Vec<_> = records
-        .iter()
-        .flat_map(|(_, (package, paths))| {
-            paths
-                .iter()
-                .filter_map(|path| Some((tree.index_of(path)?, package.clone())))
-        })
-        .collect();
-    for (index, package) in owners {
-        tree.members[index].package = Some(package);
+    records.sort_by_key(|record| matches!(record.manager, Manager::Pip));
+    for record in &records {
+        for file in &record.files {
+            let Some(index) = tree.index_of(&file.path) else {
+                continue;
+            };
+            let member = &mut tree.members[index];
+            // Of two packages that wrote one file, its size tells who came last.
+            let is_overwritten =
+                member.package.is_some() && file.size.is_some() && file.size != member.plain_size();
+            if !is_overwritten {
+                member.package = Some(record.package.clone());
+            }
+        }
     }
+    records
 }
 
 /// The package that all of an archive is.
@@ -126,16 +158,12 @@ fn of_conda_index(text: &str) -> Option<Package> {
 }
 
 /// From `cupy_rocm_7_0-14.2.0.dist-info`, with the name as pip shows it.
-fn of_dist_info(folder: &str) -> Option<Package> {
+pub(super) fn of_dist_info(folder: &str) -> Option<Package> {
     let (name, version) = base_name(folder)
         .strip_suffix(".dist-info")?
         .rsplit_once('-')?;
-    let words: Vec<_> = name
-        .split(['-', '_', '.'])
-        .filter(|word| !word.is_empty())
-        .collect();
     Some(Package::new(
-        words.join("-").to_lowercase(),
+        Package::normal_name(name),
         Some(version.to_owned()),
     ))
 }
@@ -153,8 +181,8 @@ fn control_field(paragraph: &str, key: &str) -> Option<String> {
     Some(value.trim().to_owned())
 }
 
-/// The record that a member is, and whether it is pip's.
-fn record(member: &Member, unpacker: Unpacker) -> Option<(bool, Record)> {
+/// The record that a member is.
+fn record(member: &Member, unpacker: Unpacker) -> Option<Record> {
     let folder = tree::parent(&member.name);
     let name = base_name(&member.name);
     let root = tree::parent(folder);
@@ -164,26 +192,37 @@ fn record(member: &Member, unpacker: Unpacker) -> Option<(bool, Record)> {
         let rows = csv::ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
-            .from_reader(text.as_bytes())
-            .into_records();
-        let paths = rows
-            .flatten()
-            .filter_map(|row| Some(tree::joined(root, &row.get(0)?.replace('\\', "/"))));
-        return Some((true, (package.into(), paths.collect())));
+            .from_reader(text.as_bytes());
+        let mut files = Vec::new();
+        for row in rows.into_records().flatten() {
+            files.push(Recorded {
+                path: tree::joined(root, &row.get(0).unwrap_or_default().replace('\\', "/")),
+                size: row.get(2).and_then(|size| size.parse().ok()),
+            });
+        }
+        return Some(Record {
+            package: package.into(),
+            manager: Manager::Pip,
+            folder: folder.to_owned(),
+            files,
+        });
     }
     if base_name(folder) == "conda-meta" && name.ends_with(".json") {
         let CondaRecord {
             name,
             version,
             files,
+            depends,
         } = serde_json::from_str(&member.text(unpacker).ok()?).ok()?;
-        return Some((
-            false,
-            (
-                Package::new(name, version).into(),
-                files.iter().map(|path| tree::joined(root, path)).collect(),
-            ),
-        ));
+        return Some(Record {
+            package: Package::new(name, version).into(),
+            manager: Manager::Conda(depends),
+            folder: root.to_owned(),
+            files: files
+                .iter()
+                .map(|path| of_unknown_size(tree::joined(root, path)))
+                .collect(),
+        });
     }
     None
 }
@@ -208,7 +247,12 @@ fn dpkg_records(status: &Member, tree: &Tree, unpacker: Unpacker) -> Vec<Record>
             let paths = list
                 .lines()
                 .map(|path| tree::joined(system, path.trim_start_matches('/')));
-            records.push((Arc::clone(package), paths.collect()));
+            records.push(Record {
+                package: Arc::clone(package),
+                manager: Manager::Dpkg,
+                folder: system.to_owned(),
+                files: paths.map(of_unknown_size).collect(),
+            });
         }
     }
     records
@@ -255,8 +299,12 @@ fn owners_in(site: &Path, unpacker: Unpacker) -> Owners {
             format!("{}/RECORD", entry.file_name().to_string_lossy()),
             Body::Disk(file),
         );
-        if let Some((_, (package, paths))) = record(&member, unpacker) {
-            owners.extend(paths.into_iter().map(|path| (path.into(), package.clone())));
+        if let Some(Record { package, files, .. }) = record(&member, unpacker) {
+            owners.extend(
+                files
+                    .into_iter()
+                    .map(|file| (file.path.into(), package.clone())),
+            );
         }
     }
     owners.sort_by(|a, b| a.0.cmp(&b.0));

@@ -28,6 +28,8 @@ pub(super) struct Place {
     pub is_in_image: bool,
     /// It, or an archive around it, is data that came with somebody's package.
     pub is_incidental: bool,
+    /// As its input has it.
+    pub extends_previous: bool,
 }
 
 impl Place {
@@ -45,6 +47,7 @@ impl Place {
             is_named: true,
             is_in_image: false,
             is_incidental: false,
+            extends_previous: false,
         }
     }
 
@@ -68,6 +71,7 @@ impl Place {
             is_named: false,
             is_in_image: self.is_in_image || tree.is_image,
             is_incidental: self.is_incidental,
+            extends_previous: self.extends_previous,
         }
     }
 
@@ -89,7 +93,8 @@ impl Place {
             return false;
         }
         let promises_nothing = names::promise(&self.label).is_none();
-        let is_installed = self.package.is_some() || self.is_in_image || self.label.contains("-packages/");
+        let is_installed =
+            self.package.is_some() || self.is_in_image || self.label.contains("-packages/");
         if !is_installed {
             return promises_nothing && content == Content::Skipped(sniff::LFS_POINTER);
         }

@@ -200,6 +200,10 @@ pub(super) struct Tree {
     pub damage: Option<ReadError>,
     pub is_folder: bool,
     pub is_image: bool,
+    /// An image's LD_LIBRARY_PATH.
+    pub library_path: Vec<String>,
+    /// What an image's later layers delete or replace.
+    pub buried: Vec<crate::inventory::Buried>,
     /// What was unpacked to list the members, and is held while those are read.
     pub unpacked: Vec<Unpacked>,
     by_name: OnceLock<BTreeMap<String, usize>>,

@@ -1,21 +1,27 @@
 //! The machine that we run on: its GPUs, its driver and its Python environment.
 
+mod amd;
 mod gpus;
-mod python;
+mod nvidia;
+pub(crate) mod python;
 
 use crate::arch::gpu::Gpu;
 use crate::arch::nvidia::driver::{Driver, Version};
 use crate::arch::{Cpu, Target};
 pub(crate) use gpus::detect;
-pub(crate) use python::environment;
 
 /// What a package is to run on. What is `None` is unknown, and rules nothing out.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Machine {
     pub gpus: Vec<Gpu>,
     pub driver: Option<Installed>,
+    /// The library of NVIDIA's cuda-compat, where programs find that first.
+    pub forward_compatible: Option<Installed>,
     pub host: Option<Cpu>,
     pub macos: Option<Version>,
+    pub rocm: Option<Version>,
+    /// The GPUs that it has and that do not count, each with the reason.
+    pub left_out: Vec<String>,
 }
 
 /// A GPU, and what it is driven by.
@@ -48,15 +54,32 @@ impl Machine {
     /// One of its GPUs, with its driver and CPU.
     pub fn device<'a>(&self, gpu: &'a Gpu) -> Device<'a> {
         let mut device = Device::of(gpu);
-        if let Some(installed) = &self.driver {
-            device.driver = installed.driver;
-        }
         device.host = self.host.or(device.host);
+        let Some(sm) = gpu.target.sm() else {
+            return device;
+        };
+        if let Some(installed) = self.driver_of(gpu) {
+            device.driver = sm.on_jetson(&installed.version).unwrap_or(installed.driver);
+        } else if let Some(last) = sm.last_branch() {
+            device.driver = Driver::Branch(last);
+        }
         device
+    }
+
+    /// The driver that loads code for a GPU.
+    pub fn driver_of(&self, gpu: &Gpu) -> Option<&Installed> {
+        let installed = self.driver.as_ref()?;
+        match &self.forward_compatible {
+            Some(newer) if gpu.is_for_data_centres() && newer.driver > installed.driver => {
+                Some(newer)
+            }
+            _ => Some(installed),
+        }
     }
 }
 
-pub(crate) fn parse_macos(text: &str) -> Result<Version, &'static str> {
+/// The first two numbers of a version.
+pub(crate) fn parse_version(text: &str) -> Result<Version, &'static str> {
     let mut parts = text
         .trim()
         .split('.')

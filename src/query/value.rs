@@ -44,6 +44,8 @@ pub(crate) enum Value<'a> {
     List(Vec<Cow<'a, str>>),
     Occupancy(Occupancy),
     Parameters(Vec<Parameter<'a>>),
+    /// Lists of objects, each as its keys and texts.
+    Objects(Vec<Vec<(&'static str, Option<String>)>>),
     /// The least and greatest number of several rows.
     Range(u64, u64),
 }
@@ -61,7 +63,9 @@ impl Value<'_> {
                     .filter(|parameter| !parameter.hidden)
                     .count() as u64,
             ),
-            Self::Null | Self::Text(_) | Self::Judgement(..) | Self::List(_) => None,
+            Self::Null | Self::Text(_) | Self::Judgement(..) | Self::List(_) | Self::Objects(_) => {
+                None
+            }
         }
     }
 
@@ -79,6 +83,7 @@ impl Value<'_> {
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Null => "".into(),
+            Self::Objects(objects) => objects.len().to_string().into(),
             Self::Text(text) => text.as_ref().into(),
             Self::Judgement(word, _) => word.as_ref().into(),
             Self::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
@@ -106,6 +111,7 @@ impl Value<'_> {
     pub fn into_owned(self) -> Value<'static> {
         match self {
             Self::Null => Value::Null,
+            Self::Objects(objects) => Value::Objects(objects),
             Self::Number(number) => Value::Number(number),
             Self::Flag(flag) => Value::Flag(flag),
             Self::Judgement(word, tone) => Value::Judgement(word, tone),
@@ -126,6 +132,15 @@ impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Null => serializer.serialize_none(),
+            Self::Objects(objects) => {
+                let maps = objects.iter().map(|pairs| {
+                    pairs
+                        .iter()
+                        .cloned()
+                        .collect::<std::collections::BTreeMap<_, _>>()
+                });
+                serializer.collect_seq(maps)
+            }
             Self::Number(number) => number.serialize(serializer),
             Self::Flag(flag) => flag.serialize(serializer),
             Self::Text(text) => text.serialize(serializer),

@@ -254,7 +254,12 @@ fn command_line(app: &App) -> String {
     {
         words.push(path.clone());
     }
-    words.extend(app.setup.inputs.iter().map(|input| input.label()));
+    let named = app
+        .setup
+        .inputs
+        .iter()
+        .filter(|input| question.view != View::Targets || !input.is_implied());
+    words.extend(named.map(|input| input.label()));
     if let Basis::Examination(examination) = &app.answer.basis {
         words.extend(machine_flags(&examination.machine));
     }
@@ -285,6 +290,9 @@ fn command_line(app: &App) -> String {
 fn machine_flags(machine: &Machine) -> Vec<String> {
     let names: Vec<&str> = machine.gpus.iter().map(|gpu| gpu.name.as_str()).collect();
     let mut flags = vec!["--gpu".to_owned(), names.join(",")];
+    if let Some(driver) = &machine.driver {
+        flags.extend(["--driver".to_owned(), driver.version.clone()]);
+    }
     if let Some(host) = machine.host {
         flags.extend(["--host".to_owned(), host.name().to_owned()]);
     }

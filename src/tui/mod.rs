@@ -51,6 +51,8 @@ pub(crate) struct Setup {
     /// The older build, with its path.
     pub against: Option<(String, Source)>,
     pub is_demo: bool,
+    /// This machine, where its own environment is opened.
+    pub machine: Option<crate::machine::Machine>,
     pub options: Options,
     pub tools: Tools,
     pub source_map: Vec<crate::analysis::explain::PathMap>,

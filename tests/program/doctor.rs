@@ -5,7 +5,7 @@ use crate::common::{Run, Scratch, fixture_arg, fixture_bytes, gfx1030, gpubrowse
 use serde_json::{Value, json};
 
 /// For each row, the verdict or the cause of `none`.
-fn verdicts(run: &Run) -> Vec<Value> {
+pub(crate) fn verdicts(run: &Run) -> Vec<Value> {
     let rows = run.json()["packages"].as_array().unwrap().clone();
     rows.iter()
         .map(|row| {
@@ -27,7 +27,7 @@ fn module(version: &str, sm: u32, kernels: &[&str]) -> Vec<u8> {
 }
 
 #[cfg(unix)]
-fn install(scratch: &Scratch, name: &str, file: &str, bytes: &[u8]) {
+pub(crate) fn install(scratch: &Scratch, name: &str, file: &str, bytes: &[u8]) {
     scratch.write(&format!("env/lib/site-packages/{name}/{file}"), bytes);
     scratch.write(
         &format!("env/lib/site-packages/{name}-1.0.dist-info/RECORD"),
@@ -203,20 +203,20 @@ fn an_emptied_fatbin_fails() {
 }
 
 #[cfg(unix)]
-mod detection {
+pub(crate) mod detection {
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
     use crate::common::metal;
 
-    fn stand_in(scratch: &Scratch, program: &str, script: &str) {
+    pub(crate) fn stand_in(scratch: &Scratch, program: &str, script: &str) {
         let name = format!("bin/{program}");
         scratch.write(&name, format!("#!/bin/sh\n{script}\n"));
         std::fs::set_permissions(scratch.path(&name), std::fs::Permissions::from_mode(0o755))
             .unwrap();
     }
 
-    fn doctor(
+    pub(crate) fn doctor(
         scratch: &Scratch,
         nvidia_smi: Option<&str>,
         variables: &[(&str, &str)],
@@ -240,7 +240,7 @@ mod detection {
     }
 
     #[test]
-    fn a_large_environment_fits_one_screen_and_names_the_driver() {
+    fn a_sound_environment_fits_one_screen_and_each_failing_package_has_a_row() {
         let scratch = Scratch::new();
         for index in 0..30 {
             install(
@@ -255,10 +255,11 @@ mod detection {
         let good = doctor(&scratch, Some(&smi("595.45.04")), &[], &[]).exits(0);
         let old = doctor(&scratch, Some(&smi("570.86.10")), &[], &[]).exits(1);
         assert!(old.stdout.contains("Install driver 580"), "{}", old.stdout);
+        assert!(good.stdout.lines().count() <= 24, "{}", good.stdout);
         assert!(
-            [good, old]
-                .iter()
-                .all(|run| run.stdout.lines().count() <= 24)
+            (0..30).all(|index| old.stdout.contains(&format!("p{index} 1.0"))),
+            "{}",
+            old.stdout
         );
         assert_eq!(
             verdicts(&doctor(&scratch, None, &[], &["--format", "json"])),

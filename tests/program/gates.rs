@@ -250,10 +250,22 @@ fn the_baselines_of_both_releases_open_whole_and_trip_nothing() {
     for (saved, binary, filter) in [
         ("stored/baseline-1.json", "bundle.hipfb", "gfx942,gfx1030"),
         // That release put these two images together wrongly.
-("stored/baseline-1-facts.json.gz", "cases/facts", "!file~through-link !file~two-platforms"),
+        (
+            "stored/baseline-1-facts.json.gz",
+            "cases/facts",
+            "!file~through-link !file~two-platforms",
+        ),
     ] {
         let diff = gpubrowse(&[
-            "diff", saved, binary, "-f", filter, "--fail-on", gates, "--allow", "main",
+            "diff",
+            saved,
+            binary,
+            "-f",
+            filter,
+            "--fail-on",
+            gates,
+            "--allow",
+            "main",
             "--format",
             "json",
         ])
@@ -418,8 +430,13 @@ fn a_database_is_read_inside_a_wheel_and_leaves_no_file_beside_itself() {
 fn an_rpm_whose_payload_fails_its_digest_is_malformed() {
     let scratch = Scratch::new();
     let mut package = crate::common::fixture_bytes("cases/packages/ops.rpm");
-    scratch.write("sound.rpm", &package).run(&["check", "sound.rpm"]).exits(0);
+    scratch
+        .write("sound.rpm", &package)
+        .run(&["check", "sound.rpm"])
+        .exits(0);
     *package.last_mut().unwrap() ^= 1;
-    let run = scratch.write("spoilt.rpm", &package).run(&["check", "spoilt.rpm"]);
+    let run = scratch
+        .write("spoilt.rpm", &package)
+        .run(&["check", "spoilt.rpm"]);
     assert_ne!(run.status, Some(0), "{}", run.stdout);
 }

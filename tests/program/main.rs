@@ -20,6 +20,10 @@ mod inputs;
 mod inside;
 mod intel;
 mod layers;
+#[cfg(target_os = "linux")]
+mod linking;
+#[cfg(unix)]
+mod machines;
 mod manual;
 mod metal;
 mod nvidia;

@@ -390,7 +390,7 @@ fn gates_trip_in_one_direction_and_allow_excuses_a_template() {
     assert_eq!(
         gates.map(|gate| status(back, &["--fail-on", gate])),
         // `fir_filter` spills on gfx1030, which is gained on the way back.
-[1, 0, 1, 0, 1, 1, 0]
+        [1, 0, 1, 0, 1, 1, 0]
     );
     assert_eq!(
         status(

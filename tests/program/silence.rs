@@ -154,7 +154,10 @@ fn code_that_cannot_be_compared_is_not_called_unchanged() {
     let answer = scratch.json(&["diff", "old", "new"]).exits(0).json();
     assert_eq!(
         (&answer["unchanged"], &answer["uncompared"]),
-        (&0.into(), &serde_json::json!({"kernels": 1, "objects": 1, "newly_read": 0}))
+        (
+            &0.into(),
+            &serde_json::json!({"kernels": 1, "objects": 1, "newly_read": 0})
+        )
     );
     assert!(
         scratch
@@ -217,8 +220,6 @@ fn an_ignored_flag_and_an_empty_answer_are_explained() {
         assert!(run.stderr.contains(words), "{args:?}: {}", run.stderr);
     }
 }
-
-
 
 #[test]
 fn a_question_about_instructions_that_are_not_decoded_says_so() {

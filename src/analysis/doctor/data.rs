@@ -29,6 +29,8 @@ pub(crate) fn listing<'a>(
         ("allowed", Unit::Flag),
         ("loaded_kernels", Unit::Count),
         ("missing_kernels", Unit::Count),
+        ("needs_rocm", Unit::Text),
+        ("problems", Unit::Count),
     ]);
     let mut rows = Vec::new();
     for Case { report, diagnosis } in super::summary::cases(reports) {
@@ -44,9 +46,34 @@ pub(crate) fn listing<'a>(
             allowed.contain_owner_of(&report.file).into(),
             diagnosis.loaded.kernels.into(),
             missing_kernels(diagnosis, format),
+            diagnosis
+                .needs_rocm
+                .map(|version| version.to_string())
+                .into(),
+            problems(diagnosis),
         ]);
     }
     Listing::of_values("packages", columns, rows)
+}
+
+fn problems(diagnosis: &Diagnosis) -> Value<'static> {
+    let mut objects = Vec::new();
+    for problem in diagnosis
+        .problems
+        .iter()
+        .filter(|problem| problem.cause().is_some())
+    {
+        objects.push(vec![
+            (
+                "cause",
+                problem.cause().map(|cause| cause.name().to_owned()),
+            ),
+            ("file", problem.file().map(str::to_owned)),
+            ("reason", Some(problem.reason(&diagnosis.gpu))),
+            ("remedy", problem.remedy(diagnosis)),
+        ]);
+    }
+    Value::Objects(objects)
 }
 
 fn missing_kernels(diagnosis: &Diagnosis, format: Format) -> Value<'_> {
@@ -64,6 +91,7 @@ fn missing_kernels(diagnosis: &Diagnosis, format: Format) -> Value<'_> {
 pub(crate) fn write_json(
     packages: &Listing,
     machine: &Machine,
+    unchecked: &[String],
     out: &mut dyn Write,
 ) -> io::Result<()> {
     #[derive(Serialize)]
@@ -77,6 +105,7 @@ pub(crate) fn write_json(
         gpus: Vec<GpuItem<'a>>,
         driver: Option<&'a str>,
         packages: P,
+        unchecked: &'a [String],
     }
     let gpus = machine.gpus.iter().map(|gpu| GpuItem {
         name: &gpu.name,
@@ -93,6 +122,7 @@ pub(crate) fn write_json(
             gpus: gpus.collect(),
             driver,
             packages,
+            unchecked,
         },
     )
 }

@@ -1,8 +1,13 @@
 //! Will a package work on a machine, and if not, why?
 
+mod cpu_builds;
 pub(crate) mod data;
 mod judge;
+mod library;
+mod package;
 mod problem;
+mod remedies;
+mod stack;
 mod stock;
 pub(crate) mod summary;
 mod words;
@@ -24,9 +29,9 @@ use crate::load::Wanted;
 use crate::machine::Machine;
 use crate::name::Name;
 use crate::query::Query;
-use stock::Stock;
 
 pub(crate) use problem::{Cause, Problem};
+pub(crate) use stack::Stack;
 pub(crate) use stock::Supply;
 
 /// How some files fare on one GPU.
@@ -37,7 +42,23 @@ pub(crate) struct Diagnosis {
     pub problems: Vec<Problem>,
     /// The oldest with which the verdict holds, or with which a package runs that fails for its driver.
     pub needs_driver: Driver,
+    /// The oldest ROCm that loads its code, where that is newer than the oldest that we know of.
+    pub needs_rocm: Option<crate::arch::nvidia::driver::Version>,
     pub loaded: Loaded,
+    pub build: Build,
+}
+
+/// How a package would be built again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Build {
+    /// It has no library to tell by.
+    #[default]
+    Unknown,
+    /// As an extension of PyTorch.
+    Torch,
+    Other,
+    /// Its source is not published.
+    Closed,
 }
 
 /// What a GPU gets of a package, and what it goes without.
@@ -57,15 +78,27 @@ impl Diagnosis {
     /// For a package of which nothing is even offered to the GPU.
     fn hopeless(gpu: &Gpu, problem: Problem) -> Self {
         Self {
-            gpu: gpu.clone(),
             problems: vec![problem],
+            ..Self::blank(gpu)
+        }
+    }
+
+    fn blank(gpu: &Gpu) -> Self {
+        Self {
+            gpu: gpu.clone(),
+            problems: Vec::new(),
             needs_driver: Driver::Any,
+            needs_rocm: None,
             loaded: Loaded::default(),
+            build: Build::Unknown,
         }
     }
 
     pub fn cause(&self) -> Option<Cause> {
-        self.problems.iter().find_map(Problem::cause)
+        self.problems
+            .iter()
+            .find(|problem| problem.is_fatal())?
+            .cause()
     }
 
     /// Never partial.
@@ -75,7 +108,7 @@ impl Diagnosis {
         } else if self
             .problems
             .iter()
-            .any(|problem| matches!(problem, Problem::Uncompiled))
+            .any(|problem| matches!(problem, Problem::Uncompiled | Problem::CompilesItself))
         {
             Verdict::Jit
         } else {
@@ -103,9 +136,19 @@ impl PackageReport {
     }
 }
 
-/// A report for each package that a GPU of the machine is concerned with.
+/// A report for each package that a GPU of the machine is concerned with, by its GPU code alone.
 pub(crate) fn doctor<'a>(
     files: impl IntoIterator<Item = &'a Arc<File>>,
+    machine: &Machine,
+    query: Query,
+) -> Vec<PackageReport> {
+    examine(files, &Stack::default(), machine, query)
+}
+
+/// The same for the whole stack.
+pub(crate) fn examine<'a>(
+    files: impl IntoIterator<Item = &'a Arc<File>>,
+    stack: &Stack,
     machine: &Machine,
     query: Query,
 ) -> Vec<PackageReport> {
@@ -114,9 +157,18 @@ pub(crate) fn doctor<'a>(
     let reports = owners.par_iter().map(|owner| PackageReport {
         label: owner.label.clone(),
         file: owner.first_file.clone(),
-        diagnoses: diagnose(&owner.files, machine, query),
+        diagnoses: stack.diagnose(&owner.files, machine, query),
     });
-    reports.filter(|report| report.worst().is_some()).collect()
+    let mut reports: Vec<PackageReport> =
+        reports.filter(|report| report.worst().is_some()).collect();
+    let asked: Vec<String> = reports
+        .iter()
+        .map(|report| report.file.owner().to_owned())
+        .collect();
+    stack.complete(&mut reports, machine, |file| {
+        !query.filter.names_places() || asked.iter().any(|name| name == file.owner())
+    });
+    reports
 }
 
 fn is_asked_about(file: &File, query: Query) -> bool {
@@ -137,16 +189,39 @@ pub(crate) fn diagnose(
     for vendor in machine.gpus.iter().filter_map(|gpu| gpu.target.vendor()) {
         stocks
             .entry(vendor)
-            .or_insert_with(|| Stock::of(files, vendor, query));
+            .or_insert_with(|| package::Stock::of(files, vendor, query));
     }
     let diagnoses = machine.gpus.par_iter().map(|gpu| {
         let vendor = gpu.target.vendor()?;
         match &stocks[&vendor] {
-            Some(stock) => Some(judge::judge(stock, gpu, machine)),
+            Some(stock) => Some(Diagnosis {
+                build: build_of(files),
+                ..judge::judge(stock, gpu, machine)
+            }),
             None => Some(Diagnosis::hopeless(gpu, why_no_stock(files, vendor)?)),
         }
     });
     diagnoses.collect()
+}
+
+fn build_of(files: &[&Arc<File>]) -> Build {
+    let mut hosts = files
+        .iter()
+        .filter_map(|file| file.host.as_ref())
+        .filter(|host| host.is_linked)
+        .peekable();
+    if files.iter().all(|file| file.is_nvidias_own()) {
+        Build::Closed
+    } else if hosts.peek().is_none() {
+        Build::Unknown
+    } else if hosts
+        .flat_map(|host| &host.needed)
+        .any(|name| name.contains("torch") || name.contains("c10"))
+    {
+        Build::Torch
+    } else {
+        Build::Other
+    }
 }
 
 /// `None` for a package that has no kernels for any GPU.

@@ -1,4 +1,4 @@
-//! One vendor's code in one package: which kernels it has, and which of them a GPU would load.
+//! One vendor's code in one library, or in some loose files: which kernels it has, and which of them a GPU would load.
 //!
 //! Only a few objects of each container are unpacked: one for each generation, and those that would load.
 
@@ -8,17 +8,13 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::arch::{Cpu, Processor, Target, Vendor};
-use crate::format::metallib::System;
+use crate::arch::{Processor, Target, Vendor};
 use crate::format::model::Status;
 use crate::inventory::fate::{self, Fate};
 use crate::inventory::{CodeObject, ContainerId, File, Object, ObjectId, Role, Row, read_all};
 use crate::machine::Device;
 use crate::name::Name;
 use crate::query::{FileQuery, Query, group};
-
-/// A package builds per GPU where fewer than one in this many of its kernels are general.
-const GENERAL_FROM_ONE_IN: usize = 10;
 
 /// One container.
 struct Offer<'a> {
@@ -34,12 +30,16 @@ struct StockFile<'a> {
     offers: Vec<(ContainerId, Offer<'a>)>,
 }
 
-pub(super) struct Stock<'a> {
+pub(super) struct Shelf<'a> {
     files: Vec<StockFile<'a>>,
     /// Every kernel, in file order.
     pub names: Vec<Name>,
-    /// Those that are built for most generations. Empty in a package that builds per GPU.
+    /// Those that are built for most of its generations.
     pub general: HashSet<Name>,
+    /// The generations that it has kernels for.
+    pub generations: Vec<Option<u32>>,
+    /// How many kernels its best-served generation has.
+    pub most: usize,
 }
 
 /// An object that a GPU loads, with the kernels that it brings.
@@ -92,34 +92,73 @@ pub(super) fn has_loadable_kernels(files: &[&Arc<File>], vendor: Vendor) -> bool
     false
 }
 
-impl<'a> Stock<'a> {
-    /// Of loadable code, or of embedded code if there is no other. `None` without kernels.
-    pub fn of(files: &[&'a Arc<File>], vendor: Vendor, query: Query<'a>) -> Option<Self> {
-        Self::of_role(files, vendor, Role::Loadable, query)
-            .or_else(|| Self::of_role(files, vendor, Role::Embedded, query))
-    }
-
-    fn of_role(
-        files: &[&'a Arc<File>],
+impl<'a> Shelf<'a> {
+    /// A shelf for each group of files that has kernels. What the shelves need is read in one go.
+    pub fn several(
+        groups: &[Vec<&'a Arc<File>>],
         vendor: Vendor,
         role: Role,
         query: Query<'a>,
-    ) -> Option<Self> {
-        let objects = files.iter().flat_map(|file| file.objects());
+    ) -> Vec<Self> {
+        let objects = groups.iter().flatten().flat_map(|file| file.objects());
         read_all(
             objects.filter(|object| {
                 is_code_of(object, vendor, role) && object.header_target().is_none()
             }),
         );
-        let mut files: Vec<StockFile> = files
-            .iter()
-            .map(|file| StockFile::of(file, vendor, role, query))
-            .collect();
-        read_all(files.iter().flat_map(StockFile::samples));
-        let hides_some = files.iter().flat_map(StockFile::samples).any(hides_kernels);
-        let (names, general) = general_kernels(&files);
-        if names.is_empty() && !hides_some {
+        let mut stocked: Vec<Vec<StockFile>> = Vec::new();
+        for files in groups {
+            stocked.push(
+                files
+                    .iter()
+                    .map(|file| StockFile::of(file, vendor, role, query))
+                    .collect(),
+            );
+        }
+        read_all(stocked.iter().flatten().flat_map(StockFile::samples));
+        stocked.into_par_iter().filter_map(Self::of).collect()
+    }
+
+    fn of(mut files: Vec<StockFile<'a>>) -> Option<Self> {
+        let mut names = Vec::new();
+        let mut generations = Vec::new();
+        // A bit for each generation that has the kernel.
+        let mut spread: HashMap<&Name, u128> = HashMap::default();
+        for file in &files {
+            for sample in file.samples().filter(|sample| !sample.kernels().is_empty()) {
+                let own = generation(sample);
+                let bit = generations
+                    .iter()
+                    .position(|&known| known == own)
+                    .unwrap_or(generations.len());
+                if bit == generations.len() {
+                    generations.push(own);
+                }
+                for name in file.needed(sample) {
+                    let built_for = spread.entry(name).or_default();
+                    if *built_for == 0 {
+                        names.push(name.clone());
+                    }
+                    *built_for |= 1 << bit.min(127);
+                }
+            }
+        }
+        if names.is_empty() && !files.iter().flat_map(StockFile::samples).any(hides_kernels) {
             return None;
+        }
+        let counts = (0..generations.len().min(128)).map(|bit| {
+            spread
+                .values()
+                .filter(|&&built_for| built_for >> bit & 1 == 1)
+                .count()
+        });
+        let most = counts.max().unwrap_or(0);
+        let mut general = HashSet::default();
+        for (name, built_for) in spread {
+            let count = built_for.count_ones() as usize;
+            if count > 1 && count * 2 > generations.len() {
+                general.insert(name.clone());
+            }
         }
         for file in &mut files {
             file.offers
@@ -130,35 +169,19 @@ impl<'a> Stock<'a> {
             files,
             names,
             general,
+            generations,
+            most,
         })
+    }
+
+    /// At least one.
+    pub fn files(&self) -> impl Iterator<Item = &'a File> {
+        self.files.iter().map(|each| each.file)
     }
 
     /// The entries of the containers that have kernels.
     pub fn entries(&self) -> impl Iterator<Item = &'a Object> {
         self.files.iter().flat_map(StockFile::entries)
-    }
-
-    /// The oldest macOS on which any of its Metal libraries loads.
-    pub fn oldest_macos(&self) -> Option<System> {
-        let systems = self.entries().filter_map(|object| object.module()?.min_os);
-        systems
-            .filter(|system| system.0 == "macOS")
-            .min_by_key(|system| system.1)
-    }
-
-    /// The CPUs of its host files, if none of them is `host`.
-    pub fn other_hosts(&self, host: Cpu) -> Option<Vec<Cpu>> {
-        let mut cpus: Vec<Cpu> = self
-            .files
-            .iter()
-            .filter_map(|each| each.file.cpu())
-            .collect();
-        if cpus.is_empty() || cpus.contains(&host) {
-            return None;
-        }
-        cpus.sort_by_key(|cpu| cpu.name());
-        cpus.dedup();
-        Some(cpus)
     }
 
     pub fn supplies(&self, device: Device) -> Vec<Supply> {
@@ -167,44 +190,6 @@ impl<'a> Stock<'a> {
             .flat_map_iter(|file| file.supplies(device))
             .collect()
     }
-}
-
-/// Every kernel, and those among them that are built for most generations.
-fn general_kernels(files: &[StockFile]) -> (Vec<Name>, HashSet<Name>) {
-    let mut names = Vec::new();
-    let mut generations = Vec::new();
-    // A bit for each generation that has the kernel.
-    let mut spread: HashMap<&Name, u128> = HashMap::default();
-    for file in files {
-        for sample in file.samples().filter(|sample| !sample.kernels().is_empty()) {
-            let own = generation(sample);
-            let bit = generations
-                .iter()
-                .position(|&known| known == own)
-                .unwrap_or(generations.len());
-            if bit == generations.len() {
-                generations.push(own);
-            }
-            for name in file.needed(sample) {
-                let built_for = spread.entry(name).or_default();
-                if *built_for == 0 {
-                    names.push(name.clone());
-                }
-                *built_for |= 1 << bit.min(127);
-            }
-        }
-    }
-    let mut general = HashSet::default();
-    for (name, built_for) in spread {
-        let count = built_for.count_ones() as usize;
-        if count > 1 && count * 2 > generations.len() {
-            general.insert(name.clone());
-        }
-    }
-    if general.len() * GENERAL_FROM_ONE_IN < names.len() {
-        general.clear();
-    }
-    (names, general)
 }
 
 impl<'a> StockFile<'a> {

@@ -28,6 +28,7 @@ pub(crate) struct SharedProblem<'a> {
     pub cases: Vec<Case<'a>>,
     pub reason: String,
     pub remedy: String,
+    pub problem: &'a Problem,
     /// It would fail the gate, but is excused.
     pub is_allowed: bool,
 }
@@ -46,13 +47,20 @@ pub(crate) struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(reports: &'a [PackageReport], allowed: &Places) -> Self {
+    /// What sound packages have too is left out, unless the reader wants `everything`.
+    pub fn of(reports: &'a [PackageReport], allowed: &Places, everything: bool) -> Self {
         let mut reports: Vec<&PackageReport> = reports.iter().collect();
-        reports.sort_by_key(|report| Reverse((report.worst(), !came_along(report))));
+        reports.sort_by_key(|report| {
+            Reverse((
+                report.worst() == Some(super::Verdict::None),
+                !came_along(report),
+                report.worst(),
+            ))
+        });
         let cases = cases(reports.iter().copied());
         Self {
-            problems: shared_problems(&cases, allowed),
-            lacks: shared_lacks(&cases),
+            problems: shared_problems(&cases, allowed, everything),
+            lacks: shared_lacks(&cases, everything),
             reports,
         }
     }
@@ -63,44 +71,76 @@ fn came_along(report: &PackageReport) -> bool {
     report.file.package.is_some() && report.file.owner().contains('-')
 }
 
-fn shared_problems<'a>(cases: &[Case<'a>], allowed: &Places) -> Vec<SharedProblem<'a>> {
-    let mut problems: Vec<SharedProblem> = Vec::new();
+fn shared_problems<'a>(
+    cases: &[Case<'a>],
+    allowed: &Places,
+    everything: bool,
+) -> Vec<SharedProblem<'a>> {
+    let mut shared: Vec<SharedProblem> = Vec::new();
     for &case in cases {
-        let Some(remedy) = case.diagnosis.remedy() else {
-            continue;
-        };
-        let reason = case.diagnosis.reason();
-        let fails = case.diagnosis.cause().is_some();
-        let is_allowed = fails && allowed.contain_owner_of(&case.report.file);
-        // What is compiled differs from package to package, and what to do about it does not.
-        let same = problems.iter_mut().find(|other| {
-            other.remedy == remedy
-                && other.is_allowed == is_allowed
-                && (!fails || other.reason == reason)
-        });
-        match same {
-            Some(same) => {
-                if same.reason != reason {
-                    same.reason = Problem::Uncompiled.reason(&case.diagnosis.gpu);
+        let diagnosis = case.diagnosis;
+        let fails = diagnosis.cause().is_some();
+        for problem in &diagnosis.problems {
+            let is_telling = if fails {
+                problem.is_fatal()
+            } else {
+                !problem.is_usual()
+            };
+            let Some(remedy) = problem
+                .remedy(diagnosis)
+                .filter(|_| everything || is_telling)
+            else {
+                continue;
+            };
+            let is_uncompiled = matches!(problem, Problem::Uncompiled);
+            let reason = if is_uncompiled {
+                diagnosis.reason()
+            } else {
+                problem.reason(&diagnosis.gpu)
+            };
+            let is_allowed = problem.is_fatal() && allowed.contain_owner_of(&case.report.file);
+            // One broken library has many victims, and each may miss another of its symbols.
+            let is_one_cause = is_uncompiled || matches!(problem, Problem::Link(_));
+            let same = shared.iter_mut().find(|other| {
+                let is_alike = other.is_allowed == is_allowed
+                    && other.problem.is_fatal() == problem.is_fatal();
+                is_alike && other.remedy == remedy && (is_one_cause || other.reason == reason)
+            });
+            match same {
+                Some(same) => {
+                    if is_uncompiled && same.reason != reason {
+                        same.reason = problem.reason(&diagnosis.gpu);
+                    }
+                    same.cases.push(case);
                 }
-                same.cases.push(case);
+                None => shared.push(SharedProblem {
+                    cases: vec![case],
+                    reason,
+                    remedy,
+                    problem,
+                    is_allowed,
+                }),
             }
-            None => problems.push(SharedProblem {
-                cases: vec![case],
-                reason,
-                remedy,
-                is_allowed,
-            }),
         }
     }
-    problems.sort_by_key(|problem| {
-        let cause = problem.cases[0].diagnosis.cause();
-        (cause.is_none(), problem.is_allowed, cause)
+    shared.sort_by_key(|each| {
+        (
+            !each.problem.is_fatal(),
+            each.is_allowed,
+            each.problem.cause(),
+        )
     });
-    problems
+    shared
 }
 
-fn shared_lacks<'a>(cases: &[Case<'a>]) -> Vec<SharedLack<'a>> {
+fn shared_lacks<'a>(cases: &[Case<'a>], everything: bool) -> Vec<SharedLack<'a>> {
+    /// Sound libraries leave a few of their general kernels out for each GPU.
+    const TELLING_FROM_ONE_IN: usize = 10;
+    let is_telling =
+        |loaded: &super::Loaded| loaded.missing_general * TELLING_FROM_ONE_IN > loaded.kernels;
+    let cases = cases
+        .iter()
+        .filter(|case| everything || is_telling(&case.diagnosis.loaded));
     let mut lacks = Vec::new();
     for alike in group::group_by(cases, |case| (&case.report.label, case.diagnosis.lack())) {
         if let Some(lack) = alike[0].diagnosis.lack() {

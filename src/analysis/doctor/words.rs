@@ -1,12 +1,12 @@
-//! A diagnosis in words: its reason, and its remedy.
+//! A diagnosis in words: why its verdict is what it is.
 
 use std::cmp::Reverse;
 
-use super::problem::{Mismatch, NewCode, Shortfall, StandIn};
+use super::problem::{Mismatch, NewCode, Shortfall};
 use super::{Diagnosis, Problem, Supply};
 use crate::arch::gpu::Gpu;
 use crate::arch::nvidia::driver::{Driver, cuda_release};
-use crate::arch::{Processor, Target, loader};
+use crate::arch::{Target, loader};
 use crate::name::short;
 use crate::query::group;
 use crate::text;
@@ -14,12 +14,11 @@ use crate::text;
 impl Diagnosis {
     /// Why the verdict is what it is.
     pub fn reason(&self) -> String {
-        match self
-            .problems
-            .iter()
-            .find(|problem| problem.cause().is_some())
-        {
+        match self.problems.iter().find(|problem| problem.is_fatal()) {
             Some(problem) => problem.reason(&self.gpu),
+            None if matches!(self.problems[..], [Problem::CompilesItself, ..]) => {
+                Problem::CompilesItself.reason(&self.gpu)
+            }
             None => self.what_loads(),
         }
     }
@@ -33,7 +32,10 @@ impl Diagnosis {
     }
 
     pub fn remedy(&self) -> Option<String> {
-        self.problems.first()?.remedy(&self.gpu)
+        self.problems
+            .iter()
+            .find(|problem| !problem.is_usual())?
+            .remedy(self)
     }
 
     /// "lacks 12 of 340 kernels: gemm ×9 and 3 more".
@@ -75,6 +77,9 @@ impl Diagnosis {
         let mut reason = format!("loads {kernels} from {}", text::some_of(&self.sources(), 3));
         if self.needs_driver == Driver::Newer {
             reason += &format!(", and needs {}", self.needs_driver);
+        }
+        if let Some(rocm) = self.needs_rocm {
+            reason += &format!(", with ROCm {rocm} or later");
         }
         if let Some(system) = self.loaded.system {
             reason += &format!(", on {system} or later");
@@ -129,66 +134,78 @@ impl Problem {
                 installed,
                 needed,
                 code,
-            } => format!(
-                "{} needs {needed}, and this is {}",
-                new_code(*code),
-                installed.version
+            } => {
+                format!(
+                    "{} needs {needed}, and {}",
+                    new_code(*code),
+                    driver_at_hand(installed.as_ref(), gpu)
+                )
+            }
+            Self::DriverLacksGpu { installed, first } => format!(
+                "{} needs {first}, and this is {}",
+                gpu.name, installed.version
             ),
+            Self::DriverDropsGpu { installed, last } => format!(
+                "{last} is the last driver for {}, and this is {}",
+                gpu.name, installed.version
+            ),
+            Self::OldRocm { installed, needed } => format!(
+                "its code objects, of version 6, need ROCm {needed}, and this is {installed}"
+            ),
+            Self::Link(problem) => problem.reason(),
+            Self::CpuBuild(build) => match &build.overwrote {
+                Some(twin) => format!("it is the build for the CPU alone, and overwrote {twin}"),
+                None => "it is the build for the CPU alone".to_owned(),
+            },
+            Self::NoTensile { folder, built_for } => format!(
+                "rocBLAS aborts at its first product on {}: {folder} has code for {}",
+                gpu.target,
+                text::some_of(built_for, 12)
+            ),
+            Self::LibraryNeedsDriver {
+                file,
+                kernels,
+                needed,
+                code,
+                installed,
+            } => {
+                let mut reason = format!(
+                    "{} of {} cannot load before {needed}, for {}",
+                    text::count(*kernels, "kernel"),
+                    text::base_name(file),
+                    new_code(*code)
+                );
+                if let Some(installed) = installed {
+                    reason += &format!(", and this is {}", installed.version);
+                }
+                reason
+            }
+            Self::LibraryLacksGpu {
+                file, built_for, ..
+            } => {
+                format!(
+                    "{} does not run on {}: it has code for {}",
+                    text::base_name(file),
+                    gpu.target,
+                    text::some_of(built_for, 8)
+                )
+            }
+            Self::CompilesItself => {
+                "it compiles its kernels from source when they are first called".to_owned()
+            }
+            Self::NeedsXnack => "its code loads only with xnack on".to_owned(),
             Self::OtherProcessor(mismatch) => mismatch.reason(&gpu.target),
             Self::Uncompiled => "some of the kernels are not compiled yet".to_owned(),
         }
     }
-
-    pub fn remedy(&self, gpu: &Gpu) -> Option<String> {
-        let build_it = match build_settings(gpu) {
-            Some(settings) => format!("build it with {settings}"),
-            None => format!("build it with {}", gpu.target),
-        };
-        Some(match self {
-            Self::OtherVendor(_) => format!(
-                "Take its build for {}, if it has one.",
-                gpu.target.vendor()?.words().platform
-            ),
-            Self::OtherHost { host, .. } => format!("Take its build for {}.", host.name()),
-            Self::OldSystem { needed, installed } => format!(
-                "Update to {needed}, or take its build for macOS {}.",
-                installed.0
-            ),
-            Self::Emptied => format!("Take a whole copy, or {build_it}."),
-            Self::OldDriver {
-                installed,
-                needed,
-                code,
-            } => {
-                let or_newer = if *needed == Driver::Newer {
-                    ""
-                } else {
-                    " or newer"
-                };
-                let other_way = match (code, installed.driver.newest_cuda()) {
-                    (NewCode::Ptx(_), _) => format!(", or {build_it}"),
-                    (NewCode::Toolkit(_), Some(major)) => {
-                        format!(", or take builds for CUDA {major}")
-                    }
-                    _ => String::new(),
-                };
-                format!("Install {needed}{or_newer}{other_way}.")
-            }
-            Self::OtherProcessor(mismatch) => mismatch.remedy(&gpu.target, &build_it),
-            Self::Uncompiled => {
-                build_settings(gpu)?;
-                format!(
-                    "The first start compiles them, slowly. If you have its source, {build_it}."
-                )
-            }
-        })
-    }
 }
 
-fn build_settings(gpu: &Gpu) -> Option<String> {
-    gpu.target
-        .processor()?
-        .build_settings(gpu.target.processor_name())
+fn driver_at_hand(installed: Option<&crate::machine::Installed>, gpu: &Gpu) -> String {
+    match (installed, gpu.target.sm().and_then(|sm| sm.last_branch())) {
+        (Some(installed), _) => format!("this is {}", installed.version),
+        (None, Some(last)) => format!("{last} is the last for {}", gpu.name),
+        (None, None) => "the driver is older".to_owned(),
+    }
 }
 
 fn new_code(code: NewCode) -> String {
@@ -213,7 +230,7 @@ impl Mismatch {
                 text::some_of(&self.built_for, 12)
             ),
             Shortfall::FewKernels { loaded, general } => format!(
-                "{gpu} loads only {} of the {} that it builds for most GPUs",
+                "{gpu} loads only {} of the {} that it stands on",
                 text::grouped(*loaded as u64),
                 text::count(*general, "kernel")
             ),
@@ -237,33 +254,4 @@ impl Mismatch {
             ),
         }
     }
-
-    fn remedy(&self, gpu: &Target, build_it: &str) -> String {
-        let own = gpu.processor().map(Processor::position);
-        let mut others = self
-            .built_for
-            .iter()
-            .map(|name| Processor::parse(name).map(Processor::position));
-        let release = if matches!(self.shortfall, Shortfall::Damaged) {
-            "a whole copy"
-        } else if gpu.sm().is_some_and(|sm| sm.number < OLDEST_IN_CUDA_13) {
-            "a build for CUDA 12 or older that still has it"
-        } else if others.clone().all(|other| own < other) {
-            "an older release, if it supports this GPU at all"
-        } else if others.all(|other| own > other) {
-            "a newer release"
-        } else {
-            "a build that has it"
-        };
-        let mut remedy = format!("Take {release}, or {build_it}.");
-        if let Some(StandIn { processor, version }) = &self.stand_in {
-            remedy += &format!(
-                " HSA_OVERRIDE_GFX_VERSION={version} runs the {processor} code instead, at your own risk: AMD does not \
-                 support that, and it can hang or give wrong results."
-            );
-        }
-        remedy
-    }
 }
-
-const OLDEST_IN_CUDA_13: u32 = 75;

@@ -87,6 +87,13 @@ impl GpuGroup {
         if driver != Driver::Any {
             summary += &format!("; needs {driver}");
         }
+        let loaded = files
+            .iter()
+            .flat_map(|judged| &judged.containers)
+            .filter_map(|judged| judged.outcome.object());
+        if let Some(rocm) = loaded.filter_map(|object| object.needs_rocm()).max() {
+            summary += &format!("; needs ROCm {rocm}");
+        }
         Self {
             gpus: vec![files[0].gpu.label()],
             verdict: alike[0][0].verdict,

@@ -50,6 +50,7 @@ pub(crate) fn advice(inventory: &Inventory, sizes: &Sizes) -> Vec<Advice> {
         ),
         symbols(inventory),
         other_files(inventory),
+        buried(inventory),
     ];
     let mut all: Vec<_> = all
         .into_iter()
@@ -277,6 +278,26 @@ fn strippable_on_disk(file: &File) -> u64 {
     (strippable(file) as f64 * if share > 0.0 { share } else { file.disk_share }) as u64
 }
 
+fn buried(inventory: &Inventory) -> Option<Advice> {
+    let mut files: Vec<&crate::inventory::Buried> = inventory.buried.iter().collect();
+    files.sort_by_key(|file| (Reverse(file.stored), &file.path));
+    let largest = files.first()?;
+    Some(Advice {
+        kind: "deleted-files",
+        stored: files
+            .iter()
+            .map(|file| file.stored)
+            .fold(0, u64::saturating_add),
+        estimated: files.iter().any(|file| file.stored != file.size),
+        text: format!(
+            "Delete files in the layer that makes them: later layers delete or replace {}, the largest /{} ({}).",
+            text::count(files.len(), "file"),
+            largest.path,
+            text::bytes(largest.stored)
+        ),
+    })
+}
+
 fn other_files(inventory: &Inventory) -> Option<Advice> {
     const WORTH_NAMING: u64 = 1 << 20;
 
@@ -302,7 +323,7 @@ fn other_files(inventory: &Inventory) -> Option<Advice> {
     Some(Advice {
         kind: "other-files",
         stored: others.iter().map(|file| file.stored()).sum(),
-        estimated: false,
+        estimated: others.iter().any(|file| is_squeezed(file)),
         text: format!("The largest files without GPU code: {}.", named.join(", ")),
     })
 }

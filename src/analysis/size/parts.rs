@@ -22,6 +22,7 @@ pub(super) enum RowKey<'a> {
 
 const HOST: RowKey = RowKey::Rest("(host code and data)");
 const OTHER_FILES: RowKey = RowKey::Rest("(files without GPU code, archive headers)");
+const BURIED: RowKey = RowKey::Rest("(files that a later layer deletes or replaces)");
 const PADDING: RowKey = RowKey::Rest("(container headers and padding)");
 const NO_SECTION: RowKey = RowKey::Rest("(outside sections)");
 const NO_KERNEL: RowKey = RowKey::Rest("(GPU symbols, metadata and other functions)");
@@ -103,6 +104,21 @@ pub(super) fn of<'a>(
             .saturating_sub(in_archive(object, archive_share));
         rest.unpacked = rest.unpacked.saturating_sub(object.stored_elsewhere);
     }
+    let mut buried = Bytes::default();
+    for file in &inventory.buried {
+        buried += Bytes {
+            stored: file.stored,
+            unpacked: file.size,
+        };
+    }
+    buried = Bytes {
+        stored: buried.stored.min(rest.stored),
+        unpacked: buried.unpacked.min(rest.unpacked),
+    };
+    rest = Bytes {
+        stored: rest.stored - buried.stored,
+        unpacked: rest.unpacked - buried.unpacked,
+    };
     let parts = files.into_iter().flat_map(move |(file, on_disk)| {
         let splitter = Splitter::new(file, query, by);
         let mut parts = splitter.split(on_disk);
@@ -111,10 +127,18 @@ pub(super) fn of<'a>(
         }
         parts
     });
-    parts.chain([Part {
-        bytes: rest,
-        ..Part::plain(OTHER_FILES, 0)
-    }])
+    let buried = Part {
+        bytes: buried,
+        estimated: buried.stored != buried.unpacked,
+        ..Part::plain(BURIED, 0)
+    };
+    parts.chain([
+        buried,
+        Part {
+            bytes: rest,
+            ..Part::plain(OTHER_FILES, 0)
+        },
+    ])
 }
 
 /// `share` is below 1 where a wheel compresses the archive.

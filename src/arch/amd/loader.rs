@@ -21,10 +21,12 @@ impl Gfx {
 
     /// LLVM gives more processors a generic one than the HIP runtime's table does.
     pub(in crate::arch) fn is_mapped_by_runtime(self) -> bool {
-        self.major <= 10
-            || self.is(11, 0)
-            || (self.is(11, 5) && self.stepping <= Some(1))
-            || self.is(12, 0)
+        match (self.major, self.minor) {
+            (..=10, _) | (11 | 12, Some(0)) => true,
+            (11, Some(5)) => self.stepping <= Some(3),
+            (12, Some(5)) => self.stepping == Some(0),
+            _ => false,
+        }
     }
 
     pub(in crate::arch) fn why_unfit(gpu: &Target, code: &Target) -> &'static str {

@@ -10,6 +10,9 @@ pub(crate) use table::{SPECS, Spec};
 /// The pseudo-processor of SPIR-V that the HIP runtime compiles for any AMD GPU.
 pub(crate) const SPIRV: &str = "amdgcnspirv";
 
+/// Code object v6, which every generic processor needs, loads from this ROCm on.
+pub(crate) const ROCM_FOR_V6: super::nvidia::driver::Version = super::nvidia::driver::Version(6, 3);
+
 pub(super) const WORDS: Words = Words {
     name: "AMD",
     platform: "ROCm",
@@ -87,6 +90,16 @@ impl Gfx {
     /// Nothing is held against, or said of, a processor that we do not know.
     pub fn known(self) -> Option<Self> {
         self.spec.is_some().then_some(self)
+    }
+
+    /// Whether it is the small GPU inside a Ryzen, which nobody means to compute on beside a card.
+    pub fn is_integrated(self) -> bool {
+        const INTEGRATED: [&str; 11] = [
+            "gfx902", "gfx909", "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx1150",
+            "gfx1151", "gfx1152", "gfx1153",
+        ];
+        self.spec
+            .is_some_and(|spec| INTEGRATED.contains(&spec.name))
     }
 
     pub fn is_generic(self) -> bool {

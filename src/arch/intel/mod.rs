@@ -45,6 +45,15 @@ struct Family {
 
 impl Chip {
     fn first_of_family(name: &str) -> Option<&'static Self> {
+        // A fat binary spells some families without their hyphen.
+        let name = match name {
+            "adls" => "adl-s",
+            "adlp" => "adl-p",
+            "adln" => "adl-n",
+            "nvls" => "nvl",
+            "nvlp" => "nvl-p",
+            other => other,
+        };
         CHIPS.iter().find(|chip| chip.family.name == name)
     }
 
@@ -75,31 +84,33 @@ const fn chip(
 }
 
 #[rustfmt::skip]
-static CHIPS: [Chip; 24] = [
+static CHIPS: [Chip; 25] = [
     chip("tgllp", (12, 0), (29, "tgllp"), "", &[(0x9a40, 0x9af8)]),
     chip("rkl", (12, 1), (30, "rkl"), "", &[(0x4c80, 0x4c9a)]),
     chip("adl-s", (12, 2), (31, "adl-s"), "", &[(0x4680, 0x4693), (0xa780, 0xa78b)]),
     chip("adl-p", (12, 3), (32, "adl-p"), "", &[(0x4626, 0x463a), (0x46a0, 0x46c3), (0xa720, 0xa721), (0xa7a0, 0xa7ad)]),
     chip("adl-n", (12, 4), (33, "adl-n"), "", &[(0x46d0, 0x46d4)]),
     chip("dg1", (12, 10), (1210, "dg1"), "", &[(0x4905, 0x4909)]),
-    chip("acm-g10", (12, 55), (1270, "dg2"), "", &[(0x5690, 0x5692), (0x56a0, 0x56a2), (0x56be, 0x56c0), (0x56c2, 0x56c2)]),
-    chip("acm-g11", (12, 56), (1270, "dg2"), "acm-g10", &[(0x5693, 0x5695), (0x56a5, 0x56a6), (0x56b0, 0x56b1), (0x56ba, 0x56bd), (0x56c1, 0x56c1)]),
-    chip("acm-g12", (12, 57), (1270, "dg2"), "acm-g10", &[(0x5696, 0x5697), (0x56a3, 0x56a4), (0x56b2, 0x56b3)]),
-    chip("pvc", (12, 60), (1271, "pvc"), "", &[(0x0b69, 0x0b6e), (0x0bd5, 0x0bdb)]),
+    chip("acm-g10", (12, 55), (1270, "dg2"), "", &[(0x4f80, 0x4f84), (0x5690, 0x5692), (0x56a0, 0x56a2), (0x56af, 0x56af), (0x56be, 0x56c0), (0x56c2, 0x56c2)]),
+    chip("acm-g11", (12, 56), (1270, "dg2"), "acm-g10", &[(0x4f87, 0x4f88), (0x5693, 0x5695), (0x56a5, 0x56a6), (0x56b0, 0x56b1), (0x56ba, 0x56bd), (0x56c1, 0x56c1)]),
+    chip("acm-g12", (12, 57), (1270, "dg2"), "acm-g10", &[(0x4f85, 0x4f86), (0x5696, 0x5697), (0x56a3, 0x56a4), (0x56b2, 0x56b3)]),
+    chip("pvc", (12, 60), (1271, "pvc"), "", &[(0x0b69, 0x0b6e), (0x0bd0, 0x0bd0), (0x0bd5, 0x0bdb)]),
     chip("pvc-vg", (12, 61), (1271, "pvc"), "", &[(0x0bd4, 0x0bd4)]),
-    chip("mtl-u", (12, 70), (1272, "mtl"), "", &[(0x7d40, 0x7d45), (0x7d67, 0x7d67)]),
+    chip("mtl-u", (12, 70), (1272, "mtl"), "", &[(0x7d40, 0x7d40), (0x7d45, 0x7d45)]),
     chip("mtl-h", (12, 71), (1272, "mtl"), "mtl-u", &[(0x7d55, 0x7d55), (0x7dd5, 0x7dd5)]),
     chip("arl-h", (12, 74), (1273, "arl"), "", &[(0x7d51, 0x7d51), (0x7dd1, 0x7dd1)]),
+    // It runs the code of mtl-u, but is of another family.
+    chip("arl-s", (12, 70), (1273, "arl"), "", &[(0x7d41, 0x7d41), (0x7d67, 0x7d67)]),
     chip("bmg-g21", (20, 1), (1274, "bmg"), "", &[(0xe202, 0xe216)]),
     chip("bmg-g31", (20, 2), (1274, "bmg"), "bmg-g21", &[(0xe220, 0xe223)]),
     chip("lnl-m", (20, 4), (1275, "lnl"), "bmg-g21", &[(0x6420, 0x6420), (0x64a0, 0x64b0)]),
-    chip("ptl-h", (30, 0), (1300, "ptl"), "", &[(0xb080, 0xb08f)]),
+    chip("ptl-h", (30, 0), (1300, "ptl"), "", &[(0xb080, 0xb08f), (0xb0a0, 0xb0a0), (0xb0b0, 0xb0b0)]),
     chip("ptl-u", (30, 1), (1300, "ptl"), "ptl-h", &[(0xb090, 0xb090)]),
     chip("wcl", (30, 3), (1300, "ptl"), "ptl-h", &[(0xfd80, 0xfd81)]),
-    chip("nvl-s", (30, 4), (1340, "nvl"), "ptl-h", &[(0xd740, 0xd745)]),
-    chip("nvl-u", (30, 5), (1340, "nvl"), "ptl-h", &[]),
-    chip("nvl-p", (35, 10), (1360, "nvl-p"), "", &[]),
-    chip("cri", (35, 11), (1380, "cri"), "", &[]),
+    chip("nvl-s", (30, 4), (1340, "nvl"), "ptl-h", &[(0xd740, 0xd740), (0xd743, 0xd744)]),
+    chip("nvl-u", (30, 5), (1340, "nvl"), "ptl-h", &[(0xd741, 0xd742), (0xd745, 0xd745)]),
+    chip("nvl-p", (35, 10), (1360, "nvl-p"), "", &[(0xd74a, 0xd74b), (0xd750, 0xd757), (0xd75f, 0xd75f)]),
+    chip("cri", (35, 11), (1380, "cri"), "", &[(0x674c, 0x6750)]),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -132,7 +143,7 @@ pub(super) fn gpu_processor(name: &str) -> Option<String> {
 /// The processor of a PCI device, and whether it is a card of its own.
 pub(crate) fn of_device(id: u16) -> Option<(&'static str, bool)> {
     let chip = CHIPS.iter().find(|chip| chip.has_device(id))?;
-    let is_card = matches!(chip.family.name, "dg1" | "dg2" | "pvc" | "bmg");
+    let is_card = matches!(chip.family.name, "dg1" | "dg2" | "pvc" | "bmg" | "cri");
     Some((chip.name, is_card))
 }
 
@@ -149,6 +160,29 @@ pub(crate) fn target(stated: &str) -> Target {
 pub(crate) fn family_target(number: u32) -> Option<Target> {
     let chip = CHIPS.iter().find(|chip| chip.family.number == number)?;
     Some(target(chip.family.name))
+}
+
+/// Whether code is for a stepping from before the chip was sold. The driver compares the revision too.
+pub(super) fn is_for_early_stepping(code: &Target) -> bool {
+    // The versions that ocloc gives these chips' names.
+    const SOLD: [(&str, u32); 8] = [
+        ("12.55", 8),
+        ("12.56", 5),
+        ("12.60", 7),
+        ("12.61", 7),
+        ("12.70", 4),
+        ("12.71", 4),
+        ("12.74", 4),
+        ("20.4", 4),
+    ];
+    let Some((version, revision)) = code.as_stated().rsplit_once('.') else {
+        return false;
+    };
+    let Ok(revision) = revision.parse::<u32>() else {
+        return false;
+    };
+    SOLD.iter()
+        .any(|&(chip, sold)| chip == version && revision < sold)
 }
 
 fn xe_of(target: &Target) -> Option<Xe> {
@@ -223,6 +257,7 @@ impl Xe {
 
     pub(super) fn fit(self, code: &Target, form: Form) -> Option<Fit> {
         let closeness = match (form, xe_of(code)) {
+            (Form::Machine, _) if is_for_early_stepping(code) => return None,
             (Form::Portable, _) if code.processor_name() == SPIRV => 0,
             (Form::Machine, Some(Self::Family(chip))) if self.chip()?.family == chip.family => 2,
             (Form::Machine, Some(own @ (Self::Chip(_) | Self::Unknown(..))))
@@ -240,13 +275,15 @@ impl Xe {
     pub(super) fn looks_at(self, member: &Target) -> bool {
         match xe_of(member) {
             Some(Self::Family(named)) => {
-                let chips = [self.chip(), self.server()];
+                // The driver's second try leads Nova Lake nowhere.
+                let is_nova_lake = self.chip().is_some_and(|chip| chip.family.name == "nvl");
+                let chips = [self.chip(), if is_nova_lake { None } else { self.server() }];
                 chips
                     .iter()
                     .flatten()
                     .any(|chip| chip.family == named.family)
             }
-            Some(other) => other.version() == self.version(),
+            Some(other) => other.version() == self.version() && !is_for_early_stepping(member),
             None => false,
         }
     }

@@ -69,9 +69,11 @@ impl<'de> serde::Deserialize<'de> for Driver {
 const PTX_BRANCHES: [&[u32]; 3] = [
     &[445, 455, 460, 465, 470, 495, 510, 515, 520],
     &[525, 530, 535, 545, 550, 555, 565, 570, 575],
-    &[580, 590, 595, 610, NEWEST_BRANCH],
+    &[580, 590, 595, 610, 615, NEWEST_BRANCH],
 ];
-const NEWEST_BRANCH: u32 = 615;
+const NEWEST_BRANCH: u32 = 620;
+/// Windows numbers a branch's drivers up to the next branch: 616.92 is one of 615.
+const BRANCH_STEP: u32 = 5;
 /// A cubin loads with any driver of its toolkit's major version: NVIDIA's minor version compatibility.
 const CUDA_BRANCHES: [(u32, u32); 3] = [(11, 450), (12, 525), (13, 580)];
 
@@ -87,7 +89,7 @@ impl Driver {
         if branch < 100 || !rest_is_numbers {
             return None;
         }
-        if branch > NEWEST_BRANCH {
+        if branch >= NEWEST_BRANCH + BRANCH_STEP {
             Some(Self::Newer)
         } else {
             Some(Self::Branch(branch))
@@ -111,6 +113,19 @@ impl Driver {
             None if toolkit < oldest => Self::Any,
             None => Self::Newer,
         }
+    }
+
+    /// The newest CUDA release whose PTX it knows.
+    pub fn newest_ptx_release(self) -> Option<Version> {
+        let mut newest = None;
+        for (major, row) in (7..).zip(PTX_BRANCHES) {
+            for (minor, &branch) in (0..).zip(row) {
+                if Self::Branch(branch) <= self {
+                    newest = cuda_release(Version(major, minor));
+                }
+            }
+        }
+        newest
     }
 
     /// The newest major version of CUDA whose cubins it loads.
@@ -137,6 +152,47 @@ impl fmt::Display for Driver {
             Self::Branch(branch) => write!(f, "driver {branch}"),
             Self::Newer => write!(f, "a driver newer than {NEWEST_BRANCH}"),
         }
+    }
+}
+
+impl super::Sm {
+    /// The first driver that knows a GPU of this generation, by NVIDIA's support matrix and the lists of GPUs in
+    /// its open kernel modules. Some products came later.
+    pub fn first_driver(self) -> Driver {
+        match self.current_number() {
+            80 | 86 => Driver::Branch(450),
+            89 | 90 => Driver::Branch(520),
+            100 | 120 => Driver::Branch(570),
+            103 | 121 => Driver::Branch(580),
+            _ => Driver::Any,
+        }
+    }
+
+    /// The last driver that knows it: any of the returned branch.
+    pub fn last_branch(self) -> Option<u32> {
+        match self.number {
+            _ if self.is_jetson() => None,
+            35 | 37 => Some(470),
+            50..=70 => Some(580),
+            _ => None,
+        }
+    }
+
+    /// Whether it is too old for a driver.
+    pub fn is_dropped_by(self, driver: Driver) -> bool {
+        // Windows numbers branch 580 up to 582.
+        self.last_branch()
+            .is_some_and(|last| driver >= Driver::Branch(last + BRANCH_STEP))
+    }
+
+    /// An Orin's driver 540 has numbers of its own: 540.4 came with CUDA 12.6, and those before it with 12.2.
+    pub fn on_jetson(self, version: &str) -> Option<Driver> {
+        let rest = version.strip_prefix("540.")?;
+        let minor: u32 = rest.split('.').next()?.parse().ok()?;
+        if !self.is_jetson() {
+            return None;
+        }
+        Some(Driver::Branch(if minor >= 4 { 560 } else { 535 }))
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Sm, Suffix};
 use crate::arch::loader::{Fit, Form};
 
 impl Sm {
-    fn is_jetson(self) -> bool {
+    pub(super) fn is_jetson(self) -> bool {
         matches!(self.number, 53 | 62 | 72 | 87)
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::args::Doctor;
 use super::gate::{self, Finish};
-use super::invocation::{Invocation, inputs};
+use super::invocation::Invocation;
 use super::page::{self, Page};
 use super::{Failure, Outcome, say};
 use crate::analysis::allow::Places;
@@ -22,30 +22,25 @@ use crate::report::Format;
 use screen::DoctorScreen;
 
 const MOST_LINES: usize = 24;
-/// nvidia-smi takes a few seconds where the driver has to wake eight GPUs.
-const PATIENCE: Duration = Duration::from_secs(15);
 
 pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -> Outcome {
     let allowed = Places::parse(&args.allow).map_err(Failure::usage)?;
-    let patience = invocation.flags.time_limit.unwrap_or(PATIENCE);
-    let (machine, is_whole) = machine(args, patience)?;
-    let mut paths = args.paths.clone();
+
+    let (machine, is_whole) = machine(args, invocation.patience())?;
     let mut options = invocation.options(&[]);
-    if paths.is_empty() {
-        let environment = machine::environment(patience);
-        let environment = environment
-            .map_err(|why| Failure::Usage(format!("{why}: name a wheel, a folder or an image")))?;
-        paths = environment.folders;
-        options.left_out = environment.left_out;
-    }
+    options.needs.installations = true;
+    let inputs = super::environments::inputs(invocation, &args.paths, &mut options)?;
     if invocation.filter.is_empty() {
         options.wanted = Some(doctor::worth_reading_at_once(&machine));
     }
 
     let mut reports = Vec::new();
-    let inventory = invocation.load_by(inputs(&paths), options, |loader| {
+    let mut stack = doctor::Stack::default();
+    let inventory = invocation.load_by(inputs, options, |loader| {
         loader.run();
-        reports = doctor::doctor(&loader.snapshot().files, &machine, invocation.query());
+        let inventory = loader.snapshot();
+        stack = doctor::Stack::of(&inventory);
+        reports = doctor::examine(&inventory.files, &stack, &machine, invocation.query());
     });
     if reports.is_empty() {
         explain_emptiness(invocation, &inventory);
@@ -54,6 +49,7 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
         Format::Json => data::write_json(
             &data::listing(&reports, &allowed, Format::Json),
             &machine,
+            &stack.unchecked(&machine),
             out,
         )?,
         Format::Jsonl | Format::Csv => {
@@ -62,7 +58,8 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
         _ if reports.is_empty() => {}
         Format::Table | Format::Markdown => {
             let screen = DoctorScreen {
-                summary: Summary::of(&reports, &allowed),
+                summary: Summary::of(&reports, &allowed, args.all),
+                stack: &stack,
                 machine: &machine,
             };
             if args.all {
@@ -103,10 +100,12 @@ fn machine(args: &Doctor, patience: Duration) -> Result<(Machine, bool), Failure
     };
     troubles.iter().for_each(say);
     if machine.gpus.is_empty() {
-        let looked = if troubles.is_empty() {
-            ": nvidia-smi is not on PATH or lists none, and the system lists none of AMD's, Intel's or Apple's"
+        let looked = if !machine.left_out.is_empty() {
+            format!(" but {}", machine.left_out.join("; "))
+        } else if troubles.is_empty() {
+            ": nvidia-smi is not on PATH or lists none, and the system lists none of AMD's, Intel's or Apple's".to_owned()
         } else {
-            ""
+            String::new()
         };
         return Err(Failure::Usage(format!(
             "no GPU was found{looked}\nname one, as in: gpubrowse doctor --gpu H100 --driver 580"
@@ -115,6 +114,7 @@ fn machine(args: &Doctor, patience: Duration) -> Result<(Machine, bool), Failure
     machine.driver = args.driver.clone().or(machine.driver);
     machine.host = args.host.or(machine.host);
     machine.macos = args.macos.or(machine.macos);
+    machine.rocm = args.rocm;
     Ok((machine, troubles.is_empty()))
 }
 

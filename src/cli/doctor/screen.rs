@@ -11,12 +11,16 @@ use crate::query::{Tone, Unit, Value, group};
 use crate::report::{Column, Listing};
 use crate::text;
 
+use crate::analysis::doctor::Problem;
+use std::ops::Range;
+
 /// What the columns of packages and drivers take of a line.
-const OTHER_COLUMNS: usize = 35;
+const OTHER_COLUMNS: usize = 50;
 
 pub(super) struct DoctorScreen<'a> {
     pub summary: Summary<'a>,
     pub machine: &'a Machine,
+    pub stack: &'a crate::analysis::doctor::Stack,
 }
 
 /// Packages that fare alike share a row where there are too many.
@@ -29,26 +33,28 @@ impl DoctorScreen<'_> {
             problems, lacks, ..
         } = &self.summary;
         page.heading(&self.heading())?;
-        page.table(&self.table(page.width(), room.max(2)))?;
-        page.gap();
-        // Problems get a part of what the table does, since each takes several lines.
-        let most_problems = (room.saturating_add(1) / 2).max(1);
-        for problem in problems.iter().take(most_problems) {
-            let tag = if problem.is_allowed {
-                Value::from("allowed")
-            } else {
-                problem.cases[0].diagnosis.verdict().into()
-            };
-            let head = format!(
-                "{}: {}.",
-                self.subjects(&problem.cases, room),
-                problem.reason
-            );
-            page.entry(tag, &[head, problem.remedy.clone()])?;
+        let rows = self.rows(room.max(2));
+        for gpus in self.column_groups(page.width()) {
+            page.table(&self.table(&rows, gpus))?;
+            page.gap();
         }
-        let most_lacks = most_problems
-            .saturating_sub(problems.len())
-            .max(usize::from(room > 1));
+        // Problems get a part of what the table does, since each takes several lines.
+        let failures = problems
+            .iter()
+            .filter(|each| each.problem.is_fatal())
+            .count();
+        let most_problems = (room.saturating_add(1) / 2).max(failures.clamp(1, 3));
+        for shared in problems.iter().take(most_problems) {
+            let tag = match shared.problem {
+                _ if shared.is_allowed => Value::from("allowed"),
+                problem if problem.is_fatal() => Verdict::None.into(),
+                Problem::Uncompiled => Verdict::Jit.into(),
+                _ => Value::Judgement("note".into(), Tone::Notice),
+            };
+            let head = format!("{}: {}.", self.subjects(&shared.cases, room), shared.reason);
+            page.entry(tag, &[head, shared.remedy.clone()])?;
+        }
+        let most_lacks = most_problems.saturating_sub(problems.len());
         for lack in lacks.iter().take(most_lacks) {
             page.entry(
                 "note",
@@ -59,18 +65,34 @@ impl DoctorScreen<'_> {
                 )],
             )?;
         }
-        let mut rest = Vec::new();
-        if problems.len() > most_problems {
-            rest.push(text::count(problems.len() - most_problems, "more problem"));
-        }
-        if lacks.len() > most_lacks {
-            rest.push(text::count(lacks.len() - most_lacks, "more note"));
-        }
+        let untold =
+            problems.len().saturating_sub(most_problems) + lacks.len().saturating_sub(most_lacks);
         page.gap();
-        if !rest.is_empty() {
-            page.line(&format!("--all has {}.", rest.join(" and ")))?;
+        if untold > 0 {
+            page.line(&format!("--all has {} more.", text::grouped(untold as u64)))?;
         }
-        page.line("A heuristic: it runs where half the kernels load that it builds for most GPUs.")
+        page.line(&self.last_line())
+    }
+
+    fn last_line(&self) -> String {
+        let mut checked = format!(
+            "the GPU code of {}",
+            text::count(self.summary.reports.len(), "package")
+        );
+        if self.machine.driver.is_some() {
+            checked += ", the driver";
+        }
+        match self.stack.linked_libraries() {
+            0 => {}
+            1 => checked += ", the linking of 1 library",
+            count => {
+                checked += &format!(", the linking of {} libraries", text::grouped(count as u64))
+            }
+        }
+        format!(
+            "Checked: {checked}. Not checked: {}.",
+            self.stack.unchecked(self.machine).join("; ")
+        )
     }
 
     fn heading(&self) -> String {
@@ -82,6 +104,14 @@ impl DoctorScreen<'_> {
         };
         if let Some(installed) = &self.machine.driver {
             heading += &format!(" · driver {}", installed.version);
+        }
+        if let Some(newer) = self.stack.forward_compatible()
+            && self.machine.gpus.iter().any(Gpu::is_for_data_centres)
+        {
+            heading += &format!(" · cuda-compat {}", newer.version);
+        }
+        if let Some(rocm) = self.machine.rocm {
+            heading += &format!(" · ROCm {rocm}");
         }
         if let Some(host) = self.machine.host {
             heading += &format!(" · {}", host.name());
@@ -112,77 +142,71 @@ impl DoctorScreen<'_> {
         )
     }
 
-    fn table(&self, width: usize, room: usize) -> Listing<'_> {
+    /// Every package that fails has a row of its own.
+    fn rows(&self, room: usize) -> Vec<TableRow<'_>> {
         let reports = &self.summary.reports;
+        let failing = reports
+            .iter()
+            .filter(|report| report.worst() == Some(Verdict::None))
+            .count();
         let alone = if reports.len() <= room {
             reports.len()
         } else {
-            room / 2
+            failing.max(room / 2)
         };
         let mut rows: Vec<TableRow> = reports[..alone]
             .iter()
             .map(|&report| vec![report])
             .collect();
         rows.extend(group::group_by(reports[alone..].iter().copied(), outcomes));
-        let hidden: usize = rows
-            .drain(room.min(rows.len())..)
-            .map(|row| row.len())
-            .sum();
-        let gpus = &self.machine.gpus;
-        let needed: usize = gpus
-            .iter()
-            .map(|gpu| text::width(&gpu.name).max("none: processor".len()) + 2)
-            .sum();
-        let (mut columns, mut cells) = if needed + OTHER_COLUMNS > width && rows.len() < gpus.len()
-        {
-            self.gpus_down(&rows)
-        } else {
-            self.packages_down(&rows)
-        };
-        if cells.iter().any(|row| row.last() != Some(&Value::Null)) {
-            columns.push(Column::new("needs_driver", Unit::Count));
-        }
-        if hidden > 0 {
-            let mut more = vec![format!("({})", text::count(hidden, "more package")).into()];
-            more.resize(columns.len(), "".into());
-            cells.push(more);
-        }
-        Listing::of_values("packages", columns, cells)
+        rows
     }
 
-    fn packages_down(&self, rows: &[TableRow]) -> (Vec<Column>, Vec<Vec<Value<'static>>>) {
+    /// The places of the GPUs that share a table. Where they do not fit one, there are several.
+    fn column_groups(&self, width: usize) -> Vec<Range<usize>> {
+        let mut groups = Vec::new();
+        let mut start = 0;
+        let mut used = OTHER_COLUMNS;
+        for (index, gpu) in self.machine.gpus.iter().enumerate() {
+            let cells = self
+                .summary
+                .reports
+                .iter()
+                .map(|report| text::width(&cell(&report.diagnoses[index]).text()));
+            let needed = cells.max().unwrap_or(0).max(text::width(&heading_of(gpu))) + 2;
+            if used + needed > width && index > start {
+                groups.push(start..index);
+                start = index;
+                used = OTHER_COLUMNS;
+            }
+            used += needed;
+        }
+        groups.push(start..self.machine.gpus.len());
+        groups
+    }
+
+    fn table(&self, rows: &[TableRow], gpus: Range<usize>) -> Listing<'_> {
         let mut columns = vec![Column::new("package", Unit::Text)];
         columns.extend(
-            self.machine
-                .gpus
+            self.machine.gpus[gpus.clone()]
                 .iter()
-                .map(|gpu| verdict_column(gpu.name.clone())),
+                .map(|gpu| verdict_column(heading_of(gpu))),
         );
-        let mut cells = Vec::new();
+        let mut lines = Vec::new();
         for row in rows {
             let mut line = vec![label(row).into()];
-            line.extend(row[0].diagnoses.iter().map(cell));
-            line.push(newest_driver(
-                row.iter().flat_map(|report| &report.diagnoses),
+            line.extend(row[0].diagnoses[gpus.clone()].iter().map(cell));
+            line.push(needs(
+                row.iter()
+                    .flat_map(|report| &report.diagnoses[gpus.clone()])
+                    .flatten(),
             ));
-            cells.push(line);
+            lines.push(line);
         }
-        (columns, cells)
-    }
-
-    fn gpus_down(&self, rows: &[TableRow]) -> (Vec<Column>, Vec<Vec<Value<'static>>>) {
-        let mut columns = vec![Column::new("gpu", Unit::Text)];
-        columns.extend(rows.iter().map(|row| verdict_column(label(row))));
-        let mut cells = Vec::new();
-        for (index, gpu) in self.machine.gpus.iter().enumerate() {
-            let mut line = vec![gpu.name.clone().into()];
-            line.extend(rows.iter().map(|row| cell(&row[0].diagnoses[index])));
-            line.push(newest_driver(
-                rows.iter().flatten().map(|report| &report.diagnoses[index]),
-            ));
-            cells.push(line);
+        if lines.iter().any(|line| line.last() != Some(&Value::Null)) {
+            columns.push(Column::new("needs", Unit::WORD));
         }
-        (columns, cells)
+        Listing::of_values("packages", columns, lines)
     }
 }
 
@@ -218,10 +242,26 @@ fn cell(diagnosis: &Option<Diagnosis>) -> Value<'static> {
     }
 }
 
-fn newest_driver<'a>(diagnoses: impl Iterator<Item = &'a Option<Diagnosis>>) -> Value<'static> {
-    let newest = diagnoses
-        .flatten()
+fn needs<'a>(diagnoses: impl Iterator<Item = &'a Diagnosis> + Clone) -> Value<'static> {
+    let mut needs = Vec::new();
+    if let Some(branch) = diagnoses
+        .clone()
         .map(|diagnosis| diagnosis.needs_driver)
-        .max();
-    newest.and_then(|driver| driver.branch()).into()
+        .max()
+        .and_then(|driver| driver.branch())
+    {
+        needs.push(format!("driver {branch}"));
+    }
+    if let Some(rocm) = diagnoses.filter_map(|diagnosis| diagnosis.needs_rocm).max() {
+        needs.push(format!("ROCm {rocm}"));
+    }
+    if needs.is_empty() {
+        Value::Null
+    } else {
+        needs.join(", ").into()
+    }
+}
+
+fn heading_of(gpu: &Gpu) -> String {
+    text::shorten(gpu.name.trim_start_matches("NVIDIA "), 26).into_owned()
 }

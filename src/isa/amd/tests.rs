@@ -355,12 +355,16 @@ fn random_valid_words_read_as_llvm_reads_them() {
         return;
     };
     let runs = table::probed().map(|name| (name, name.starts_with("gfx9")));
-    let with_both = table::probed().filter(|name| Gfx::parse(name).is_some_and(|gfx| gfx.major >= 10 && gfx.runs_wavefront(64)));
+    let with_both = table::probed().filter(|name| {
+        Gfx::parse(name).is_some_and(|gfx| gfx.major >= 10 && gfx.runs_wavefront(64))
+    });
     let runs = runs.chain(with_both.map(|name| (name, true)));
     // The threads wait for LLVM, and other tests need those of the global pool.
     let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
     let faults: Vec<_> = pool.install(|| {
-        runs.par_bridge().flat_map_iter(|(name, is_wave64)| faults(program.clone(), name, is_wave64)).collect()
+        runs.par_bridge()
+            .flat_map_iter(|(name, is_wave64)| faults(program.clone(), name, is_wave64))
+            .collect()
     });
     assert!(
         faults.is_empty(),

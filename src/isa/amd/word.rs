@@ -144,12 +144,21 @@ impl<'a> Word<'a> {
 
     /// A register for each channel, and one for the status. LLVM lacks some forms with listed addresses, so the table
     /// cannot learn these.
-    fn image_atomic_width(&self) -> Option<u32> {
-        if !self.table.mnemonics[usize::from(self.row.id)].starts_with("image_atomic") {
+    fn image_atomic_width(&self, register: &Register) -> Option<u32> {
+        let is_data = self
+            .row
+            .registers()
+            .next()
+            .is_some_and(|first| std::ptr::eq(first, register));
+        if !is_data || !self.table.mnemonics[usize::from(self.row.id)].starts_with("image_atomic") {
             return None;
         }
         let mask = self.row.items.iter().find_map(|item| match item {
-            super::item::Item::Offset { bits, name: "dmask", .. } => Some(bits.of(self.bits)),
+            super::item::Item::Offset {
+                bits,
+                name: "dmask",
+                ..
+            } => Some(bits.of(self.bits)),
             _ => None,
         })?;
         Some(mask.count_ones().max(1) + u32::from(self.has_modifier("tfe")))
@@ -165,8 +174,13 @@ impl<'a> Word<'a> {
             (..0, _) => return Operand::Absent,
             (0, _) => return Operand::Off,
             (_, Some(count)) if mode.is_wave64 => count.into(),
-            _ if register.role == Role::Data && self.size > 8 && let Some(count) = self.image_atomic_width() => count,
-_ => width.unsigned_abs().into(),
+            _ if register.role == Role::Data
+                && self.size > 8
+                && let Some(count) = self.image_atomic_width() =>
+            {
+                count
+            }
+            _ => width.unsigned_abs().into(),
         };
         let mut value = register.value(self.bits, self.literal);
         let is_scalar = match register.file {

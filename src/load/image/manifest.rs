@@ -16,6 +16,24 @@ pub(super) struct Image {
     pub name: String,
     /// Paths in the archive, the lowest layer first.
     pub layers: Vec<String>,
+    /// The path of its settings.
+    config: Option<String>,
+}
+
+impl Image {
+    pub fn library_path(&self, tree: &Tree, unpacker: Unpacker) -> Option<Vec<String>> {
+        let settings: serde_json::Value = json(tree, self.config.as_ref()?, unpacker).ok()?;
+        let mut variables = settings["config"]["Env"].as_array()?.iter();
+        let folders =
+            variables.find_map(|variable| variable.as_str()?.strip_prefix("LD_LIBRARY_PATH="))?;
+        Some(
+            folders
+                .split(':')
+                .filter(|folder| !folder.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        )
+    }
 }
 
 #[derive(Default)]
@@ -29,6 +47,7 @@ pub(super) struct Images {
 #[serde(rename_all = "PascalCase")]
 struct DockerManifest {
     repo_tags: Option<Vec<String>>,
+    config: Option<String>,
     layers: Vec<String>,
 }
 
@@ -39,6 +58,7 @@ struct OciDocument {
     manifests: Vec<Descriptor>,
     #[serde(default)]
     layers: Vec<Descriptor>,
+    config: Option<Descriptor>,
 }
 
 #[derive(Deserialize)]
@@ -133,6 +153,7 @@ fn docker_images(tree: &Tree, unpacker: Unpacker) -> Result<Vec<Image>, ReadErro
             images.push(Image {
                 name: manifest.repo_tags.unwrap_or_default().join(","),
                 layers: manifest.layers,
+                config: manifest.config,
             });
         }
     }
@@ -187,7 +208,12 @@ fn oci_images(tree: &Tree, root: &str, layout: Layout, unpacker: Unpacker) -> Im
             .filter(|layer| layer.media_type.contains("tar"));
         let layers: Vec<String> = layers.map(|layer| layer.path(layout, "")).collect();
         if !layers.is_empty() {
-            found.images.push(Image { name, layers });
+            let config = document.config.map(|config| config.path(layout, ""));
+            found.images.push(Image {
+                name,
+                layers,
+                config,
+            });
         }
     }
     if found.images.is_empty() {

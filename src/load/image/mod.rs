@@ -19,7 +19,7 @@ const OPAQUE: &str = ".wh..wh..opq";
 
 /// The merged file system, if the tree is an image. Each of several images gets a folder. An image that cannot be put
 /// together is marked as damaged, and is read as the archive that it is.
-pub(super) fn merged(tree: &mut Tree, unpacker: Unpacker) -> Option<Tree> {
+pub(super) fn merged(tree: &mut Tree, unpacker: Unpacker, weighs: bool) -> Option<Tree> {
     let manifest::Images { images, damage } = manifest::images(tree, unpacker);
     tree.damage = tree.damage.take().or(damage);
     if images.is_empty() {
@@ -34,11 +34,15 @@ pub(super) fn merged(tree: &mut Tree, unpacker: Unpacker) -> Option<Tree> {
         .collect();
     let layers: BTreeMap<_, _> = paths
         .into_par_iter()
-        .map(|path| (path, layer(tree, path, unpacker)))
+        .map(|path| (path, layer(tree, path, unpacker, weighs)))
         .collect();
 
     let mut merged = Tree::default();
     merged.is_image = true;
+    if let [only] = &images[..] {
+        merged.library_path = only.library_path(tree, unpacker).unwrap_or_default();
+    }
+    let mut visible = HashSet::new();
     for (index, image) in images.iter().enumerate() {
         let mut system = FileSystem::new();
         // A layer that is named again would cost its whole length again, and changes nothing that it did not at last.
@@ -60,9 +64,21 @@ pub(super) fn merged(tree: &mut Tree, unpacker: Unpacker) -> Option<Tree> {
             (1, _) => String::new(),
             (_, name) => format!("image {} {name}", index + 1).trim_end().to_owned(),
         };
+        for node in system.values() {
+            if let Node::File(member) = node {
+                visible.insert(std::ptr::from_ref(*member));
+            }
+        }
         add(system, &folder, &mut merged);
     }
     merged.sort();
+    if weighs {
+        let members = layers.values().flatten().flat_map(|layer| &layer.members);
+        merged.buried = members
+            .filter(|&member| !visible.contains(&std::ptr::from_ref(member)))
+            .filter_map(buried)
+            .collect();
+    }
     merged.damage = tree.damage.clone();
     for (path, layer) in layers {
         let damage = layer.map_or_else(Some, |layer| {
@@ -76,7 +92,7 @@ pub(super) fn merged(tree: &mut Tree, unpacker: Unpacker) -> Option<Tree> {
     Some(merged)
 }
 
-fn layer(tree: &Tree, path: &str, unpacker: Unpacker) -> Result<Tree, ReadError> {
+fn layer(tree: &Tree, path: &str, unpacker: Unpacker, weighs: bool) -> Result<Tree, ReadError> {
     let member = tree
         .find(path)
         .ok_or_else(|| ReadError::damaged("the image names it, but does not have it"))?;
@@ -96,6 +112,9 @@ fn layer(tree: &Tree, path: &str, unpacker: Unpacker) -> Result<Tree, ReadError>
         for member in &mut layer.members {
             member.share = Some(stored.bytes.len() as f64 / file.bytes.len() as f64);
         }
+        if weighs {
+            super::shares::weigh(&mut layer.members);
+        }
     }
     layer.damage = stored
         .damage
@@ -107,6 +126,16 @@ fn layer(tree: &Tree, path: &str, unpacker: Unpacker) -> Result<Tree, ReadError>
         file: file.clone(),
     });
     Ok(layer)
+}
+
+fn buried(member: &Member) -> Option<crate::inventory::Buried> {
+    let size = member.plain_size().filter(|&size| size > 0)?;
+    let stored = (size as f64 * member.share.unwrap_or(1.0)) as u64;
+    Some(crate::inventory::Buried {
+        path: member.name.clone(),
+        stored,
+        size,
+    })
 }
 
 enum Node<'a> {

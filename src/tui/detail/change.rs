@@ -8,6 +8,7 @@ use super::code::{Library, text_row};
 use super::{Document, Page, Request, Tab};
 use crate::analysis::code::CodeError;
 use crate::analysis::diff::{self, BuildKernel, COMPARED, Change, DiffLine, Mark};
+use crate::query::Field;
 use crate::query::Unit;
 use crate::query::Value;
 use crate::report::table::readable;
@@ -89,7 +90,9 @@ fn facts(mut page: Page, change: &Change) -> Document {
     for index in order {
         let old = fact(change.old.as_deref(), index);
         let new = fact(change.new.as_deref(), index);
-        if *old == Value::Null && *new == Value::Null {
+        let is_idle =
+            COMPARED[index] == Field::UnstatedSpills && *old == Value::Number(0) && old == new;
+        if is_idle || (*old == Value::Null && *new == Value::Null) {
             continue;
         }
         let (mark, style) = if change.changed.contains(&index) {

@@ -74,6 +74,8 @@ pub(super) struct Question {
     pub opened_entries: HashMap<Scope, bool>,
     pub size_by: By,
     pub targets: targets::Level,
+    /// The machine whose GPUs the Targets view leads with.
+    pub machine: Option<crate::machine::Machine>,
     /// The copy that goes on standing for a line after a reload, though another may now be worse: by its label.
     pub pinned: Option<(Key, String)>,
 }
@@ -90,9 +92,12 @@ impl Question {
         Self {
             view: if setup.against.is_some() {
                 View::Diff
+            } else if setup.machine.is_some() {
+                View::Targets
             } else {
                 View::Kernels
             },
+            machine: setup.machine.clone(),
             filter: Filter::parse(&setup.query).unwrap_or_default(),
             query: setup.query.clone(),
             context: setup.context.clone(),
@@ -302,7 +307,7 @@ fn answer(
     match question.view {
         View::Kernels => answer.fill_table(&question, work)?,
         View::Targets => {
-            let (sheet, examination) = targets::sheet(&question, inventory);
+            let (sheet, examination) = targets::sheet(&question, inventory, &overview.stack);
             answer.sheet = sheet;
             answer.basis = Basis::Examination(examination);
         }

@@ -58,6 +58,8 @@ pub(in crate::tui) struct Overview {
     /// Whether Triton's texts lie beside some code object.
     pub has_stages: bool,
     pub findings: Vec<Finding>,
+    /// Empty until all is read, since a library that is not read yet would be missing.
+    pub stack: crate::analysis::doctor::Stack,
     pub(super) savings: OnceLock<super::size::Savings>,
     severities: HashMap<(ObjectId, Option<Name>), Severity>,
     kernel_columns: Vec<Field>,
@@ -132,6 +134,11 @@ impl Overview {
             kinds: inventory.objects().map(|object| object.kind).collect(),
             findings,
             savings: OnceLock::new(),
+            stack: if is_complete {
+                crate::analysis::doctor::Stack::of(&inventory)
+            } else {
+                Default::default()
+            },
             severities,
             kernel_columns,
             object_columns: used(&OBJECT_COLUMNS, &objects),

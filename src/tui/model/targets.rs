@@ -17,6 +17,12 @@ use crate::machine::Machine;
 use crate::query::{self, Query, Tone, group};
 use crate::text;
 
+use crate::analysis::allow::Places;
+use crate::analysis::doctor::Stack;
+use crate::analysis::doctor::summary::Summary;
+
+/// How many of the problems that concern the user's own machine stand above the table.
+const MOST_PROBLEMS: usize = 2;
 /// More files than this with the same processors share a row.
 const MOST_ALIKE: usize = 12;
 const LEGEND: &str = "Kernels that load. jit: compiled first; ! lacks common ones; ✗ too few";
@@ -46,7 +52,11 @@ struct Shipment<'a> {
     jump: Jump,
 }
 
-pub(in crate::tui) fn sheet(question: &Question, inventory: &Inventory) -> (Sheet, Examination) {
+pub(in crate::tui) fn sheet(
+    question: &Question,
+    inventory: &Inventory,
+    stack: &Stack,
+) -> (Sheet, Examination) {
     let Level { scope, is_by_gpu } = &question.targets;
     let files = inventory
         .files_with_code()
@@ -71,7 +81,7 @@ pub(in crate::tui) fn sheet(question: &Question, inventory: &Inventory) -> (Shee
             } else {
                 &only.label
             };
-            by_gpu(label, &known, question, &mut examination)
+            by_gpu(label, &known, question, stack, &mut examination)
         }
         [only] => {
             let jump = Jump::Targets(Level {
@@ -86,21 +96,94 @@ pub(in crate::tui) fn sheet(question: &Question, inventory: &Inventory) -> (Shee
             }];
             shipments.extend(file_shipments(&known));
             let title = format!("{} · {}", only.label, text::count(known.len(), "file"));
-            matrix(&title, &shipments, question, &mut examination)
+            matrix(&title, &shipments, question, stack, &mut examination)
         }
         _ => matrix(
             &text::count(owners.len(), "package"),
             &package_shipments(&owners),
             question,
+            stack,
             &mut examination,
         ),
     };
+    if *scope == Scope::default() {
+        let lines = problem_lines(inventory, stack, question, &examination.machine);
+        sheet.summary.splice(
+            0..0,
+            lines.iter().map(|line| text::printable(line).into_owned()),
+        );
+    }
     if !unknown.is_empty() && !known.is_empty() {
         let names: Vec<&str> = unknown.iter().map(|file| file.base_name()).collect();
         let words = format!("No loadable code in {}", text::some_of(&names, 1));
         sheet.summary.push(text::printable(&words).into_owned());
     }
     (sheet, examination)
+}
+
+/// What `doctor` would say first: of this machine, or else of what fails on any GPU.
+fn problem_lines(
+    inventory: &Inventory,
+    stack: &Stack,
+    question: &Question,
+    shown: &Machine,
+) -> Vec<String> {
+    let own = question
+        .machine
+        .as_ref()
+        .filter(|machine| !machine.gpus.is_empty());
+    let mut reports = Vec::new();
+    match own {
+        Some(machine) => {
+            reports = doctor::examine(&inventory.files, stack, machine, question.as_query())
+        }
+        None if shown.gpus.is_empty() => {
+            let any = Machine {
+                gpus: gpu::worth_showing(Vendor::Nvidia, []),
+                ..Machine::default()
+            };
+            stack.complete(&mut reports, &any, |_| true);
+        }
+        None => stack.complete(&mut reports, shown, |file| {
+            file.owner() == "torch" || !stack.is_cpu_build(file)
+        }),
+    }
+    let summary = Summary::of(&reports, &Places::default(), false);
+    let failures: Vec<_> = summary
+        .problems
+        .iter()
+        .filter(|shared| shared.problem.is_fatal())
+        .collect();
+    let mut lines = Vec::new();
+    for shared in failures.iter().take(MOST_PROBLEMS) {
+        let packages = group::group_by(&shared.cases, |case| case.report.file.owner());
+        let names: Vec<&str> = packages
+            .iter()
+            .map(|cases| cases[0].report.file.owner())
+            .collect();
+        lines.push(format!(
+            "✗ {}: {}. {}",
+            text::some_of(&names, 3),
+            shared.reason,
+            shared.remedy
+        ));
+    }
+    if failures.len() > MOST_PROBLEMS {
+        lines.push(format!(
+            "✗ {} more, each told on its package's row",
+            failures.len() - MOST_PROBLEMS
+        ));
+    }
+    if let Some(machine) = own
+        && failures.is_empty()
+        && stack.linked_libraries() > 0
+    {
+        lines.push(format!(
+            "✓ Every package links, and has code for {}",
+            machine.gpus[0].name
+        ));
+    }
+    lines
 }
 
 fn processors<'a>(files: &Files<'a>) -> Vec<&'a str> {
@@ -199,6 +282,13 @@ fn machine(files: &Files, question: &Question) -> Machine {
         };
     }
     let built_for = processors(files);
+    if let Some(machine) = question
+        .machine
+        .as_ref()
+        .filter(|machine| !machine.gpus.is_empty())
+    {
+        return machine.clone();
+    }
     let mut gpus = Vec::new();
     for &vendor in Vendor::VARIANTS
         .iter()
@@ -220,7 +310,16 @@ fn cell(diagnosis: &Option<Diagnosis>) -> SheetCell {
         return SheetCell::nothing();
     };
     let count = match diagnosis.loaded.kernels {
+        _ if diagnosis.cause() == Some(Cause::Link) => {
+            return SheetCell::new("✗link").toned(Tone::Error);
+        }
+        0 if diagnosis.cause() == Some(Cause::Driver) => {
+            return SheetCell::new("✗driver").toned(Tone::Error);
+        }
         0 if diagnosis.cause().is_some() => return SheetCell::nothing(),
+        0 if diagnosis.verdict() == Verdict::Jit => {
+            return SheetCell::new("jit").toned(Tone::Notice);
+        }
         0 => "?".to_owned(),
         count => text::grouped(count as u64),
     };
@@ -234,12 +333,25 @@ fn cell(diagnosis: &Option<Diagnosis>) -> SheetCell {
     }
 }
 
-fn examine(label: &str, files: &Files, machine: &Machine, question: &Question) -> PackageReport {
-    PackageReport {
+fn examine(
+    label: &str,
+    files: &Files,
+    machine: &Machine,
+    question: &Question,
+    stack: &Stack,
+) -> PackageReport {
+    let file = files[0].info.clone();
+    let diagnoses = stack.diagnose(files, machine, question.as_query());
+    let mut reports = vec![PackageReport {
         label: label.to_owned(),
-        file: files[0].info.clone(),
-        diagnoses: doctor::diagnose(files, machine, question.as_query()),
-    }
+        file: file.clone(),
+        diagnoses,
+    }];
+    let own = file.package.as_ref().map(|package| package.id);
+    stack.complete(&mut reports, machine, |other| {
+        other.package.as_ref().map(|package| package.id) == own
+    });
+    reports.swap_remove(0)
 }
 
 /// Shipments run down and GPUs across, in a block for each vendor.
@@ -247,6 +359,7 @@ fn matrix(
     title: &str,
     shipments: &[Shipment],
     question: &Question,
+    stack: &Stack,
     examination: &mut Examination,
 ) -> Sheet {
     let mut blocks = Vec::new();
@@ -267,7 +380,7 @@ fn matrix(
             .retain(|gpu| gpu.target.vendor() == Some(vendor));
         let reports: Vec<PackageReport> = shipments
             .par_iter()
-            .map(|each| examine(&each.label, &each.files, &machine, question))
+            .map(|each| examine(&each.label, &each.files, &machine, question, stack))
             .collect();
         let mut block = Vec::new();
         for (shipment, report) in shipments.into_iter().zip(reports) {
@@ -327,6 +440,19 @@ fn matrix_row(shipment: &Shipment, report: &PackageReport) -> SheetRow {
     if !failing.is_empty() {
         parts.push(format!("not for {}", text::some_of(&failing, 5)));
     }
+    let mut problems = diagnoses
+        .clone()
+        .flat_map(|each| each.problems.iter().map(move |problem| (each, problem)));
+    let is_one_gpu = report.diagnoses.len() == 1;
+    if let Some((diagnosis, problem)) = problems.find(|(_, problem)| {
+        !problem.is_usual() && (is_one_gpu || problem.cause() == Some(Cause::Link))
+    }) {
+        parts.push(format!(
+            "{}. {}",
+            problem.reason(&diagnosis.gpu),
+            problem.remedy(diagnosis).unwrap_or_default()
+        ));
+    }
     if let Some(branch) = diagnoses
         .map(|each| each.needs_driver)
         .max()
@@ -347,12 +473,18 @@ fn matrix_row(shipment: &Shipment, report: &PackageReport) -> SheetRow {
 }
 
 /// GPUs run down, each with its verdict in full.
-fn by_gpu(label: &str, files: &Files, question: &Question, examination: &mut Examination) -> Sheet {
+fn by_gpu(
+    label: &str,
+    files: &Files,
+    question: &Question,
+    stack: &Stack,
+    examination: &mut Examination,
+) -> Sheet {
     let machine = &mut examination.machine;
     machine
         .gpus
         .sort_by(|a, b| arch::natural_order(a.target.as_str(), b.target.as_str()));
-    let report = examine(label, files, machine, question);
+    let report = examine(label, files, machine, question, stack);
     let rows = report
         .diagnoses
         .iter()
@@ -406,12 +538,19 @@ fn gpu_row(diagnosis: &Diagnosis, question: &Question) -> SheetRow {
         Some(branch) => SheetCell::new(branch.to_string()),
         None => SheetCell::nothing(),
     };
-    let about = format!(
-        "{}: {}. {}",
-        gpu.name,
-        diagnosis.full_reason(),
-        diagnosis.remedy().unwrap_or_default()
-    );
+    let mut about = format!("{}: {}.", gpu.name, diagnosis.full_reason());
+    for (index, problem) in diagnosis
+        .problems
+        .iter()
+        .filter(|problem| !problem.is_usual())
+        .take(2)
+        .enumerate()
+    {
+        if index > 0 || (!problem.is_fatal() && problem.cause().is_some()) {
+            about += &format!(" Also: {}.", problem.reason(gpu));
+        }
+        about += &format!(" {}", problem.remedy(diagnosis).unwrap_or_default());
+    }
     SheetRow {
         cells: vec![
             SheetCell::new(&gpu.name),

@@ -136,6 +136,7 @@ fn all_choose_the_same_objects_for_a_gpu() {
                     ..Question::default()
                 },
                 &inventory,
+                &doctor::Stack::default(),
             );
             assert_eq!(
                 in_reports(&examination.reports),
