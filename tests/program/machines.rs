@@ -271,3 +271,18 @@ fn a_package_that_compiles_its_own_kernels_is_not_judged_by_a_stray_cubin() {
         ["jit"]
     );
 }
+
+#[test]
+fn an_add_on_that_lacks_the_gpu_fails_only_by_itself() {
+    let scratch = Scratch::new();
+    package(
+        &scratch,
+        SITE,
+        "nvidia_cusparselt_cu13-0.8",
+        "lt/k.cubin",
+        &sm_120(),
+    );
+    scratch.run(&["doctor", "env", "--gpu", "A100"]).exits(1);
+    package(&scratch, SITE, "ops-1.0", "ops/k.cubin", &sm_80());
+    scratch.run(&["doctor", "env", "--gpu", "A100"]).exits(0);
+}

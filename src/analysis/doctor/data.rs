@@ -43,7 +43,7 @@ pub(crate) fn listing<'a>(
             diagnosis.full_reason().into(),
             diagnosis.needs_driver.branch().into(),
             diagnosis.remedy().into(),
-            allowed.contain_owner_of(&report.file).into(),
+            (diagnosis.is_excused || allowed.contain_owner_of(&report.file)).into(),
             diagnosis.loaded.kernels.into(),
             missing_kernels(diagnosis, format),
             diagnosis

@@ -46,6 +46,8 @@ pub(crate) struct Diagnosis {
     pub needs_rocm: Option<crate::arch::nvidia::driver::Version>,
     pub loaded: Loaded,
     pub build: Build,
+    /// An add-on that a framework brings and does without on this GPU, so that it fails no gate.
+    pub is_excused: bool,
 }
 
 /// How a package would be built again.
@@ -91,6 +93,7 @@ impl Diagnosis {
             needs_rocm: None,
             loaded: Loaded::default(),
             build: Build::Unknown,
+            is_excused: false,
         }
     }
 
@@ -134,6 +137,13 @@ impl PackageReport {
             .map(Diagnosis::verdict)
             .max()
     }
+
+    pub fn fails(&self) -> bool {
+        self.diagnoses
+            .iter()
+            .flatten()
+            .any(|diagnosis| diagnosis.cause().is_some() && !diagnosis.is_excused)
+    }
 }
 
 /// A report for each package that a GPU of the machine is concerned with, by its GPU code alone.
@@ -168,7 +178,40 @@ pub(crate) fn examine<'a>(
     stack.complete(&mut reports, machine, |file| {
         !query.filter.names_places() || asked.iter().any(|name| name == file.owner())
     });
+    excuse_add_ons(&mut reports, machine.gpus.len());
     reports
+}
+
+fn excuse_add_ons(reports: &mut [PackageReport], gpus: usize) {
+    const ADD_ONS: [&str; 6] = [
+        "cusparselt",
+        "nvshmem",
+        "cutensor",
+        "cudss",
+        "cufile",
+        "nccl-extensions",
+    ];
+    let is_add_on = |report: &PackageReport| {
+        report.file.package.is_some()
+            && ADD_ONS
+                .iter()
+                .any(|name| report.file.owner().contains(name))
+    };
+    for gpu in 0..gpus {
+        let mut others = reports
+            .iter()
+            .filter(|report| !is_add_on(report))
+            .filter_map(|report| report.diagnoses[gpu].as_ref());
+        if others.any(|diagnosis| diagnosis.cause().is_none()) {
+            for diagnosis in reports
+                .iter_mut()
+                .filter(|report| is_add_on(report))
+                .filter_map(|report| report.diagnoses[gpu].as_mut())
+            {
+                diagnosis.is_excused = diagnosis.cause() == Some(Cause::Processor);
+            }
+        }
+    }
 }
 
 fn is_asked_about(file: &File, query: Query) -> bool {

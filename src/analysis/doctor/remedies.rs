@@ -42,6 +42,9 @@ impl Problem {
     pub fn remedy(&self, diagnosis: &Diagnosis) -> Option<String> {
         let gpu = &diagnosis.gpu;
         Some(match self {
+            Self::OtherProcessor(_) if diagnosis.is_excused => {
+                "It is an add-on, and the packages that brought it work without.".to_owned()
+            }
             Self::OtherVendor(_) => format!(
                 "Take its build for {}, if it has one.",
                 gpu.target.vendor()?.words().platform

@@ -98,7 +98,8 @@ fn shared_problems<'a>(
             } else {
                 problem.reason(&diagnosis.gpu)
             };
-            let is_allowed = problem.is_fatal() && allowed.contain_owner_of(&case.report.file);
+            let is_allowed = problem.is_fatal()
+                && (diagnosis.is_excused || allowed.contain_owner_of(&case.report.file));
             // One broken library has many victims, and each may miss another of its symbols.
             let is_one_cause = is_uncompiled || matches!(problem, Problem::Link(_));
             let same = shared.iter_mut().find(|other| {

@@ -71,9 +71,9 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
             }
         }
     }
-    let fails = reports.iter().any(|report| {
-        report.worst() == Some(Verdict::None) && !allowed.contain_owner_of(&report.file)
-    });
+    let fails = reports
+        .iter()
+        .any(|report| report.fails() && !allowed.contain_owner_of(&report.file));
     let is_blind = !is_whole
         || (reports.is_empty() && gate::minds_emptiness(invocation, &inventory, &args.allow));
     gate::conclude(

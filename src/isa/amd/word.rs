@@ -174,9 +174,8 @@ impl<'a> Word<'a> {
             (..0, _) => return Operand::Absent,
             (0, _) => return Operand::Off,
             (_, Some(count)) if mode.is_wave64 => count.into(),
-            _ if register.role == Role::Data
-                && self.size > 8
-                && let Some(count) = self.image_atomic_width() =>
+            _ if self.size > 8
+                && let Some(count) = self.image_atomic_width(register) =>
             {
                 count
             }

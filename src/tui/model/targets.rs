@@ -152,7 +152,7 @@ fn problem_lines(
     let failures: Vec<_> = summary
         .problems
         .iter()
-        .filter(|shared| shared.problem.is_fatal())
+        .filter(|shared| shared.problem.is_fatal() && !shared.is_allowed)
         .collect();
     let mut lines = Vec::new();
     for shared in failures.iter().take(MOST_PROBLEMS) {
