@@ -42,9 +42,14 @@ class Function:
 def module(body: str, target: str) -> str:
     """Every register comes from memory and goes back to it, so that nothing is optimised away."""
     names = [(kind, f"{letter}{at}") for letter, (kind, count) in REGISTERS.items() for at in range(count)]
-    body = re.sub(
-        r"\{([rfdl])([1248])\}", lambda m: "{" + ", ".join(f"{m[1]}{at}" for at in range(int(m[2]))) + "}", body
-    )
+
+    def fresh_list(found: re.Match[str]) -> str:
+        """Operands that share registers would not show how wide each is."""
+        own = [f"x{len(names) + at}" for at in range(int(found[2]))]
+        names.extend((REGISTERS[found[1]][0], name) for name in own)
+        return "{" + ", ".join(own) + "}"
+
+    body = re.sub(r"\{([rfdl])(\d+)\}", fresh_list, body)
     return "\n".join(
         [
             f".version 9.0\n.target {target}\n.address_size 64",
@@ -62,6 +67,18 @@ def module(body: str, target: str) -> str:
             "@q st.volatile.global.b32 [at], t; ret; }",
         ]
     )
+
+
+def families() -> list[str]:
+    """A line with `m64nN` stands for one of each width that an integer wgmma may have."""
+    lines = []
+    for line in (HERE / "families.ptx").read_text().splitlines():
+        if "m64nN" in line:
+            widths = [8, 16, 24, *range(32, 257, 16)]
+            lines += [line.replace("m64nN", f"m64n{n}").replace("{rN}", f"{{r{n // 2}}}") for n in widths]
+        elif line and not line.startswith("//"):
+            lines.append(line)
+    return lines
 
 
 def compile_families(lines: list[str], folder: Path, pool: ThreadPoolExecutor) -> None:
@@ -136,7 +153,7 @@ def main() -> None:
     folders = [word for word in sys.argv[1:] if word != "--add"]
     known = known_rows() if "--add" in sys.argv else {}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cpu_count()) as pool:
-        lines = [line for line in (HERE / "families.ptx").read_text().splitlines() if line and line[:2] != "//"]
+        lines = families()
         compile_families(lines, Path(scratch), pool)
         own = [function for path in sorted(Path(scratch).glob("*.cubin")) for function in functions(path)]
         paths = [path for folder in folders for path in sorted(Path(folder).glob("*.cubin"))]
