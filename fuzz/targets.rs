@@ -219,7 +219,7 @@ pub const EM_INTELGT: u16 = 205;
 pub const EM_AMDGPU: u16 = 224;
 
 /// The fields that are worked out only when asked for.
-const KERNEL_FIELDS: [&str; 10] = [
+const KERNEL_FIELDS: [&str; 12] = [
     "demangled",
     "template",
     "params",
@@ -227,6 +227,8 @@ const KERNEL_FIELDS: [&str; 10] = [
     "occupancy",
     "limited_by",
     "peak_live",
+    "advice",
+    "modifiers",
     "uses",
     "calls",
     "notes",

@@ -178,6 +178,9 @@ pub(super) struct Check {
     /// Leave out findings by code or kernel template, or excuse a file that cannot be judged, or no-gpu-code; * is any text
     #[arg(long, value_name = "CODE|TEMPLATE", value_delimiter = ',')]
     pub allow: Vec<String>,
+    /// Read the instructions too, for the mistakes that make a kernel slow
+    #[arg(long)]
+    pub code: bool,
     /// Print every finding in full
     #[arg(long)]
     pub all: bool,

@@ -11,13 +11,15 @@ use super::page::Page;
 use super::{Failure, Outcome, say};
 use crate::analysis::findings::Unjudged;
 use crate::analysis::findings::{self, Allowed, Code, Finding, Severity};
-use crate::arch::in_natural_order;
 use crate::inventory::CodeObject;
 use crate::name::short;
+use crate::query::Field;
 use crate::query::field::{Subject, Unit};
-use crate::query::{Field, group};
 use crate::report::{Column, Listing};
 use crate::text;
+
+use crate::analysis::findings::advice::{self, Reviewed};
+use crate::analysis::findings::folds::{self, Fold};
 
 /// What the short answer has room for.
 const MOST_ENTRIES: usize = 10;
@@ -25,13 +27,25 @@ const MOST_TEMPLATES: usize = 10;
 
 pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) -> Outcome {
     let allowed = Allowed::parse(&args.allow).map_err(Failure::usage)?;
+    let denies_advice = args.deny.iter().any(|code| code.rule().is_some());
+    let reads_code = args.code || denies_advice;
+    let mut fields = vec![Field::Status, Field::UnstatedSpills];
+    if reads_code {
+        fields.push(Field::Advice);
+    }
     let inventory = invocation.load(
         inputs(&args.paths.paths),
-        invocation.selective_options(&[Field::Status, Field::UnstatedSpills]),
+        invocation.selective_options(&fields),
     );
-    let (excused, mut findings): (Vec<_>, Vec<_>) = findings::check(&inventory, invocation.query())
-        .into_iter()
-        .partition(|found| allowed.covers(found));
+    let mut all = findings::check(&inventory, invocation.query());
+    let mut reviewed = Reviewed::default();
+    if reads_code {
+        reviewed = advice::check(&inventory, invocation.query());
+        reviewed.unjudged.retain(|row| !allowed.covers_kernel(row));
+        all.append(&mut reviewed.findings);
+    }
+    let (excused, mut findings): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|found| allowed.covers(found));
     let fails = findings
         .iter()
         .any(|finding| finding.severity == Severity::Error || args.deny.contains(&finding.code));
@@ -45,7 +59,13 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
         unjudged = Unjudged::spills(&inventory, invocation.query(), &allowed);
     }
 
-    let tally = tally(&findings, excused.len(), selected.len());
+    let mut tally = tally(&findings, excused.len(), selected.len());
+    if reads_code {
+        tally += &format!(
+            "; the instructions of {} were read",
+            text::count(reviewed.kernels, "kernel")
+        );
+    }
     let flags = &invocation.flags;
     invocation.arrange(&mut findings, |field, finding| {
         field.get(&finding.row, &invocation.context)
@@ -72,6 +92,22 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
         ));
         is_blind = true;
     }
+    out.flush()?;
+    if reviewed.left_alone > 0 {
+        say(format_args!(
+            "no advice for {} of NVIDIA's own libraries, whose licence restricts disassembly",
+            text::count(reviewed.left_alone, "kernel")
+        ));
+        is_blind |= denies_advice && reviewed.kernels == 0;
+    }
+    if !reviewed.unjudged.is_empty() {
+        say(format_args!(
+            "not every rule could judge {}, for an indirect branch, an unknown instruction or no machine code: {}",
+            text::count(reviewed.unjudged.len(), "kernel"),
+            short::some_kernels(reviewed.unjudged.iter().filter_map(|row| row.name()), 3)
+        ));
+        is_blind |= denies_advice;
+    }
     let is_told = |object: &CodeObject| told.contains(&object.container.id());
     gate::conclude(
         invocation,
@@ -88,34 +124,43 @@ fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
         .iter()
         .filter(|found| found.severity == Severity::Error)
         .count();
+    let notes = findings
+        .iter()
+        .filter(|found| found.severity == Severity::Note)
+        .count();
     let mut tally = format!(
         "{}, {} in {}",
         text::count(errors, "error"),
-        text::count(findings.len() - errors, "warning"),
+        text::count(findings.len() - errors - notes, "warning"),
         text::count(objects, "code object")
     );
+    if notes > 0 {
+        tally += &format!(", and {}", text::count(notes, "note"));
+    }
     if excused > 0 {
         tally += &format!(", and {} allowed", text::grouped(excused as u64));
     }
     tally
 }
 
-/// Spills are many and alike, so the short answer folds them by template.
+/// Spills and advice are many and alike, so the short answer folds them by template.
 fn write_answer(
     page: &mut Page,
     findings: &[Finding],
     is_full: bool,
     tally: &str,
 ) -> io::Result<()> {
-    let (spills, others): (Vec<_>, Vec<_>) = findings
-        .iter()
-        .partition(|finding| finding.code == Code::Spills && !is_full);
-    let shown = if is_full {
-        others.len()
-    } else {
-        others.len().min(MOST_ENTRIES)
+    let is_apart = |finding: &&Finding| {
+        is_full
+            || !finding.code.folds()
+            || (finding.code != Code::Spills && findings.len() <= MOST_ENTRIES / 2)
     };
-    for finding in &others[..shown] {
+    let shown: Vec<&Finding> = findings
+        .iter()
+        .filter(is_apart)
+        .take(if is_full { usize::MAX } else { MOST_ENTRIES })
+        .collect();
+    for finding in &shown {
         page.entry(
             finding.severity,
             &[
@@ -124,26 +169,27 @@ fn write_answer(
             ],
         )?;
     }
-    if !spills.is_empty() {
-        let what =
-            "Keep fewer values live, or give a kernel more registers with a smaller launch bound";
-        page.entry(
-            Severity::Warning,
-            &[
-                format!(
-                    "spills: {}, counted once per processor",
-                    text::count(spills.len(), "kernel")
-                ),
-                what.to_owned(),
-            ],
-        )?;
+    let mut folded = folds::fold(findings);
+    folded.retain(|fold| !is_apart(&fold.worst()));
+    let codes: Vec<&[Fold]> = folded
+        .chunk_by(|a, b| a.worst().code == b.worst().code)
+        .collect();
+    for of_code in &codes {
         page.gap();
-        write_spills(page, &spills)?;
+        write_folds(
+            page,
+            of_code,
+            if codes.len() > 1 {
+                MOST_TEMPLATES / 3
+            } else {
+                MOST_TEMPLATES
+            },
+        )?;
     }
     page.gap();
     page.line(&format!(
         "{tally}{}",
-        if shown < findings.len() {
+        if shown.len() < findings.len() {
             "; --all lists each"
         } else {
             ""
@@ -166,52 +212,55 @@ fn place(finding: &Finding) -> String {
     parts.join(", ")
 }
 
-fn most(findings: &[&Finding]) -> Option<u32> {
-    findings
-        .iter()
-        .map(|finding| finding.row.spilling().most())
-        .max()
-}
-
-fn write_spills(page: &mut Page, spills: &[&Finding]) -> io::Result<()> {
-    let mut templates = group::group_by(spills.iter().copied(), template);
-    templates.sort_by_cached_key(|findings| std::cmp::Reverse(most(findings)));
-    let names = short::templates(
-        &templates
-            .iter()
-            .filter_map(|findings| template(findings[0]))
-            .collect::<Vec<_>>(),
+/// All of one code.
+fn write_folds(page: &mut Page, folds: &[Fold], most: usize) -> io::Result<()> {
+    let worst = folds[0].worst();
+    let kernels = text::count(folds.iter().map(Fold::kernels).sum(), "kernel");
+    let head = format!(
+        "{}: {kernels}, counted once per processor",
+        worst.code.name()
     );
-    let rows = templates
-        .iter()
-        .zip(names)
-        .take(MOST_TEMPLATES)
-        .map(|(findings, name)| {
-            let processors = in_natural_order(
-                findings
-                    .iter()
-                    .filter_map(|finding| finding.row.object.processor_name()),
-            );
-            vec![
-                name.into(),
-                findings.len().into(),
-                most(findings).into(),
-                text::some_of(&processors, 3).into(),
-            ]
-        });
+    let rule = worst.code.rule();
+    let what = match rule {
+        Some(rule) => format!(
+            "In each, {}. {}",
+            advice::gist(rule),
+            advice::remedy(rule, worst.row.object.kind.vendor())
+        ),
+        None => {
+            "Keep fewer values live, or give a kernel more registers with a smaller launch bound"
+                .to_owned()
+        }
+    };
+    page.entry(worst.severity, &[head, what])?;
+    page.gap();
+    let names = short::templates(&folds.iter().filter_map(Fold::template).collect::<Vec<_>>());
+    let mut rows = Vec::new();
+    for (fold, name) in folds.iter().zip(names).take(most) {
+        let detail = match &fold.worst().site {
+            Some(site) => site.to_string().into(),
+            None => fold.worst().row.spilling().most().into(),
+        };
+        rows.push(vec![
+            name.into(),
+            fold.kernels().into(),
+            detail,
+            text::some_of(&fold.processors(), 3).into(),
+        ]);
+    }
     let columns = vec![
         Column::new("template", Unit::Text),
         Column::new("kernels", Unit::Count),
-        Column::warning("most_spills"),
+        if rule.is_some() {
+            Column::new("worst", Unit::Text)
+        } else {
+            Column::warning("most_spills")
+        },
         Column::new("processors", Unit::Text),
     ];
-    page.table(&Listing::of_values("spills", columns, rows.collect()))?;
-    match templates.len().saturating_sub(MOST_TEMPLATES) {
+    page.table(&Listing::of_values("folds", columns, rows))?;
+    match folds.len().saturating_sub(most) {
         0 => Ok(()),
         more => page.line(&format!("and {}", text::count(more, "more template"))),
     }
-}
-
-fn template(finding: &Finding) -> Option<&str> {
-    finding.row.name().map(|name| name.template())
 }

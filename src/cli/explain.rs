@@ -163,8 +163,16 @@ impl Words<'_> {
             row.object.label,
             code.listing.summary()
         ))?;
+        // Spills in a loop cost more than most that the rules find, and others less.
+        let spills_lead = code.loops.spills() > 0;
+        if spills_lead {
+            self.spills(page)?;
+        }
+        self.advice(page)?;
+        if !spills_lead {
+            self.spills(page)?;
+        }
         self.loops(page)?;
-        self.spills(page)?;
         page.gap();
         self.pressure(page)?;
         if let Some(limit) = code.register_limit
@@ -173,12 +181,41 @@ impl Words<'_> {
         {
             page.hanging(&format!("It is launched with {at_launch} registers, and setmaxnreg gives some warps {limit}."))?;
         }
-        if let Some(occupancy) = facts::occupancy(row, &self.invocation.context) {
+        // Fewer registers are no advice for a kernel that spills.
+        let occupancy = if row.spilling().amount() > 0 {
+            facts::occupancy_alone(row, &self.invocation.context)
+        } else {
+            facts::occupancy(row, &self.invocation.context)
+        };
+        if let Some(occupancy) = occupancy {
             page.hanging(&format!("Occupancy: {occupancy}."))?;
         }
         code.caveats
             .iter()
             .try_for_each(|caveat| page.hanging(caveat))
+    }
+
+    fn advice(&self, page: &mut Page) -> io::Result<()> {
+        let findings = &self.explanation.findings;
+        page.gap();
+        if findings.is_empty() {
+            return page.hanging(self.explanation.looked_for());
+        }
+        for finding in findings.iter().take(MOST_SITES) {
+            let mut paragraphs = vec![format!("{}: {}.", finding.code.name(), finding.message)];
+            paragraphs.extend(
+                self.source(finding.site.as_ref().and_then(|site| site.origin.as_ref()))
+                    .map(|line| format!("> {line}")),
+            );
+            page.entry(finding.severity, &paragraphs)?;
+        }
+        if findings.len() > MOST_SITES {
+            page.line(&format!(
+                "`check --code --all` has {} more.",
+                findings.len() - MOST_SITES
+            ))?;
+        }
+        Ok(())
     }
 
     fn offset(&self, index: usize) -> String {
@@ -240,7 +277,13 @@ impl Words<'_> {
             ("line", Unit::Text),
             ("mix", Unit::Text),
         ];
-        table(page, &columns, rows.collect())
+        table(page, &columns, rows.collect())?;
+        if let Some(budget) = self.explanation.budget(main) {
+            page.hanging(&format!(
+                "A round of the main loop, for one wave: {budget}."
+            ))?;
+        }
+        page.hanging(&format!("It is {}.", self.explanation.commonest(main)))
     }
 
     fn spills(&self, page: &mut Page) -> io::Result<()> {
@@ -259,6 +302,11 @@ impl Words<'_> {
                 "{} spill too.",
                 text::count(callees.len() - MOST_SITES, "more callee")
             ))?;
+        }
+        if self.row.spilling().amount() > 0
+            && let Some(cap) = crate::analysis::findings::cap::register_cap(self.row)
+        {
+            page.hanging(&format!("{cap}."))?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::text;
 /// Of each kernel, or else why there is none.
 type Summaries = [Result<Summary, Arc<str>>];
 /// By [`Depth`].
-pub(super) type SummariesByDepth = [OnceLock<Box<Summaries>>; 2];
+pub(super) type SummariesByDepth = [OnceLock<Box<Summaries>>; 3];
 pub(crate) type Cancelled<'a> = &'a (dyn Fn() -> bool + Sync);
 
 #[derive(Debug, thiserror::Error)]
@@ -44,13 +44,22 @@ impl CodeObject {
     }
 
     fn summaries(&self, depth: Depth) -> Option<&Summaries> {
-        self.kept()?[depth as usize..]
-            .iter()
-            .find_map(|kept| Some(&**kept.get()?))
+        let kept = self.kept()?;
+        // Each has the counts.
+        let serving = if depth == Depth::Counts {
+            &kept[..]
+        } else {
+            &kept[depth as usize..=depth as usize]
+        };
+        serving.iter().find_map(|kept| Some(&**kept.get()?))
     }
 
     pub fn needs_decoding(&self, depth: Depth) -> bool {
-        self.kind.is_machine_code() && !self.kernels().is_empty() && self.summaries(depth).is_none()
+        let is_left_alone = depth == Depth::Advice && self.file().is_nvidias_own();
+        self.kind.is_machine_code()
+            && !self.kernels().is_empty()
+            && self.summaries(depth).is_none()
+            && !is_left_alone
     }
 
     /// From the payload if the caller has it in hand. Returns early, with nothing kept, once it is `cancelled`.

@@ -172,7 +172,7 @@ impl FileInfo {
             && LIBRARIES
                 .split(' ')
                 .any(|library| name.starts_with(library));
-        is_library || self.owner().starts_with("nvidia-")
+        is_library || self.owner().starts_with("nvidia-") || self.owner() == "flashinfer-cubin"
     }
 
     /// What a host file's own code is for.

@@ -6,6 +6,9 @@ use super::loops::Loops;
 use super::program::Decoder;
 use super::{Class, Dialect, Disassembly, Flow, Frames, Function, Instruction, Live, Program};
 
+use super::code::Code;
+use super::live::SCALARS;
+
 pub(crate) struct Analysis {
     pub listing: Disassembly,
     pub loops: Loops,
@@ -17,32 +20,72 @@ pub(crate) struct Analysis {
     frames: Vec<Frames>,
     /// What is missing or approximate, and why: a sentence each.
     pub caveats: Vec<String>,
+    /// `None` for a processor that we cannot decode.
+    pub review: Option<super::advice::Review>,
+    /// For each loop; empty for such a processor.
+    pub budgets: Vec<super::Budget>,
+    /// Pairs of a wait and a load that it waits for, in order.
+    pub waits: Vec<(usize, usize)>,
+    /// For each instruction of a cubin, the cycles before the next.
+    pub stalls: Vec<u8>,
 }
 
 impl Program {
-    pub fn loops(&self, function: &Function, instructions: &[Instruction]) -> Loops {
+    /// The offsets of the functions that lie within one, as a cubin's private copies do.
+    pub(super) fn inner_functions(&self, function: &Function) -> Vec<u32> {
         let inner = self
             .map
             .functions_within(function.place, function.bytes.len());
-        let inner = inner.filter_map(|index| {
-            Some((self.map.functions[index as usize].place? - function.place) as u32)
-        });
+        inner
+            .filter_map(|index| {
+                Some((self.map.functions[index as usize].place? - function.place) as u32)
+            })
+            .collect()
+    }
+
+    pub fn loops(&self, function: &Function, instructions: &[Instruction]) -> Loops {
         Loops::of(
-            &Graph::new(instructions, &inner.collect::<Vec<_>>(), &[]),
+            &Graph::new(instructions, &self.inner_functions(function), &[]),
             instructions,
         )
     }
 
-    /// For AMD, with whether an instruction picks its registers while it runs.
+    /// With whether an instruction picks its registers while it runs.
     pub(super) fn live(
         &self,
         function: &Function,
         instructions: &[Instruction],
     ) -> Option<(Vec<Live>, bool)> {
-        let Ok(Decoder::Amd(table)) = self.decoder() else {
-            return None;
+        let table = match self.decoder().ok()? {
+            Decoder::Amd(table) => return table.live(self.code(function), function, instructions),
+            Decoder::Nvidia(table) => table,
         };
-        table.live(self.code(function), function, instructions)
+        let accesses = table
+            .accesses(self.code(function), instructions)
+            .filter(|all| all.ends.len() == instructions.len())?;
+        // What a function within it reads is live at each call.
+        let mut calls = Vec::new();
+        for (index, instruction) in instructions.iter().enumerate() {
+            if let Flow::Call(Some(callee)) = instruction.flow
+                && let Some(offset) = self.map.functions[callee as usize]
+                    .place
+                    .and_then(|place| place.checked_sub(function.place))
+                && let Some(target) = u32::try_from(offset)
+                    .ok()
+                    .and_then(|offset| super::instruction::index_at(instructions, offset))
+            {
+                calls.push((index, target));
+            }
+        }
+        let graph = Graph::new(instructions, &self.inner_functions(function), &calls);
+        let counts = accesses.count(&graph, 0, [0..256, 0..0, SCALARS..SCALARS + 128])?;
+        let live = counts.into_iter().map(|[vector, _, scalar]| Live {
+            total: vector,
+            vector,
+            accumulator: 0,
+            scalar,
+        });
+        Some((live.collect(), false))
     }
 
     /// The error is a sentence for the user.
@@ -84,7 +127,10 @@ impl Analysis {
             .unwrap_or_default();
 
         let mut has_relative = false;
-        if let Some((live, is_relative)) = program.live(function, instructions) {
+        // nvdisasm's count has the convention of calls too.
+        if listing.live.is_empty()
+            && let Some((live, is_relative)) = program.live(function, instructions)
+        {
             listing.live = live.into_iter().map(Some).collect();
             has_relative = is_relative;
         }
@@ -103,7 +149,7 @@ impl Analysis {
             ),
             (
                 has_live
-                    && is_amd
+                    && (is_amd || listing.lack.is_some())
                     && instructions
                         .iter()
                         .any(|each| matches!(each.flow, Flow::Call(_))),
@@ -113,10 +159,7 @@ impl Analysis {
                 has_relative,
                 "It indexes registers, so more can be live than are counted.",
             ),
-            (
-                !has_live && listing.lack.is_none(),
-                "Live registers could not be worked out.",
-            ),
+            (!has_live, "Live registers could not be worked out."),
         ];
         caveats.extend(listing.lack.iter().map(|lack| format!("{lack}.")));
         caveats.extend(
@@ -133,7 +176,21 @@ impl Analysis {
         if loops.is_cut_short {
             caveats.push("Its loops are nested too deeply to tell all apart.".to_owned());
         }
+        let code = Code::of(program, function, instructions, &loops);
+        let review = code
+            .as_ref()
+            .map(|code| super::advice::review(program, code));
+        let budgets = code.as_ref().map(Code::budgets).unwrap_or_default();
+        let waits = code.as_ref().map(Code::waits).unwrap_or_default();
+        let stalls = (0..instructions.len())
+            .map_while(|index| code.as_ref()?.stall(index))
+            .collect();
+        drop(code);
         Self {
+            review,
+            budgets,
+            waits,
+            stalls,
             loops,
             spills,
             register_limit: program.register_limit(function),
@@ -141,6 +198,19 @@ impl Analysis {
             caveats,
             listing,
         }
+    }
+
+    /// The loads that an instruction waits for.
+    pub fn awaited_by(&self, wait: usize) -> impl Iterator<Item = usize> {
+        let first = self.waits.partition_point(|&(other, _)| other < wait);
+        self.waits[first..]
+            .iter()
+            .take_while(move |&&(other, _)| other == wait)
+            .map(|&(_, load)| load)
+    }
+
+    pub fn advice(&self) -> &[super::advice::Advice] {
+        self.review.as_ref().map_or(&[], |review| &review.advice)
     }
 
     pub fn has_lines(&self) -> bool {

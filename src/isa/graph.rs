@@ -84,7 +84,7 @@ impl Graph {
         }
     }
 
-    fn block_of(&self, index: usize) -> usize {
+    pub fn block_of(&self, index: usize) -> usize {
         self.starts.partition_point(|&start| start <= index) - 1
     }
 

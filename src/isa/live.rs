@@ -8,7 +8,7 @@ use super::graph::Graph;
 /// vector registers in their place.
 pub(super) const ACCUMULATORS: u32 = 512;
 pub(super) const SCALARS: u32 = 1024;
-const REGISTERS: u32 = SCALARS + 128;
+pub(super) const REGISTERS: u32 = SCALARS + 128;
 /// Compiled code settles in a few sweeps.
 const MOST_SWEEPS: usize = 64;
 
@@ -35,6 +35,26 @@ pub(super) struct Access {
     pub registers: Range<u32>,
     pub halves: Halves,
     pub is_write: bool,
+    /// A guarded write may leave the old value.
+    pub is_guarded: bool,
+}
+
+impl Access {
+    pub fn read(registers: Range<u32>) -> Self {
+        Self {
+            registers,
+            halves: Halves::Both,
+            is_write: false,
+            is_guarded: false,
+        }
+    }
+
+    pub fn write(registers: Range<u32>) -> Self {
+        Self {
+            is_write: true,
+            ..Self::read(registers)
+        }
+    }
 }
 
 /// What each instruction reads and writes.
@@ -85,7 +105,14 @@ impl Set {
 }
 
 impl Accesses {
-    fn of(&self, index: usize, is_write: bool) -> impl Iterator<Item = &Access> {
+    pub fn with_capacity(instructions: usize) -> Self {
+        Self {
+            all: Vec::with_capacity(3 * instructions),
+            ends: Vec::with_capacity(instructions),
+        }
+    }
+
+    pub fn of(&self, index: usize, is_write: bool) -> impl Iterator<Item = &Access> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
         self.all[start..self.ends[index]]
             .iter()
@@ -100,7 +127,7 @@ impl Accesses {
 
     /// From what is live after an instruction to what is live before it.
     fn step_back(&self, index: usize, live: &mut Set) {
-        for write in self.of(index, true) {
+        for write in self.of(index, true).filter(|write| !write.is_guarded) {
             live.change(write, false);
         }
         for read in self.of(index, false) {
@@ -118,14 +145,7 @@ impl Accesses {
     ) -> Option<Vec<[u16; 3]>> {
         let mut at_start = Set::EMPTY;
         for registers in [0..given, SCALARS..REGISTERS] {
-            at_start.change(
-                &Access {
-                    registers,
-                    halves: Halves::Both,
-                    is_write: true,
-                },
-                true,
-            );
+            at_start.change(&Access::write(registers), true);
         }
         let written = settle(graph, 0..graph.len(), |sets, block| {
             let mut set = written_before(graph, sets, block, at_start);

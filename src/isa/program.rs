@@ -73,6 +73,8 @@ pub(crate) struct Function {
     pub(super) bytes: Range<usize>,
     pub(super) is_kernel: bool,
     pub(super) is_wave64: bool,
+    /// Whether its blocks are known to be under 32 threads wide.
+    pub(super) is_narrow: bool,
     pub(super) has_stack: bool,
     pub(super) has_stack_in_buffer: bool,
     /// A kernel's own count. For a function in a cubin, only whether there is one matters.
@@ -142,6 +144,11 @@ impl Program {
                 .ok_or(Error::NoCode)?,
             is_kernel: true,
             is_wave64: kernel.wavefront_size == Some(64),
+            is_narrow: kernel
+                .required_block
+                .map(|[x, ..]| x)
+                .or(kernel.max_threads)
+                .is_some_and(|width| width < 32),
             has_stack,
             has_stack_in_buffer: has_stack && gfx.is_some_and(|gfx| !gfx.has_architected_scratch()),
             stated_spills: kernel.stated_spills(),

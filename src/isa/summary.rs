@@ -12,6 +12,8 @@ pub(crate) enum Depth {
     Counts,
     /// Loops and live registers too, which take several times as long.
     Flow,
+    /// Loops and the rules of advice, without live registers.
+    Advice,
 }
 
 #[derive(Debug)]
@@ -33,6 +35,34 @@ pub(crate) struct Summary {
     /// With its callees'. `None` where there may be some that cannot be told.
     pub loop_spills: Option<u32>,
     pub peak_live: Option<u32>,
+    /// Needs [`Depth::Advice`].
+    pub review: super::advice::Review,
+    /// NVIDIA's mnemonics by their ids, each with a modifier that it has.
+    modified: Box<[(u16, &'static str)]>,
+}
+
+impl Program {
+    /// How many of AMD's numbered scalar registers a kernel's instructions reach. `None` where that is not known.
+    pub fn scalars_reached(&self, kernel: &Kernel) -> Option<u32> {
+        /// The special ones follow.
+        const NUMBERED: u32 = 102;
+        let function = self.kernel(kernel).ok()?;
+        let decoded = self
+            .decode(&function, self.code_without_padding(&function))
+            .ok()?;
+        if !decoded.callees.is_empty() || decoded.calls_pointer {
+            return None;
+        }
+        let loops = Loops::default();
+        let code = super::code::Code::of(self, &function, &decoded.instructions, &loops)?;
+        let ends = code
+            .traffic()?
+            .accesses
+            .all
+            .iter()
+            .filter_map(|access| access.registers.end.checked_sub(super::live::SCALARS));
+        ends.filter(|&end| end <= NUMBERED).max()
+    }
 }
 
 impl Summary {
@@ -46,11 +76,17 @@ impl Summary {
         let mut atomic_ops = 0;
         let mut async_copies = 0;
         let mut widest = 0;
+        let mut modified = Vec::new();
         for instruction in &decoded.instructions {
             for id in instruction.ids {
                 is_used[usize::from(id)] = true;
             }
             classes[instruction.class as usize] += 1;
+            if let Some(modifier) = instruction.modifier
+                && !modified.contains(&(instruction.ids[0], modifier))
+            {
+                modified.push((instruction.ids[0], modifier));
+            }
             fp64_ops += u32::from(instruction.traits.is_fp64);
             atomic_ops += u32::from(instruction.traits.is_atomic);
             async_copies += u32::from(instruction.traits.is_async_copy);
@@ -77,7 +113,18 @@ impl Summary {
                 loop_spills = Some(spills.in_loops);
             }
         }
+        let mut review = super::advice::Review::default();
+        if depth == Depth::Advice {
+            loops = program.loops(&function, &decoded.instructions);
+            if let Some(code) =
+                super::code::Code::of(program, &function, &decoded.instructions, &loops)
+            {
+                review = super::advice::review(program, &code);
+            }
+        }
         Ok(Self {
+            review,
+            modified: modified.into(),
             loops: loops.all.len() as u32,
             loop_spills,
             peak_live: live.and_then(|(live, _)| live.iter().map(|live| live.total.into()).max()),
@@ -102,6 +149,14 @@ impl Summary {
         self.ids
             .iter()
             .map(move |&id| mnemonics[usize::from(id)].as_str())
+    }
+
+    /// As in `LDG.128`.
+    pub fn uses_with_modifiers(&self) -> impl Iterator<Item = String> {
+        let mnemonics = self.decoder.mnemonics();
+        self.modified
+            .iter()
+            .map(move |&(id, modifier)| format!("{}.{modifier}", mnemonics[usize::from(id)]))
     }
 
     /// One of the counts, unless it is a 0 that an unknown instruction might belie.

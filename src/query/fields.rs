@@ -120,6 +120,23 @@ fn loop_spills(row: &Row) -> Option<Value<'_>> {
     )
 }
 
+/// Null where none was found, but not all could be looked at.
+fn advice(row: &Row) -> Option<Value<'_>> {
+    let review = &row.code(crate::isa::Depth::Advice)?.review;
+    let mut rules: Vec<_> = review.advice.iter().map(|advice| advice.rule).collect();
+    rules.sort();
+    rules.dedup();
+    if rules.is_empty() && review.is_partial {
+        return None;
+    }
+    some(
+        rules
+            .into_iter()
+            .map(|rule| rule.name())
+            .collect::<Vec<_>>(),
+    )
+}
+
 fn unstated_spills(row: &Row) -> Option<Value<'_>> {
     row.kernel()?;
     let spilling = row.spilling();
@@ -371,6 +388,9 @@ fields! {
     Uses: spec(&["uses", "uses"], Text, Code(Counts), ON_REQUEST,
         "The distinct mnemonics, as in uses=HGMMA or uses=v_mfma*",
         |row, _| some(row.code(Counts)?.uses().collect::<Vec<_>>())),
+    Modifiers: spec(&["modifiers", "modifiers"], Text, Code(Counts), ON_REQUEST,
+        "NVIDIA's accesses with their widths, and MUFU with its functions, which uses= takes too",
+        |row, _| Some(Value::List(row.code(Counts)?.uses_with_modifiers().map(Into::into).collect()))),
     MatrixOps: spec(&["matrix_ops", "matrix"], Count, Code(Counts), ON_REQUEST,
         "Instructions on matrix or tensor cores",
         |row, _| some(row.code(Counts)?.sure(|code| code.matrix_ops))),
@@ -401,8 +421,11 @@ fields! {
         |row, _| loop_spills(row))
         .warns(),
     PeakLive: spec(&["peak_live", "peak live"], Count, Code(Flow), ON_REQUEST,
-        "AMD: the most vector and accumulator registers that are live at once",
+        "The most registers that are live at once; for AMD, vector and accumulator ones",
         |row, _| some(row.code(Flow)?.peak_live)),
+    Advice: spec(&["advice", "advice"], Choice(<crate::isa::advice::Rule as strum::VariantNames>::VARIANTS), Code(crate::isa::Depth::Advice), ON_REQUEST,
+        "The mistakes that its machine code shows, as in advice=serial-wgmma",
+        |row, _| advice(row)),
 
     Status: spec(&["status", "status"], Choice(Status::VARIANTS), Either, BOTH,
         "How much of it could be read",

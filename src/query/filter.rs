@@ -25,7 +25,7 @@ pub(super) enum Test {
     Contains(Field, String),
     Glob(Field, TargetPattern),
     /// Holds when the kernel uses a mnemonic that matches.
-    Uses(Regex),
+    Uses(Field, Regex),
 }
 
 /// Holds when any of its tests does, or none if it is negated.
@@ -52,7 +52,7 @@ impl Test {
             | Self::Contains(field, _)
             | Self::Glob(field, _) => Some(*field),
             Self::Name(_) | Self::Regex(_) => Some(Field::Demangled),
-            Self::Uses(_) => Some(Field::Uses),
+            Self::Uses(field, _) => Some(*field),
             Self::Target(_) | Self::Gpu(_) => None,
         }
     }
@@ -87,7 +87,7 @@ impl Test {
             Self::Equals(field, wanted) => {
                 any_text(facts.get(*field), |text| ends_with_parts(text, wanted))
             }
-            Self::Uses(pattern) => match facts.get(Field::Uses) {
+            Self::Uses(field, pattern) => match facts.get(*field) {
                 Value::List(items) => items.iter().any(|item| pattern.is_match(item)),
                 _ => false,
             },

@@ -350,21 +350,40 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
         Unit::Target if matches!(field, Field::Processor | Field::Target) => {
             Ok(Test::Target(TargetPattern::parse(value)?))
         }
-        _ if field == Field::Uses => mnemonic_pattern(value)
-            .map(Test::Uses)
-            .ok_or_else(|| wrong_value(name, value, "is a mnemonic without its modifiers")),
+        _ if field == Field::Uses => uses_test(name, value),
         Unit::Target => Ok(Test::Glob(field, TargetPattern::parse(value)?)),
         Unit::Text | Unit::Choice(_) => Ok(Test::Equals(field, lower)),
     }
 }
 
-/// `*` and `?` are wildcards, and AMD's endings for an encoding may be left out. NVIDIA's modifiers are not known.
-fn mnemonic_pattern(glob: &str) -> Option<regex::Regex> {
-    if glob.contains('.') {
-        return None;
+/// `*` and `?` are wildcards, and AMD's endings for an encoding may be left out.
+fn uses_test(name: &str, glob: &str) -> Result<Test, Mistake> {
+    // Every global access has `.E`, and nvdisasm prints it.
+    let glob = &glob.to_uppercase().replace(".E.", ".");
+    let mut field = Field::Uses;
+    if let Some((mnemonic, modifier)) = glob.split_once('.') {
+        let known = crate::isa::known_modifiers(mnemonic);
+        if known.is_empty() {
+            return Err(wrong_value(
+                name,
+                glob,
+                "takes a modifier only after MUFU and NVIDIA's loads and stores",
+            ));
+        }
+        if !known.contains(&modifier) && !modifier.contains(['*', '?']) {
+            return Err(wrong_value(
+                name,
+                glob,
+                &format!("takes {mnemonic} with {}", text::alternatives(known)),
+            ));
+        }
+        field = Field::Modifiers;
     }
     let pattern = regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".");
-    regex::Regex::new(&format!("(?i)^{pattern}(_e32|_e64)?(_dpp|_sdwa)?$")).ok()
+    match regex::Regex::new(&format!("(?i)^{pattern}(_e32|_e64)?(_dpp|_sdwa)?$")) {
+        Ok(pattern) => Ok(Test::Uses(field, pattern)),
+        Err(_) => Err(wrong_value(name, glob, "is a mnemonic")),
+    }
 }
 
 #[cfg(test)]

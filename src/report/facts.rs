@@ -126,6 +126,15 @@ fn fact(field: Field, row: &Row, context: &Context) -> Option<Fact> {
 
 /// "4 of 8 waves per SIMD at 256 threads, limited by registers; 2 fewer registers would give 5".
 pub(crate) fn occupancy(row: &Row, context: &Context) -> Option<String> {
+    let state = occupancy_alone(row, context)?;
+    match next_step(row, context) {
+        Some(step) => Some(format!("{state}; {step}")),
+        None => Some(state),
+    }
+}
+
+/// Without what would raise it.
+pub(crate) fn occupancy_alone(row: &Row, context: &Context) -> Option<String> {
     let found = row.occupancy(context.launch)?;
     let waves = found.waves;
     let block = found.block;
@@ -149,7 +158,7 @@ pub(crate) fn occupancy(row: &Row, context: &Context) -> Option<String> {
             row.object.kind.vendor()?.words().occupancy
         ),
     };
-    Some(next_step(row, context).map_or(state.clone(), |step| format!("{state}; {step}")))
+    Some(state)
 }
 
 /// "2 fewer registers would give 5".

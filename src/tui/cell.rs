@@ -43,6 +43,7 @@ pub(super) fn mark(severity: Severity) -> &'static str {
     match severity {
         Severity::Error => "✗",
         Severity::Warning => "!",
+        Severity::Note => "·",
     }
 }
 

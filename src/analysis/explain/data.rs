@@ -14,6 +14,7 @@ pub(crate) struct KernelData<'a> {
     file: &'a str,
     target: Option<&'a str>,
     name: Option<&'a str>,
+    findings: Vec<FindingData<'a>>,
     peak: Option<Peak<'a>>,
     loops: Vec<LoopData<'a>>,
     lines: Vec<LineData<'a>>,
@@ -41,6 +42,35 @@ impl<'a> SourceLine<'a> {
 }
 
 #[derive(Serialize)]
+struct FindingData<'a> {
+    code: &'a str,
+    severity: &'a str,
+    message: &'a str,
+    offset: Option<u32>,
+    source_file: Option<&'a str>,
+    source_line: Option<u32>,
+    loop_depth: u32,
+}
+
+impl<'a> FindingData<'a> {
+    fn of(finding: &'a crate::analysis::findings::Finding) -> Self {
+        let line = finding
+            .site
+            .as_ref()
+            .and_then(|site| Some(&site.origin.as_ref()?.line));
+        Self {
+            code: finding.code.name(),
+            severity: finding.severity.name(),
+            message: &finding.message,
+            offset: finding.site.as_ref().map(|site| site.offset),
+            source_file: line.map(|line| &*line.file),
+            source_line: line.map(|line| line.line),
+            loop_depth: finding.loop_depth(),
+        }
+    }
+}
+
+#[derive(Serialize)]
 struct CalleeData<'a> {
     name: &'a str,
     spills: u32,
@@ -63,6 +93,10 @@ struct LoopData<'a> {
     spills: usize,
     #[serde(flatten)]
     at: SourceLine<'a>,
+    #[serde(flatten)]
+    budget: crate::isa::Budget,
+    /// Of its own instructions.
+    mnemonics: BTreeMap<&'a str, usize>,
 }
 
 #[derive(Serialize)]
@@ -88,6 +122,9 @@ struct InstructionData<'a> {
     live_scalar: Option<u16>,
     spill: bool,
     loop_depth: u32,
+    /// The offsets of loads.
+    waits_for: Vec<u32>,
+    stall: Option<u8>,
 }
 
 impl Explanation {
@@ -120,13 +157,20 @@ impl Explanation {
         let code = &self.code;
         let listing = &self.code.listing;
 
-        let loops = code.loops.all.iter().map(|each| LoopData {
-            offset: listing.instructions[each.head].offset,
-            depth: each.depth,
-            instructions: each.instructions,
-            spills: each.spills,
-            at: SourceLine::innermost(code.frames(self.closing(each))),
-        });
+        let loops = code
+            .loops
+            .all
+            .iter()
+            .enumerate()
+            .map(|(id, each)| LoopData {
+                budget: code.budgets.get(id).copied().unwrap_or_default(),
+                mnemonics: self.mnemonics(id).into_iter().collect(),
+                offset: listing.instructions[each.head].offset,
+                depth: each.depth,
+                instructions: each.instructions,
+                spills: each.spills,
+                at: SourceLine::innermost(code.frames(self.closing(each))),
+            });
         let mut loops: Vec<_> = loops.collect();
         loops.sort_by_key(|each| each.offset);
         let instructions = listing
@@ -148,6 +192,11 @@ impl Explanation {
                 live_accumulator: code.live(index).map(|live| live.accumulator),
                 live_scalar: code.live(index).map(|live| live.scalar),
                 spill: instruction.is_spill,
+                waits_for: code
+                    .awaited_by(index)
+                    .map(|load| listing.instructions[load].offset)
+                    .collect(),
+                stall: code.stalls.get(index).copied(),
                 loop_depth: code.loops.depth(index),
             });
         let callees = code
@@ -164,6 +213,7 @@ impl Explanation {
             file: &row.object.file().label,
             target: row.object.target().map(|target| target.as_str()),
             name: row.name().map(|name| name.stored()),
+            findings: self.findings.iter().map(FindingData::of).collect(),
             peak: code.peak().map(|(index, live)| Peak {
                 live: live.total,
                 offset: listing.instructions[index].offset,

@@ -1,5 +1,6 @@
 //! Where a kernel's spills, loops and register pressure are, in the terms of its source.
 
+mod budget;
 pub(crate) mod data;
 mod headers;
 mod sources;
@@ -21,7 +22,7 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    fn of(frames: &[Position]) -> Option<Self> {
+    pub fn of(frames: &[Position]) -> Option<Self> {
         let outermost = frames.iter().rfind(|frame| frame.line > 0)?;
         let line = frames
             .iter()
@@ -113,6 +114,8 @@ pub(crate) struct Explanation {
     pub sites: Vec<SpillSite>,
     /// The loops, the one that likely takes the most time first: by matrix instructions, then by size and depth.
     pub by_weight: Vec<usize>,
+    /// The advice, the weightiest first.
+    pub findings: Vec<crate::analysis::findings::Finding>,
     stand_ins: Vec<usize>,
 }
 
@@ -137,9 +140,13 @@ impl Explanation {
                 "Its compiler does not record which local loads and stores are spills.".to_owned(),
             );
         }
+        if row.object.file().is_nvidias_own() {
+            code.review = None;
+        }
         let at_launch = row.kernel().and_then(|kernel| kernel.registers);
         Self {
             registers: at_launch.max(code.register_limit),
+            findings: crate::analysis::findings::advice::findings(row, code.advice()),
             sites,
             by_weight,
             stand_ins: stand_ins(code.all_frames()),

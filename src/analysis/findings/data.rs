@@ -12,6 +12,10 @@ pub(crate) fn listing<'a>(shape: Shape, findings: &'a [Finding]) -> Listing<'a> 
     columns.extend(Column::several(&[
         ("kernel", Unit::Text),
         ("message", Unit::Text),
+        ("offset", Unit::Count),
+        ("source_file", Unit::Text),
+        ("source_line", Unit::Count),
+        ("loop_depth", Unit::Count),
     ]));
     let mut rows = Vec::new();
     for finding in findings {
@@ -23,6 +27,14 @@ pub(crate) fn listing<'a>(shape: Shape, findings: &'a [Finding]) -> Listing<'a> 
         );
         cells.push(finding.kernel.as_ref().into());
         cells.push((&finding.message).into());
+        let site = finding.site.as_ref();
+        let line = site.and_then(|site| Some(&site.origin.as_ref()?.line));
+        cells.extend([
+            site.map(|site| site.offset).into(),
+            line.map(|line| &*line.file).into(),
+            line.map(|line| line.line).into(),
+            site.map(|site| site.loop_depth).into(),
+        ]);
         rows.push(cells);
     }
     Listing::of_values("findings", columns, rows)

@@ -10,7 +10,7 @@ use crate::inventory::Row;
 use crate::inventory::Spilling;
 use crate::text;
 
-pub(super) fn check(row: &Row) -> impl Iterator<Item = Finding> + use<> {
+pub(crate) fn check(row: &Row) -> impl Iterator<Item = Finding> + use<> {
     [descriptor_mismatch(row), wavefront(row), spills(row)]
         .into_iter()
         .flatten()
@@ -27,7 +27,7 @@ fn descriptor_mismatch(row: &Row) -> Option<Finding> {
         .and_then(|target| target.gfx()?.known())
     {
         faults.extend(unequal_modes(descriptor, kernel, amd, gfx));
-        faults.extend(too_few_registers(descriptor, kernel, amd, gfx));
+        faults.extend(too_few_registers(descriptor, row, kernel, amd, gfx));
         faults.extend(
             descriptor
                 .reserved_bits(gfx)
@@ -114,12 +114,16 @@ fn unequal_modes(
 /// Compilers pad the descriptor's counts, so only too few is a fault.
 fn too_few_registers(
     descriptor: &Descriptor,
+    row: &Row,
     kernel: &Kernel,
     amd: &AmdKernel,
     gfx: Gfx,
 ) -> Vec<String> {
     let mut counts = vec![("vector", descriptor.next_free_vgpr(gfx), kernel.registers)];
-    if gfx.major < 10 {
+    if gfx.major < 10
+        && amd.scalar_registers > Some(descriptor.next_free_sgpr())
+        && !has_enough_scalars(row, kernel, descriptor)
+    {
         counts.push(("scalar", descriptor.next_free_sgpr(), amd.scalar_registers));
     }
     let faults = counts.into_iter().filter_map(|(class, allocated, used)| {
@@ -129,6 +133,18 @@ fn too_few_registers(
         ))
     });
     faults.collect()
+}
+
+/// Hand-written metadata may state more than the code uses, and only the descriptor counts to the hardware.
+fn has_enough_scalars(row: &Row, kernel: &Kernel, descriptor: &Descriptor) -> bool {
+    /// VCC, FLAT_SCRATCH and XNACK_MASK.
+    const SPECIAL: u32 = 6;
+    let reached = row
+        .object
+        .program()
+        .ok()
+        .and_then(|program| program.scalars_reached(kernel));
+    reached.is_some_and(|reached| reached + SPECIAL <= descriptor.next_free_sgpr())
 }
 
 fn wavefront(row: &Row) -> Option<Finding> {
@@ -151,7 +167,10 @@ fn spills(row: &Row) -> Option<Finding> {
     if let Some(line) = crate::analysis::explain::worst_line(row) {
         message += &format!(", most of all at {line}");
     }
-    message += ". Keep fewer values live, or give it more registers with a smaller launch bound";
+    match super::cap::register_cap(row) {
+        Some(cap) => message += &format!(". {cap}"),
+        None => message += ". Keep fewer values live",
+    }
     Some(Finding::new(Code::Spills, Severity::Warning, row, message))
 }
 

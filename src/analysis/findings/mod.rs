@@ -1,9 +1,12 @@
 //! What is wrong with the code, or will be once it is compiled or loaded.
 
+pub(crate) mod advice;
+pub(crate) mod cap;
 pub(crate) mod data;
+pub(crate) mod folds;
 mod ir;
 mod launch;
-mod machine;
+pub(crate) mod machine;
 mod unjudged;
 
 pub(crate) use unjudged::Unjudged;
@@ -36,6 +39,16 @@ pub(crate) enum Code {
     IntrinsicUnavailable,
     Spills,
     CannotLaunch,
+    SerialWgmma,
+    LocalArray,
+    CasLoop,
+    Waterfall,
+    BankConflict,
+    StrayDouble,
+    GenericShared,
+    SerialLoads,
+    NarrowLoads,
+    LoopDivision,
 }
 
 impl Code {
@@ -57,6 +70,7 @@ impl Code {
 pub(crate) enum Severity {
     Error,
     Warning,
+    Note,
 }
 
 impl From<Severity> for Value<'_> {
@@ -70,6 +84,7 @@ impl Severity {
         match self {
             Self::Error => Tone::Error,
             Self::Warning => Tone::Warning,
+            Self::Note => Tone::Plain,
         }
     }
     pub fn name(self) -> &'static str {
@@ -87,6 +102,30 @@ pub(crate) struct Finding {
     pub kernel: Option<String>,
     /// What is wrong and what to do. It may quote the file, so it is not yet harmless on a terminal.
     pub message: String,
+    pub site: Option<Site>,
+}
+
+/// The instruction that a finding is about.
+#[derive(Clone, Debug)]
+pub(crate) struct Site {
+    pub offset: u32,
+    pub loop_depth: u32,
+    pub origin: Option<crate::analysis::explain::Origin>,
+}
+
+impl std::fmt::Display for Site {
+    /// "at sum.cu:12, 2 loops deep".
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.origin {
+            Some(origin) => write!(f, "at {origin}")?,
+            None => write!(f, "at {:#06x}", self.offset)?,
+        }
+        match self.loop_depth {
+            0 => Ok(()),
+            1 => write!(f, ", in a loop"),
+            depth => write!(f, ", {depth} loops deep"),
+        }
+    }
 }
 
 impl Finding {
@@ -97,7 +136,12 @@ impl Finding {
             row: row.clone(),
             kernel: row.name().map(|name| name.stored().to_owned()),
             message,
+            site: None,
         }
+    }
+
+    pub fn loop_depth(&self) -> u32 {
+        self.site.as_ref().map_or(0, |site| site.loop_depth)
     }
 
     fn error(code: Code, row: &Row, message: String) -> Self {
@@ -123,6 +167,11 @@ impl Allowed {
             templates,
             places: Places::parse(items)?,
         })
+    }
+
+    pub fn covers_kernel(&self, row: &Row) -> bool {
+        self.places.contain(row.object.file())
+            || row.name().is_some_and(|name| self.templates.contain(name))
     }
 
     pub fn covers(&self, finding: &Finding) -> bool {

@@ -10,7 +10,7 @@ use crate::isa::live::{ACCUMULATORS, Access, Accesses, Halves, SCALARS};
 use crate::isa::{Flow, Function, Instruction, Live};
 
 const EXEC: u32 = 126;
-const LAST_SCALAR: u32 = 105;
+pub(super) const LAST_SCALAR: u32 = 105;
 /// The registers that carry a function's arguments and results.
 const ARGUMENTS: u32 = 32;
 
@@ -20,7 +20,7 @@ pub(super) struct Habits {
     reads_destination: bool,
     writes_sources: bool,
     written: Halves,
-    loads_data: bool,
+    pub loads_data: bool,
     /// It writes EXEC without naming it.
     sets_exec: bool,
     /// It picks registers by a number that is known only when it runs.
@@ -112,6 +112,7 @@ impl Word<'_> {
                     registers: registers.clone(),
                     halves,
                     is_write: false,
+                    is_guarded: false,
                 });
             }
             if is_result || habits.writes_sources {
@@ -119,6 +120,7 @@ impl Word<'_> {
                     registers,
                     halves,
                     is_write: true,
+                    is_guarded: false,
                 });
             }
         }
@@ -134,6 +136,14 @@ impl Word<'_> {
         let mut sources = self.scalar_sources(mode);
         (destination, [sources.next(), sources.next()])
     }
+}
+
+pub(in crate::isa) struct AmdAccesses {
+    pub accesses: Accesses,
+    /// From where lanes are turned off to where they are turned on again.
+    pub detours: Vec<(usize, usize)>,
+    /// Whether an instruction picks its registers while it runs.
+    pub is_relative: bool,
 }
 
 /// An instruction that writes EXEC.
@@ -165,13 +175,12 @@ fn detours(changes: &[ExecChange]) -> Vec<(usize, usize)> {
 }
 
 impl Table {
-    /// For each instruction, and whether one of them picks its registers while it runs.
-    pub fn live(
+    pub fn accesses(
         &'static self,
         code: &[u8],
         function: &Function,
         instructions: &[Instruction],
-    ) -> Option<(Vec<Live>, bool)> {
+    ) -> AmdAccesses {
         let mut accesses = Accesses::default();
         let mut changes = Vec::new();
         let mut copy_of_exec = None;
@@ -211,19 +220,37 @@ impl Table {
                 }
             }
             if let Flow::Call(_) = instructions[index].flow {
-                accesses.all.push(Access {
-                    registers: 0..1,
-                    halves: Halves::Both,
-                    is_write: true,
-                });
+                accesses.all.push(Access::write(0..1));
             }
             accesses.ends.push(accesses.all.len());
         }
-        // A kernel starts with the work-item's ID, which older processors spread over three registers.
-        let packs_id = self.gfx.major >= 11 || self.gfx.has_unified_registers();
+        AmdAccesses {
+            accesses,
+            detours: detours(&changes),
+            is_relative,
+        }
+    }
+
+    /// A kernel starts with the work-item's ID, which older processors spread over three registers.
+    pub fn packs_id(&self) -> bool {
+        self.gfx.major >= 11 || self.gfx.has_unified_registers()
+    }
+
+    /// For each instruction, and whether one of them picks its registers while it runs.
+    pub fn live(
+        &'static self,
+        code: &[u8],
+        function: &Function,
+        instructions: &[Instruction],
+    ) -> Option<(Vec<Live>, bool)> {
+        let AmdAccesses {
+            accesses,
+            detours,
+            is_relative,
+        } = self.accesses(code, function, instructions);
         let given = if !function.is_kernel {
             ARGUMENTS
-        } else if packs_id {
+        } else if self.packs_id() {
             1
         } else {
             3
@@ -233,7 +260,7 @@ impl Table {
         } else {
             ACCUMULATORS
         };
-        let graph = Graph::new(instructions, &[], &detours(&changes));
+        let graph = Graph::new(instructions, &[], &detours);
         let counts = accesses.count(
             &graph,
             given,

@@ -52,7 +52,7 @@ const LOADED_BYTES: [(u8, &str); 6] = [
     (8, "dwordx2 b64 xy"),
     (4, "dword b32 x"),
     (2, "ushort sshort short u16 i16 b16"),
-    (1, "ubyte sbyte u8 i8 b8"),
+    (1, "ubyte sbyte byte u8 i8 b8"),
 ];
 
 /// A mnemonic, as the parts between its underscores.
@@ -72,7 +72,8 @@ impl Mnemonic<'_> {
     }
 }
 
-fn loaded_bytes(name: Mnemonic) -> u8 {
+/// For each lane, and each address.
+pub(super) fn moved_bytes(name: Mnemonic) -> u8 {
     let width = LOADED_BYTES.iter().find(|(_, words)| name.has(words));
     let bytes = width.map_or(0, |(bytes, _)| *bytes);
     if name.has("format") && name.has("d16") {
@@ -136,7 +137,7 @@ impl Meaning {
             is_fp64: name.has("f64"),
             is_atomic: name.has("atomic") || is_shared_atomic,
             is_async_copy: class == Memory && name.has("lds"),
-            loaded_bytes: if is_load { loaded_bytes(name) } else { 0 },
+            loaded_bytes: if is_load { moved_bytes(name) } else { 0 },
         };
         let control = match mnemonic {
             "s_branch" => Control::Jump,

@@ -4,6 +4,8 @@ mod access;
 mod addresses;
 mod item;
 mod meaning;
+mod operation;
+pub(super) mod schedule;
 mod special;
 pub(super) mod stack;
 mod table;
@@ -23,6 +25,7 @@ use crate::isa::listing::Labels;
 use addresses::Addresses;
 use meaning::Control;
 pub(super) use meaning::Meaning;
+pub(super) use operation::Words;
 pub(super) use table::Table;
 use word::{Mode, Word};
 

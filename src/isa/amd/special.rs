@@ -23,7 +23,7 @@ pub(super) fn write(
         Syntax::Branch => write!(out, "{value}"),
         Syntax::Hwreg => hardware_register(value, names, out),
         Syntax::Sendmsg => message(value, names, gfx, out),
-        Syntax::Waitcnt => wait(value, gfx, out),
+        Syntax::Waitcnt => counters(&wait_counts(value, gfx), out),
         Syntax::Delay => delay(value, out),
         Syntax::Depctr => dependencies(value, gfx, out),
         Syntax::Version => version(value, out),
@@ -97,21 +97,19 @@ fn counters(counters: &[(&str, u32, u32)], out: &mut String) -> Result {
     Ok(())
 }
 
-fn wait(value: u32, gfx: Gfx, out: &mut String) -> Result {
+/// The counters of `s_waitcnt`, each with its name, its value and its greatest.
+pub(super) fn wait_counts(value: u32, gfx: Gfx) -> [(&'static str, u32, u32); 3] {
     let split = part(value, 0, 4) | part(value, 14, 2) << 4;
     let (memory, export, shared, most_shared) = match gfx.major {
         9 => (split, part(value, 4, 3), part(value, 8, 4), 15),
         10 => (split, part(value, 4, 3), part(value, 8, 6), 63),
         _ => (part(value, 10, 6), part(value, 0, 3), part(value, 4, 6), 63),
     };
-    counters(
-        &[
-            ("vmcnt", memory, 63),
-            ("expcnt", export, 7),
-            ("lgkmcnt", shared, most_shared),
-        ],
-        out,
-    )
+    [
+        ("vmcnt", memory, 63),
+        ("expcnt", export, 7),
+        ("lgkmcnt", shared, most_shared),
+    ]
 }
 
 fn dependencies(value: u32, gfx: Gfx, out: &mut String) -> Result {

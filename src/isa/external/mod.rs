@@ -71,22 +71,18 @@ impl Tools {
                 .map(|function| self.by_objdump(program, function, cancelled))
                 .collect(),
             Dialect::Sass => match self.by_nvdisasm(program, functions, with_live, cancelled) {
-                Err(missing @ Error::NotFound { .. }) if has_decoder => own_listings(
-                    program,
-                    functions,
-                    Some(format!("No operands or live registers: {missing}")),
-                ),
+                Err(missing @ Error::NotFound { .. }) if has_decoder => {
+                    own_listings(program, functions, Some(format!("No operands: {missing}")))
+                }
                 Err(Error::Refused { .. }) if with_live => {
                     self.list(program, functions, false, cancelled)
                 }
                 // The mnemonics, loops and spills need no other program.
                 Err(
                     failure @ (Error::Refused { .. } | Error::TooSlow { .. } | Error::Temporary(_)),
-                ) if has_decoder => own_listings(
-                    program,
-                    functions,
-                    Some(format!("No operands or live registers: {failure}")),
-                ),
+                ) if has_decoder => {
+                    own_listings(program, functions, Some(format!("No operands: {failure}")))
+                }
                 outcome => outcome,
             },
         }

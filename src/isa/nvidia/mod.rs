@@ -1,11 +1,16 @@
 //! Mnemonics, guards, access widths and branch targets of sm_75 and later.
 
-mod bits;
+pub(super) mod bits;
 
 mod meaning;
+mod modifiers;
+mod operands;
+mod operation;
+pub(super) mod schedule;
 mod spills;
 
 pub(super) use meaning::meaning;
+pub(crate) use modifiers::known_modifiers;
 pub(super) use spills::mark_recorded;
 
 use std::fmt::Write;
@@ -26,7 +31,7 @@ use meaning::is_among;
 const SOURCE: &str = include_str!("../../../assets/nvidia-opcodes.txt");
 pub(super) const SIZE: usize = 16;
 /// The predicate that always holds.
-const ALWAYS: u32 = 7;
+pub(super) const ALWAYS: u32 = 7;
 const WIDTHS: [(u8, &str); 8] = [
     (1, ".U8"),
     (1, ".S8"),
@@ -52,9 +57,11 @@ pub(super) struct Table {
     /// The first stands for what is unknown.
     pub mnemonics: Vec<String>,
     meanings: Vec<(Class, Traits)>,
+    /// Read when they are first needed.
+    operand_rows: OnceLock<operands::OperandRows>,
 }
 
-fn words(code: &[u8]) -> impl DoubleEndedIterator<Item = u128> + ExactSizeIterator {
+pub(super) fn words(code: &[u8]) -> impl DoubleEndedIterator<Item = u128> + ExactSizeIterator {
     code.as_chunks::<SIZE>()
         .0
         .iter()
@@ -94,6 +101,7 @@ impl Table {
         Some(Self {
             generation,
             rows,
+            operand_rows: OnceLock::new(),
             meanings: mnemonics.iter().map(|name| meaning(name)).collect(),
             mnemonics,
         })
@@ -153,6 +161,7 @@ impl Table {
                 ..Instruction::new(offset, SIZE as u8, name, meaning)
             };
             meaning::refine(&mut instruction.traits, word, self.generation);
+            instruction.modifier = modifiers::modifier(name, word);
             if name == "CALL" && bits::OPCODE.of(word) == POINTER_CALL {
                 calls_pointer = true;
             }
@@ -218,8 +227,9 @@ impl Table {
         for (word, instruction) in words(code).zip(instructions) {
             let mnemonic = &*instruction.mnemonic;
             let mut line = guard(word, mnemonic) + mnemonic;
-            if is_among(mnemonic, "LD ST LDG STG LDS STS LDL STL LDGSTS") {
-                line.push_str(width(word).1);
+            // A word's width goes without saying.
+            if let Some(modifier) = instruction.modifier.filter(|modifier| *modifier != "32") {
+                line.extend([".", modifier]);
             }
             if let Some(target) = instruction.flow.target()
                 && let Some(label) = labels.get(&target)

@@ -8,7 +8,7 @@ use crate::format::code_map::CodeMap;
 use crate::isa::instruction::index_at;
 use crate::isa::{Class, Function, Instruction};
 
-const STACK_POINTER: u32 = 1;
+use super::operands::STACK_POINTER;
 /// The form in which all three sources are registers.
 const ALL_REGISTERS: u32 = 1;
 /// What a compiler makes an array's address with, and what we cannot read.
