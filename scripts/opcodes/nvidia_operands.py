@@ -308,9 +308,9 @@ def write_table(all_samples: list[Sample]) -> None:
     for sample in filter(is_marked, all_samples):
         groups[sample.word & 0xFFF, re.split(r"[. ]", sample.text)[0]].append(sample)
     header = (
-        "# Made by scripts/opcodes/nvidia_operands.py. Each row: an opcode, its mnemonic, and for each field that is read (r),\n"
-        "# written (w) or either as a uniform register (ur, uw) its first bit and how many registers it stands for.\n"
-        "# `?BIT,A,B` is A where that bit is clear, else B; bit 128 is set from generation 8 on, 129 from 9, and so on.\n"
+        "# Made by scripts/opcodes/nvidia_operands.py. Each row: an opcode, its mnemonic, and for each field that\n"
+        "# is read (r) or written (w), or either as a uniform register (ur, uw), its first bit and its registers.\n"
+        "# `?BIT,A,B` is A where that bit is clear, else B. Bit 128 is set from generation 8 on, 129 from 9 on.\n"
         "# A number after `*=` is for each eight columns of a wgmma.\n"
     )
     rows = {key: row(key[1], group) for key, group in groups.items()}
