@@ -31,7 +31,7 @@ const LINE_COLUMNS: [(&str, Unit); 6] = [
 ];
 
 pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) -> Outcome {
-    let (inventory, rows) = listings::select(invocation, paths);
+    let (inventory, rows) = listings::select_with_ptx(invocation, paths);
     let format = invocation.format;
     let sources = invocation.sources();
     let mut printed = 0;
@@ -44,40 +44,68 @@ pub(super) fn run(invocation: &Invocation, paths: &[PathBuf], out: &mut Output) 
         _ => {}
     }
 
+    let to_bytes = |row: &Row, code: Analysis| {
+        let explanation = &Explanation::of(code, row);
+        Words {
+            invocation,
+            row,
+            explanation,
+            sources: &sources,
+        }
+        .to_bytes()
+    };
+    let mut print = |bytes: io::Result<Vec<u8>>| {
+        printed += 1;
+        let (before, after) = match format {
+            Format::Json => (if printed > 1 { ",\n" } else { "\n" }, ""),
+            Format::Jsonl => ("", "\n"),
+            _ => (
+                if printed > 1 && format != Format::Csv {
+                    "\n"
+                } else {
+                    ""
+                },
+                "",
+            ),
+        };
+        out.write_all(&[before.as_bytes(), &bytes?, after.as_bytes()].concat())?;
+        out.flush().map(|()| !out.is_closed())
+    };
+    let (compiled, texts): (Vec<Row>, Vec<Row>) = rows
+        .into_iter()
+        .partition(|row| row.object.kind.is_machine_code());
     let batch = Batch {
-        rows: &rows,
+        rows: &compiled,
         tools: &invocation.tools,
         with_live: true,
     };
-    let exit = batch.run(
-        |program, row, listing| {
-            let explanation = &Explanation::of(Analysis::of(program, listing), row);
-            Words {
-                invocation,
-                row,
-                explanation,
-                sources: &sources,
-            }
-            .to_bytes()
-        },
-        |_, bytes| {
-            printed += 1;
-            let (before, after) = match format {
-                Format::Json => (if printed > 1 { ",\n" } else { "\n" }, ""),
-                Format::Jsonl => ("", "\n"),
-                _ => (
-                    if printed > 1 && format != Format::Csv {
-                        "\n"
-                    } else {
-                        ""
-                    },
-                    "",
-                ),
-            };
-            out.write_all(&[before.as_bytes(), &bytes?, after.as_bytes()].concat())?;
-            out.flush().map(|()| !out.is_closed())
-        },
+    let mut exit = batch.run(
+        |program, row, listing| to_bytes(row, Analysis::of(program, listing)),
+        |_, bytes| print(bytes),
     )?;
+    'modules: for of_module in texts.chunk_by(|a, b| a.object.id() == b.object.id()) {
+        let module = match of_module[0].object.bytes() {
+            Ok(bytes) => crate::isa::ptx::PtxModule::new(bytes.text().into()),
+            Err(error) => {
+                super::say(format_args!(
+                    "cannot read {}: {error}",
+                    of_module[0].object.file().label
+                ));
+                exit = super::Exit::Trouble;
+                continue;
+            }
+        };
+        for row in of_module {
+            if let Some(kernel) = row.kernel()
+                && !print(to_bytes(
+                    row,
+                    module.analysis(&kernel.name, kernel.source_span().unwrap_or_default()),
+                ))?
+            {
+                break 'modules;
+            }
+        }
+    }
     write!(
         out,
         "{}",
@@ -155,11 +183,15 @@ impl Words<'_> {
         page.heading(&text::shorten(name, page.width().saturating_mul(2)))?;
         let config = row
             .object
-            .config()
+            .config_in_words()
             .map_or(String::new(), |config| format!(", {config}"));
         page.hanging(&format!(
             "{}{config}, object {}, {}",
-            row.object.target_name(),
+            row.object
+                .kind
+                .portable_label(row.object.target_name())
+                .as_deref()
+                .unwrap_or(row.object.target_name()),
             row.object.label,
             code.listing.summary()
         ))?;
@@ -219,10 +251,7 @@ impl Words<'_> {
     }
 
     fn offset(&self, index: usize) -> String {
-        format!(
-            "{:#06x}",
-            self.explanation.code.listing.instructions[index].offset
-        )
+        self.explanation.code.listing.place_of(index)
     }
 
     fn source(&self, origin: Option<&Origin>) -> Option<String> {
@@ -318,6 +347,7 @@ impl Words<'_> {
             None => self.row.spilling().doubt.is_none(),
         };
         match self.row.spills() {
+            _ if self.explanation.code.is_ptx() => Ok(()),
             Some(1..) => page.hanging(
                 "Its file states spills, but their instructions cannot be told from the others.",
             ),

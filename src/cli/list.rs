@@ -119,6 +119,13 @@ fn fields(
         rows,
         &invocation.context,
     ));
+    if subject == Subject::Kernels && !invocation.format.is_for_programs() {
+        for field in invocation.filter.columns().into_iter().rev() {
+            if !fields.contains(&field) {
+                fields.insert(fields.len().min(1), field);
+            }
+        }
+    }
     if let Some(field) = invocation.flags.sort
         && !invocation.format.is_for_programs()
         && fields.iter().all(|shown| shown.heading != field.heading)

@@ -28,11 +28,38 @@ pub(super) fn select(
     invocation: &Invocation,
     paths: &[PathBuf],
 ) -> (ManuallyDrop<Inventory>, Vec<Row>) {
+    select_rows(invocation, paths, false)
+}
+
+/// With the PTX kernels too, where no machine code of their name is selected.
+pub(super) fn select_with_ptx(
+    invocation: &Invocation,
+    paths: &[PathBuf],
+) -> (ManuallyDrop<Inventory>, Vec<Row>) {
+    select_rows(invocation, paths, true)
+}
+
+fn select_rows(
+    invocation: &Invocation,
+    paths: &[PathBuf],
+    with_ptx: bool,
+) -> (ManuallyDrop<Inventory>, Vec<Row>) {
     let inventory = invocation.load(inputs(paths), invocation.selective_options(&[]));
     let all = invocation.query().distinct_kernels(&inventory);
     let (mut rows, others): (Vec<_>, Vec<_>) = all
         .into_iter()
         .partition(|row| row.object.kind.is_machine_code());
+    if with_ptx {
+        let compiled: HashSet<_> = rows.iter().filter_map(|row| row.name().cloned()).collect();
+        let texts = others
+            .iter()
+            .filter(|row| row.object.kind == crate::format::model::Kind::Ptx);
+        rows.extend(
+            texts
+                .filter(|row| row.name().is_some_and(|name| !compiled.contains(name)))
+                .cloned(),
+        );
+    }
     if rows.is_empty() {
         match others.first().map(|row| row.object.kind.viewer()) {
             None => invocation.explain_emptiness(&inventory, Subject::Kernels),

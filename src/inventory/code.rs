@@ -91,6 +91,32 @@ impl CodeObject {
         }
     }
 
+    /// PTX is read only for the kernels that a question gets as far as, since most questions are about machine code.
+    fn summarise_ptx(&self, depth: Depth) {
+        if self.kind != crate::format::model::Kind::Ptx
+            || depth == Depth::Advice
+            || self.summaries(depth).is_some()
+        {
+            return;
+        }
+        let Some(kept) = self.kept() else { return };
+        let module = self
+            .bytes()
+            .map(|bytes| isa::ptx::PtxModule::new(bytes.text().into()))
+            .map_err(reason);
+        let summaries = self.kernels().par_iter().map(|kernel| {
+            let module = module.as_ref().map_err(Arc::clone)?;
+            Ok(Summary::of_ptx(
+                module,
+                kernel.source_span().unwrap_or_default(),
+                depth,
+            ))
+        });
+        kept[depth as usize]
+            .set(summaries.collect::<Vec<_>>().into())
+            .ok();
+    }
+
     pub(super) fn open_program(
         &self,
         bytes: Result<Blob, ReadError>,
@@ -99,7 +125,12 @@ impl CodeObject {
         if let Some(how) = self.kind.viewer() {
             return Err(OpenError::Foreign(how));
         }
-        Ok(Program::open(bytes, self.built_for(), self.kernels())?)
+        let mut program = Program::open(bytes, self.built_for(), self.kernels())?;
+        program.is_hand_written = self.kind == crate::format::model::Kind::Amdgpu
+            && self
+                .module()
+                .is_some_and(|module| module.compiler.is_none());
+        Ok(program)
     }
 }
 
@@ -111,6 +142,7 @@ impl Row {
     pub fn code(&self, depth: Depth) -> Option<&Summary> {
         self.kernel()?;
         self.object.decode(depth, None, &|| false);
+        self.object.summarise_ptx(depth);
         self.summary(depth)?.as_ref().ok()
     }
 

@@ -131,6 +131,38 @@ impl Inventory {
         })
     }
 
+    /// A short name for each file with GPU code: its own, with as many of its folders as tell it from its namesakes.
+    pub fn short_names(&self) -> foldhash::HashMap<FileId, &str> {
+        let mut namesakes: foldhash::HashMap<&str, Vec<&File>> = foldhash::HashMap::default();
+        for file in self.files_with_code() {
+            namesakes.entry(file.base_name()).or_default().push(file);
+        }
+        let mut names = foldhash::HashMap::default();
+        for files in namesakes.into_values() {
+            let last_parts = |file: &'_ File, count: usize| {
+                file.label
+                    .rmatch_indices('/')
+                    .nth(count)
+                    .map_or(0, |(at, _)| at + 1)
+            };
+            let are_apart = |&count: &usize| {
+                files
+                    .iter()
+                    .map(|file| &file.label[last_parts(file, count)..])
+                    .collect::<foldhash::HashSet<_>>()
+                    .len()
+                    == files.len()
+            };
+            let count = (0..8).find(are_apart).unwrap_or(0);
+            names.extend(
+                files
+                    .iter()
+                    .map(|&file| (file.id, &file.info.label[last_parts(file, count)..])),
+            );
+        }
+        names
+    }
+
     pub fn has_code(&self) -> bool {
         self.objects().any(|object| object.is_code())
     }

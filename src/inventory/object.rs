@@ -333,6 +333,14 @@ impl CodeObject {
         self.file().launcher.as_ref()?.config.as_ref().ok().copied()
     }
 
+    /// That in words, with what Triton's other files add.
+    pub fn config_in_words(&self) -> Option<String> {
+        match &self.file().launcher {
+            Some(launcher) if self.stated_launch.is_none() => launcher.describe(),
+            _ => Some(self.config()?.to_string()),
+        }
+    }
+
     pub fn status(&self) -> Status {
         let by_header = self.fault.as_ref().map(|fault| fault.status);
         let by_container = self.container.damage.get().map(|_| Status::Malformed);

@@ -28,6 +28,11 @@ pub(crate) struct Analysis {
     pub waits: Vec<(usize, usize)>,
     /// For each instruction of a cubin, the cycles before the next.
     pub stalls: Vec<u8>,
+    /// For each instruction of a cubin, its line in the PTX that the cubin keeps; empty without that table.
+    pub ptx_lines: Vec<Option<super::Position>>,
+    pub(super) traffic: Option<super::code::Traffic>,
+    /// PTX's, by their numbers.
+    pub(super) register_names: Vec<String>,
 }
 
 impl Program {
@@ -110,6 +115,9 @@ impl Program {
         };
         let frames = frames.filter(|frames| frames.iter().any(|own| !own.is_empty()));
         frames.ok_or_else(|| {
+            if self.is_hand_written {
+                return "No source lines: it was assembled without them.".to_owned();
+            }
             format!("No source lines: {flag} adds them, and leaves the code as it is.")
         })
     }
@@ -185,8 +193,14 @@ impl Analysis {
         let stalls = (0..instructions.len())
             .map_while(|index| code.as_ref()?.stall(index))
             .collect();
-        drop(code);
+        let traffic = code.and_then(Code::into_traffic);
+        let ptx_lines = program
+            .ptx_lines(function, instructions)
+            .unwrap_or_default();
         Self {
+            traffic,
+            ptx_lines,
+            register_names: Vec::new(),
             review,
             budgets,
             waits,
@@ -198,6 +212,43 @@ impl Analysis {
             caveats,
             listing,
         }
+    }
+
+    pub(super) fn of_text(
+        listing: Disassembly,
+        loops: Loops,
+        frames: Vec<Frames>,
+        caveats: Vec<String>,
+        traffic: super::code::Traffic,
+        register_names: Vec<String>,
+    ) -> Self {
+        Self {
+            listing,
+            loops,
+            frames,
+            caveats,
+            register_names,
+            traffic: Some(traffic),
+            spills: None,
+            register_limit: None,
+            review: None,
+            budgets: Vec::new(),
+            waits: Vec::new(),
+            stalls: Vec::new(),
+            ptx_lines: Vec::new(),
+        }
+    }
+
+    pub fn is_ptx(&self) -> bool {
+        self.listing.function.dialect == Dialect::Ptx
+    }
+
+    /// The instructions that wait for a load.
+    pub fn waits_for(&self, load: usize) -> impl Iterator<Item = usize> {
+        self.waits
+            .iter()
+            .filter(move |&&(_, other)| other == load)
+            .map(|&(wait, _)| wait)
     }
 
     /// The loads that an instruction waits for.

@@ -115,6 +115,11 @@ impl<'a> Code<'a> {
         Some(nvidia::schedule::Schedule::of(self.word(index)?, &self.instructions[index]).stall)
     }
 
+    pub(super) fn into_traffic(self) -> Option<Traffic> {
+        self.traffic();
+        self.traffic.into_inner()?
+    }
+
     /// `None` where some instruction's registers are not known.
     pub(super) fn traffic(&self) -> Option<&Traffic> {
         let traffic = self.traffic.get_or_init(|| {

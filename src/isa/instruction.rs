@@ -105,7 +105,9 @@ impl Instruction {
 
     /// Whether it works out a condition that a branch can test.
     pub fn is_comparison(&self) -> bool {
-        self.mnemonic.starts_with("s_cmp") || self.mnemonic.contains("SETP")
+        self.mnemonic == "setp"
+            || self.mnemonic.starts_with("s_cmp")
+            || self.mnemonic.contains("SETP")
     }
 }
 
@@ -140,7 +142,7 @@ pub(crate) fn mix<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> St
 
 /// Instructions are in the order of their offsets.
 pub(super) fn index_at(instructions: &[Instruction], offset: u32) -> Option<usize> {
-    instructions
-        .binary_search_by_key(&offset, |instruction| instruction.offset)
-        .ok()
+    // A line of PTX may have several.
+    let index = instructions.partition_point(|instruction| instruction.offset < offset);
+    (instructions.get(index)?.offset == offset).then_some(index)
 }

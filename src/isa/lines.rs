@@ -124,6 +124,13 @@ impl LineTable {
         )))
     }
 
+    /// A cubin's second table, whose lines are those of its PTX.
+    pub fn of_ptx(object: &[u8], map: &CodeMap) -> Option<Self> {
+        let elf = Elf::parse(object).ok().filter(Elf::is_cubin)?;
+        let rows = rows(section(&elf, map, ".nv_debug_line_sass").ok()?).ok()?;
+        (!rows.is_empty()).then_some(Self::Rows(rows))
+    }
+
     pub fn frames(&self, places: impl Iterator<Item = u64>) -> Result<Vec<Frames>, Error> {
         let mut all = Vec::<Frames>::new();
         let mut files = HashMap::<String, Arc<str>>::default();

@@ -20,7 +20,8 @@ pub(crate) struct Disassembly {
     pub instructions: Vec<Instruction>,
     /// Of each instruction, without its address and encoding. Harmless on a terminal.
     pub texts: Texts,
-    /// Each with the index of the instruction that it stands before, in order.
+    /// Each with the index of the instruction that it stands before, in order. PTX has its declarations here too, and
+    /// the colons of its labels.
     pub labels: Vec<(usize, String)>,
     /// As in "llvm-objdump 22.1".
     pub program: String,
@@ -45,12 +46,35 @@ impl Disassembly {
         }
     }
 
+    pub(super) fn of_text(function: Function) -> Self {
+        Self {
+            function,
+            code: Vec::new().into(),
+            instructions: Vec::new(),
+            texts: Texts::default(),
+            labels: Vec::new(),
+            program: String::new(),
+            live: Vec::new(),
+            lack: None,
+        }
+    }
+
+    /// An instruction's offset as `explain` prints it; for PTX that is a line's number.
+    pub fn place_of(&self, index: usize) -> String {
+        let offset = self.instructions[index].offset;
+        if self.function.dialect == Dialect::Ptx {
+            format!("line {offset}")
+        } else {
+            format!("{offset:#06x}")
+        }
+    }
+
     /// By the decoders that are built in.
     pub fn of(program: &Program, function: &Function) -> Result<Self, Error> {
         let mut listing = Self::empty(program, function);
         let code = match function.dialect {
             Dialect::Amd => program.code_without_padding(function),
-            Dialect::Sass => program.code(function),
+            Dialect::Sass | Dialect::Ptx => program.code(function),
         };
         listing.instructions = program.decode(function, code)?.instructions;
         let labels = listing.labels_by_offset(program);
@@ -88,7 +112,7 @@ impl Disassembly {
                 });
             }
             if let Flow::Call(Some(callee)) = instruction.flow
-                && let Some(offset) = self.inner_offset(program, callee)
+                && let Some(offset) = program.inner_offset(&self.function, callee)
             {
                 labels.extend(
                     self.symbol_at(program, &map.functions, offset)
@@ -105,18 +129,6 @@ impl Disassembly {
             .binary_search_by_key(&place, |symbol| symbol.place)
             .ok()?;
         Some(text::printable(&symbols[index].name(&program.object)).into_owned())
-    }
-
-    /// Where a callee lies within this function, as a cubin's private copies do.
-    pub fn inner_offset(&self, program: &Program, callee: u32) -> Option<u32> {
-        let offset = program.map.functions[callee as usize]
-            .place?
-            .checked_sub(self.function.place)?;
-        if offset < self.code.len() as u64 {
-            Some(offset as u32)
-        } else {
-            None
-        }
     }
 
     /// The NOPs that fill a cubin's section.

@@ -19,9 +19,11 @@ mod loops;
 mod nvidia;
 mod operation;
 mod program;
+pub(crate) mod ptx;
 mod spills;
 mod summary;
 mod texts;
+mod trace;
 mod waits;
 
 pub(crate) use analysis::Analysis;
@@ -35,3 +37,4 @@ pub(crate) use nvidia::known_modifiers;
 pub(crate) use program::{Dialect, Error, Function, Program};
 pub(crate) use spills::Spills;
 pub(crate) use summary::{Depth, Summary};
+pub(crate) use trace::Touch;

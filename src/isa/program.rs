@@ -57,6 +57,7 @@ impl Decoder {
 pub(crate) enum Dialect {
     Amd,
     Sass,
+    Ptx,
 }
 
 /// A kernel, or a function that one calls.
@@ -81,6 +82,26 @@ pub(crate) struct Function {
     pub(super) stated_spills: Option<u32>,
 }
 
+impl Function {
+    /// One in PTX, which has no place in any code.
+    pub(super) fn of_text(name: Name) -> Self {
+        Self {
+            name,
+            dialect: Dialect::Ptx,
+            place: 0,
+            address: 0,
+            symbol: 0,
+            bytes: 0..0,
+            is_kernel: true,
+            is_wave64: false,
+            is_narrow: false,
+            has_stack: false,
+            has_stack_in_buffer: false,
+            stated_spills: None,
+        }
+    }
+}
+
 pub(super) struct Decoded {
     pub instructions: Vec<Instruction>,
     /// The functions whose address it takes, or that lie within it.
@@ -97,6 +118,9 @@ pub(crate) struct Program {
     /// The functions that are no kernels, and whose code is here.
     pub(super) device_functions: Vec<u32>,
     pub(super) callees: Callees,
+    ptx_lines: OnceLock<Option<LineTable>>,
+    /// No compiler says that it made it.
+    pub is_hand_written: bool,
 }
 
 impl Program {
@@ -119,6 +143,8 @@ impl Program {
             decoder: target.and_then(Target::processor).and_then(Decoder::of),
             target: target.cloned(),
             lines: OnceLock::new(),
+            ptx_lines: OnceLock::new(),
+            is_hand_written: false,
             callees: Callees::new(object.len()),
             device_functions,
             map,
@@ -176,10 +202,18 @@ impl Program {
             is_kernel: false,
             stated_spills: match caller.dialect {
                 Dialect::Amd => None,
-                Dialect::Sass => caller.stated_spills,
+                Dialect::Sass | Dialect::Ptx => caller.stated_spills,
             },
             ..*caller
         })
+    }
+
+    /// Where a callee lies within a function, as a cubin's private copies do.
+    pub fn inner_offset(&self, function: &Function, callee: u32) -> Option<u32> {
+        let offset = self.map.functions[callee as usize]
+            .place?
+            .checked_sub(function.place)?;
+        (offset < function.bytes.len() as u64).then_some(offset as u32)
     }
 
     pub fn name_of(&self, index: u32) -> Name {
@@ -206,6 +240,40 @@ impl Program {
             .get_or_init(|| LineTable::read(&self.object, &self.map))
     }
 
+    /// For each instruction of a cubin built with `-lineinfo`, its line in the PTX, with that text's section for a file.
+    pub(super) fn ptx_lines(
+        &self,
+        function: &Function,
+        instructions: &[Instruction],
+    ) -> Option<Vec<Option<super::Position>>> {
+        let table = self
+            .ptx_lines
+            .get_or_init(|| LineTable::of_ptx(&self.object, &self.map))
+            .as_ref()?;
+        let frames = table
+            .frames(
+                instructions
+                    .iter()
+                    .map(|each| function.place.wrapping_add(each.offset.into())),
+            )
+            .ok()?;
+        Some(
+            frames
+                .iter()
+                .map(|frames| frames.first().cloned())
+                .collect(),
+        )
+    }
+
+    /// The PTX that the cubin keeps in a section.
+    pub fn kept_ptx(&self, section: &str) -> Option<String> {
+        let elf = crate::format::elf::Elf::parse(&self.object).ok()?;
+        let bytes = elf
+            .data(elf.sections().find(|each| each.is_named(section))?)
+            .ok()?;
+        Some(reader::lossy(bytes).replace('\0', "\n"))
+    }
+
     pub(super) fn decoder(&self) -> Result<Decoder, Error> {
         let name = self
             .target
@@ -225,7 +293,7 @@ impl Program {
             (Dialect::Sass, Some(Decoder::Nvidia(table))) => {
                 table.without_padding(self.code(function))
             }
-            (Dialect::Sass, _) => self.code(function),
+            (Dialect::Sass | Dialect::Ptx, _) => self.code(function),
         }
     }
 

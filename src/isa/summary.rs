@@ -18,8 +18,11 @@ pub(crate) enum Depth {
 
 #[derive(Debug)]
 pub(crate) struct Summary {
-    decoder: Decoder,
+    /// `None` for PTX, which has `opcodes`.
+    decoder: Option<Decoder>,
     ids: Box<[u16]>,
+    /// With their modifiers, sorted.
+    opcodes: Box<[Box<str>]>,
     /// The unknown ones included, and padding aside.
     pub instructions: u32,
     pub unknown: u32,
@@ -128,7 +131,8 @@ impl Summary {
             loops: loops.all.len() as u32,
             loop_spills,
             peak_live: live.and_then(|(live, _)| live.iter().map(|live| live.total.into()).max()),
-            decoder,
+            decoder: Some(decoder),
+            opcodes: Box::default(),
             ids: (1..is_used.len() as u16)
                 .filter(|&id| is_used[usize::from(id)])
                 .collect(),
@@ -144,19 +148,91 @@ impl Summary {
         })
     }
 
-    pub fn uses(&self) -> impl Iterator<Item = &'static str> {
-        let mnemonics = self.decoder.mnemonics();
+    /// What does not hang on a compiler's choices.
+    pub fn of_ptx(
+        module: &super::ptx::PtxModule,
+        span: std::ops::Range<usize>,
+        depth: Depth,
+    ) -> Self {
+        let body = module.body(span);
+        let instructions = &body.instructions;
+        let count = |test: &dyn Fn(&super::Instruction) -> bool| {
+            instructions.iter().filter(|each| test(each)).count() as u32
+        };
+        let distinct: foldhash::HashSet<&str> = body
+            .statements
+            .iter()
+            .map(|statement| statement.opcode)
+            .collect();
+        let mut opcodes: Vec<Box<str>> = distinct.into_iter().map(Box::from).collect();
+        opcodes.sort();
+        let mut calls = Vec::new();
+        for instruction in instructions {
+            if let super::Flow::Call(callee) = instruction.flow {
+                calls.push(
+                    callee
+                        .map_or_else(|| Name::new("(indirect)"), |number| module.callee(number).0),
+                );
+            }
+        }
+        calls.sort_by(|a, b| a.stored().cmp(b.stored()));
+        calls.dedup();
+        let mut loops = 0;
+        if depth == Depth::Flow {
+            loops = Loops::of(
+                &super::graph::Graph::new(instructions, &[], &[]),
+                instructions,
+            )
+            .all
+            .len() as u32;
+        }
+        Self {
+            decoder: None,
+            ids: Box::default(),
+            opcodes: opcodes.into(),
+            instructions: instructions.len() as u32,
+            unknown: 0,
+            matrix_ops: count(&|each| each.class == Class::Matrix),
+            fp64_ops: count(&|each| each.traits.is_fp64),
+            atomic_ops: count(&|each| each.traits.is_atomic),
+            async_copies: count(&|each| each.traits.is_async_copy),
+            local_ops: count(&|each| each.class == Class::Scratch),
+            widest_load: instructions
+                .iter()
+                .map(|each| u32::from(each.traits.loaded_bytes))
+                .max()
+                .filter(|&bytes| bytes > 0),
+            calls: calls.into(),
+            loops,
+            loop_spills: None,
+            peak_live: None,
+            review: super::advice::Review::default(),
+            modified: Box::default(),
+        }
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = &str> {
+        let mnemonics = self.decoder.map_or(&[][..], Decoder::mnemonics);
+        let mut of_ptx: Vec<&str> = self
+            .opcodes
+            .iter()
+            .filter_map(|opcode| opcode.split('.').next())
+            .collect();
+        of_ptx.dedup();
         self.ids
             .iter()
             .map(move |&id| mnemonics[usize::from(id)].as_str())
+            .chain(of_ptx)
     }
 
     /// As in `LDG.128`.
     pub fn uses_with_modifiers(&self) -> impl Iterator<Item = String> {
-        let mnemonics = self.decoder.mnemonics();
-        self.modified
+        let mnemonics = self.decoder.map_or(&[][..], Decoder::mnemonics);
+        let modified = self
+            .modified
             .iter()
-            .map(move |&(id, modifier)| format!("{}.{modifier}", mnemonics[usize::from(id)]))
+            .map(move |&(id, modifier)| format!("{}.{modifier}", mnemonics[usize::from(id)]));
+        modified.chain(self.opcodes.iter().map(ToString::to_string))
     }
 
     /// One of the counts, unless it is a 0 that an unknown instruction might belie.

@@ -70,6 +70,11 @@ impl Input {
         self.extends_previous
     }
 
+    /// `None` for a pipe, and for bytes that were given.
+    pub fn path_on_disk(&self) -> Option<&Path> {
+        (!self.is_stdin() && self.bytes.get().is_none()).then_some(&self.path)
+    }
+
     pub fn label(&self) -> String {
         self.path.to_string_lossy().into_owned()
     }

@@ -39,6 +39,11 @@ pub(super) fn beside(place: &Place, unpacker: Unpacker) -> Option<Launcher> {
     {
         return None;
     }
+    let ctas = value
+        .as_ref()
+        .ok()
+        .and_then(|value| u32::try_from(value["num_ctas"].as_u64()?).ok())
+        .unwrap_or(1);
     let config = value.and_then(|value| {
         let stated: TritonConfig =
             serde_json::from_value(value).map_err(|error| error.to_string())?;
@@ -54,6 +59,8 @@ pub(super) fn beside(place: &Place, unpacker: Unpacker) -> Option<Launcher> {
     Some(Launcher {
         config,
         stages: stages.collect(),
+        ctas,
+        shape: std::sync::OnceLock::new(),
     })
 }
 

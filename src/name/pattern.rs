@@ -13,6 +13,7 @@ use super::syntax::{Signature, without_namespaces};
 /// Matches a part of the stored or demangled name, ignoring case and spaces.
 #[derive(Clone, Debug)]
 pub(crate) struct NamePattern {
+    typed: String,
     part: Finder<'static>,
     /// Set for what looks like a C++ name pasted from a profiler or an error message.
     pasted: Option<String>,
@@ -29,7 +30,12 @@ impl NamePattern {
         Self {
             part: Finder::new(&fold(text)).into_owned(),
             pasted: pasted(text),
+            typed: text.to_owned(),
         }
+    }
+
+    pub fn typed(&self) -> &str {
+        &self.typed
     }
 
     pub fn matches(&self, name: &Name) -> bool {

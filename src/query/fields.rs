@@ -448,4 +448,7 @@ fields! {
     Config: spec(&["config", "config"], Text, Kernel, KERNELS,
         "The warps and stages that Triton compiled it for",
         |row, _| some(row.kernel().and(row.object.config())?.to_string())),
+    Tile: spec(&["tile", "tile"], Text, Kernel, KERNELS,
+        "M, N and K of a Triton kernel's first tt.dot, as in 64x64x32",
+        |row, _| some(row.kernel().and(row.object.file().launcher.as_ref())?.shape().tile.as_deref()?)),
 }

@@ -25,7 +25,11 @@ pub(super) enum Test {
     Contains(Field, String),
     Glob(Field, TargetPattern),
     /// Holds when the kernel uses a mnemonic that matches.
-    Uses(Field, Regex),
+    Uses {
+        field: Field,
+        pattern: Regex,
+        may_match_ptx: bool,
+    },
 }
 
 /// Holds when any of its tests does, or none if it is negated.
@@ -52,7 +56,7 @@ impl Test {
             | Self::Contains(field, _)
             | Self::Glob(field, _) => Some(*field),
             Self::Name(_) | Self::Regex(_) => Some(Field::Demangled),
-            Self::Uses(field, _) => Some(*field),
+            Self::Uses { field, .. } => Some(*field),
             Self::Target(_) | Self::Gpu(_) => None,
         }
     }
@@ -87,7 +91,11 @@ impl Test {
             Self::Equals(field, wanted) => {
                 any_text(facts.get(*field), |text| ends_with_parts(text, wanted))
             }
-            Self::Uses(field, pattern) => match facts.get(*field) {
+            Self::Uses {
+                may_match_ptx: false,
+                ..
+            } if facts.get(Field::Kind).text() == "ptx" => false,
+            Self::Uses { field, pattern, .. } => match facts.get(*field) {
                 Value::List(items) => items.iter().any(|item| pattern.is_match(item)),
                 _ => false,
             },
@@ -272,6 +280,33 @@ impl Filter {
                     .all(|test| matches!(test, Test::Target(_)))
             })
             .count()
+    }
+
+    /// The parts of names that it asks for.
+    pub fn names(&self) -> impl Iterator<Item = &NamePattern> {
+        self.positive_tests().filter_map(|test| {
+            if let Test::Name(pattern) = test {
+                Some(pattern)
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The kernels' fields that it tests, and whose values are worth a column.
+    pub fn columns(&self) -> Vec<Field> {
+        let mut columns = Vec::new();
+        for field in self.fields() {
+            let is_long = field.is_name()
+                || matches!(
+                    field,
+                    Field::Uses | Field::Modifiers | Field::Params | Field::Notes
+                );
+            if field.level >= Level::Kernel && !is_long && !columns.contains(&field) {
+                columns.push(field);
+            }
+        }
+        columns
     }
 
     /// What to mark in a name that it selects.

@@ -356,34 +356,47 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
     }
 }
 
-/// `*` and `?` are wildcards, and AMD's endings for an encoding may be left out.
-fn uses_test(name: &str, glob: &str) -> Result<Test, Mistake> {
+/// `*` and `?` are wildcards. AMD's endings for an encoding may be left out, and so may PTX's last modifiers.
+fn uses_test(name: &str, typed: &str) -> Result<Test, Mistake> {
+    let compile = |glob: &str, endings: &str| {
+        let pattern = regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".");
+        regex::Regex::new(&format!("(?i)^{pattern}{endings}$"))
+            .map_err(|_| wrong_value(name, typed, "is a mnemonic"))
+    };
     // Every global access has `.E`, and nvdisasm prints it.
-    let glob = &glob.to_uppercase().replace(".E.", ".");
-    let mut field = Field::Uses;
-    if let Some((mnemonic, modifier)) = glob.split_once('.') {
-        let known = crate::isa::known_modifiers(mnemonic);
-        if known.is_empty() {
-            return Err(wrong_value(
-                name,
-                glob,
-                "takes a modifier only after MUFU and NVIDIA's loads and stores",
-            ));
-        }
-        if !known.contains(&modifier) && !modifier.contains(['*', '?']) {
-            return Err(wrong_value(
-                name,
-                glob,
-                &format!("takes {mnemonic} with {}", text::alternatives(known)),
-            ));
-        }
-        field = Field::Modifiers;
+    let glob = typed.to_uppercase().replace(".E.", ".");
+    let (mnemonic, modifier) = glob.split_once('.').unwrap_or((&glob, ""));
+    let pattern = compile(mnemonic, "(_e32|_e64)?(_dpp|_sdwa)?")?;
+    // PTX is written in lower case, and NVIDIA's machine code in upper.
+    let may_match_ptx = !typed.starts_with(char::is_uppercase)
+        && crate::isa::ptx::is_opcode_pattern(|opcode| pattern.is_match(opcode));
+    if modifier.is_empty() {
+        return Ok(Test::Uses {
+            field: Field::Uses,
+            pattern,
+            may_match_ptx,
+        });
     }
-    let pattern = regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".");
-    match regex::Regex::new(&format!("(?i)^{pattern}(_e32|_e64)?(_dpp|_sdwa)?$")) {
-        Ok(pattern) => Ok(Test::Uses(field, pattern)),
-        Err(_) => Err(wrong_value(name, glob, "is a mnemonic")),
+    let known = crate::isa::known_modifiers(mnemonic);
+    if !may_match_ptx && known.is_empty() {
+        return Err(wrong_value(
+            name,
+            typed,
+            "takes a modifier only in PTX, and after MUFU and NVIDIA's loads and stores",
+        ));
     }
+    if !may_match_ptx && !known.contains(&modifier) && !modifier.contains(['*', '?']) {
+        return Err(wrong_value(
+            name,
+            typed,
+            &format!("takes {mnemonic} with {}", text::alternatives(known)),
+        ));
+    }
+    Ok(Test::Uses {
+        field: Field::Modifiers,
+        pattern: compile(&glob, r"(\..*)?")?,
+        may_match_ptx,
+    })
 }
 
 #[cfg(test)]

@@ -48,6 +48,7 @@ const KERNEL_COLUMNS: &[(Field, Worth)] = &[
     (Field::Spills, IfUsed),
     (Field::SharedBytes, IfUsed),
     (Field::DynamicSharedBytes, IfUsed),
+    (Field::Tile, IfUsed),
     (Field::Config, IfUsed),
     (Field::Occupancy, IfUsed),
     (Field::StackBytes, IfUsed),

@@ -58,6 +58,9 @@ pub(crate) fn reason(inventory: &Inventory, filter: &Filter, subject: Subject) -
                 None => format!("the selected code has no kernels{present}"),
             };
         };
+        if let Some(reason) = missed_name(filter, &kernels) {
+            return reason;
+        }
         if let Some(field) = unstated_field(filter, &kernels) {
             return format!(
                 "no {noun} matches: this {} code states no `{}`",
@@ -134,6 +137,49 @@ fn other_cpu(inventory: &Inventory, gpu: &Gpu) -> String {
         (Some(own), Some(host)) => format!(", whose CPU is {}, not {}", host.name(), own.name()),
         _ => String::new(),
     }
+}
+
+/// "no kernel is named like gem; did you mean gemm?"
+fn missed_name(filter: &Filter, kernels: &[Row]) -> Option<String> {
+    const LEAST_LIKENESS: f64 = 0.75;
+    let pattern = filter.names().find(|pattern| {
+        !kernels
+            .iter()
+            .filter_map(Row::name)
+            .any(|name| pattern.matches(name))
+    })?;
+    let wanted = pattern.typed().to_lowercase();
+    let templates: std::collections::BTreeSet<&str> = kernels
+        .iter()
+        .filter_map(|row| Some(row.name()?.template()))
+        .collect();
+    let mut near = Vec::new();
+    for template in templates {
+        let own = template.rsplit("::").next().unwrap_or(template);
+        let lower = own.to_lowercase();
+        let likeness = lower
+            .split('_')
+            .chain([&*lower])
+            .map(|part| {
+                strsim::jaro_winkler(text::clip(&wanted, 80).as_ref(), &text::clip(part, 80))
+            })
+            .fold(0.0, f64::max);
+        if likeness >= LEAST_LIKENESS {
+            near.push((likeness, own));
+        }
+    }
+    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.len().cmp(&b.1.len())));
+    near.dedup_by_key(|(_, name)| *name);
+    let names: Vec<&str> = near.iter().take(3).map(|&(_, name)| name).collect();
+    let hint = if names.is_empty() {
+        String::new()
+    } else {
+        format!("; did you mean {}?", text::alternatives(&names))
+    };
+    Some(format!(
+        "no kernel matches {}{hint}",
+        text::clip(pattern.typed(), 60)
+    ))
 }
 
 /// A kernel's field that the filter tests, and that none of these has.

@@ -34,6 +34,18 @@ impl App {
             {
                 self.message = Some(Err("That key is for the Kernels view".to_owned()));
             }
+            Action::Move(by) if self.focus == Pane::Details && self.viewer.source.is_some() => {
+                self.move_in_source(by)
+            }
+            Action::Page(pages) if self.focus == Pane::Details && self.viewer.source.is_some() => {
+                self.move_in_source(
+                    pages
+                        * self
+                            .areas
+                            .of(Pane::Source)
+                            .map_or(1, |area| area.height.max(2) as isize - 1),
+                );
+            }
             Action::Move(by) => self.move_in(self.focus, by),
             Action::Page(pages) => self.move_in(
                 self.focus,
@@ -51,10 +63,25 @@ impl App {
             Action::Back => self.back(),
             Action::Select(pane, index) => self.click(pane, index),
             Action::Focus(pane) => self.focus = pane,
+            Action::CyclePane(_)
+                if self.is_zoomed
+                    && self.focus == Pane::Details
+                    && self
+                        .viewer
+                        .machine()
+                        .is_some_and(|machine| machine.has_source()) =>
+            {
+                self.act(Action::ToggleSource);
+            }
             Action::CyclePane(by) => self.focus = cycled(self.panes(), &self.focus, by),
             Action::CycleTab(by) => self.act(Action::Tab(cycled(&self.tabs(), &self.tab, by))),
             Action::Tab(tab) => {
-                self.tab = tab;
+                // Calls are numbered otherwise in PTX and in machine code.
+                if std::mem::replace(&mut self.tab, tab) != tab {
+                    self.viewer.calls.clear();
+                    self.viewer.trail.clear();
+                    self.viewer.is_provisional = false;
+                }
                 self.ask_for_document();
             }
             Action::View(view) if self.views().contains(&view) => {
@@ -91,6 +118,7 @@ impl App {
                 self.ask_for_document();
             }
             Action::Edit if self.focus == Pane::Details && self.viewer.has_code() => {
+                self.viewer.source = None;
                 self.viewer.begin_search();
                 self.prompt(Purpose::Search, String::new());
             }
@@ -108,13 +136,37 @@ impl App {
                     "No hit. To search, focus a code tab and press /".to_owned()
                 ))
             }
-            Action::NextSpill | Action::Peak | Action::NextLoop => self.seek(action),
+            Action::NextAdvice if self.question.view == View::Findings => {
+                self.question.with_advice ^= true;
+                self.ask();
+            }
+            Action::NextSpill
+            | Action::NextAdvice
+            | Action::Peak
+            | Action::NextLoop
+            | Action::PickLoop
+            | Action::GoTo(_)
+            | Action::Trace
+            | Action::FollowWait
+            | Action::ToggleSource
+            | Action::TogglePtx
+            | Action::OpenEditor => self.seek(action),
+            Action::SourceLine(position) if self.viewer.source.as_ref() == Some(&position) => {
+                self.act(Action::Open)
+            }
+            Action::SourceLine(position) => self.select_source_line(position),
+            Action::CodeLine(line) => {
+                self.focus = Pane::Details;
+                self.viewer.source = None;
+                self.viewer.current = Some(line);
+            }
             Action::ToggleEncodings => {
                 self.viewer.shows_encodings ^= true;
                 self.ask_for_document();
             }
             Action::NextStage => {
                 self.viewer.stage += usize::from(self.tab == Tab::Source);
+                self.viewer.calls.clear();
                 self.act(Action::Tab(if self.tabs().contains(&Tab::Source) {
                     Tab::Source
                 } else {

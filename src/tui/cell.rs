@@ -14,6 +14,10 @@ use crate::tui::theme::Theme;
 const WIDEST_TEXT: usize = 28;
 
 pub(super) fn of(field: Field, value: &Value, theme: &Theme) -> Line<'static> {
+    // To have all the waves that there can be is no limit.
+    if field == Field::LimitedBy && value.text() == "waves" {
+        return Line::styled("nothing", theme.dim);
+    }
     let shown = text::clip(&readable(value, field.unit), WIDEST_TEXT).into_owned();
     let Value::Occupancy(occupancy) = value else {
         return Line::styled(shown, theme.tone(value.tone(field.tone)));

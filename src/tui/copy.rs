@@ -243,6 +243,7 @@ fn command_line(app: &App) -> String {
         (View::Kernels, Subject::Objects) => vec!["objects"],
         (View::Targets, _) => vec!["doctor"],
         (View::Size, _) => vec!["size", "--by", question.size_by.name()],
+        (View::Findings, _) if question.with_advice => vec!["check", "--code"],
         (View::Findings, _) => vec!["check"],
         (View::Diff, _) => vec!["diff"],
     }

@@ -28,6 +28,9 @@ pub(super) struct Areas {
     /// Of the detail pane, if it is shown.
     pub document_width: Option<u16>,
     pub cursor: Option<Position>,
+    /// Which parts the viewer had room for.
+    pub shows_code: bool,
+    pub shows_ptx: bool,
 }
 
 impl Areas {
@@ -143,7 +146,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App) -> Areas {
                 pane::table::draw(&mut canvas, area, app)
             }
             Pane::Table => pane::sheet::draw(&mut canvas, area, app),
-            Pane::Details => pane::details::draw(&mut canvas, area, app),
+            Pane::Details | Pane::Source => pane::details::draw(&mut canvas, area, app),
         }
     }
     pane::bars::footer(&mut canvas, footer, app);

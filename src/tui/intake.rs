@@ -22,7 +22,7 @@ impl Intake {
     pub fn start(setup: &Setup, events: &Sender<Event>) -> Self {
         Self {
             loading: Loading::start(0, setup, None, events),
-            watch: Watch::new(),
+            watch: Watch::new(setup),
             is_reloading: false,
             progress: Progress::default(),
             asked_at: Instant::now(),
@@ -34,7 +34,7 @@ impl Intake {
         self.loading.cancel();
         self.is_reloading = before.is_some();
         self.loading = Loading::start(self.loading.number + 1, setup, before, events);
-        self.watch = Watch::new();
+        self.watch = Watch::new(setup);
     }
 
     pub fn is_done(&self) -> bool {

@@ -2,6 +2,7 @@
 //! Whatever takes time runs on a worker and comes back as an [`Event`], so the screen never waits.
 
 mod act;
+mod applies;
 mod cell;
 mod clipboard;
 mod config;
@@ -9,9 +10,11 @@ mod copy;
 mod cursor;
 mod detail;
 mod draw;
+mod editor;
 mod input;
 mod intake;
 mod keys;
+mod lookup;
 mod model;
 mod moves;
 mod navigate;
@@ -20,11 +23,13 @@ mod pane;
 mod picker;
 mod prompt;
 mod reading;
+mod source_keys;
 mod state;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod tracing;
 mod type_ahead;
 mod viewer;
 mod worker;
@@ -112,6 +117,20 @@ pub(crate) fn run(setup: Setup) -> io::Result<Vec<Unreadable>> {
             match effect {
                 Effect::Copy { text, what } => clipboard.copy(text, what, &mut io::stdout()),
                 Effect::Suspend => screen.suspend()?,
+                Effect::Edit { path, line } => {
+                    let reload = app.keymap.first_key(&keys::Action::Reload);
+                    app.needs_drawing = true;
+                    app.message = Some(match editor::command(&path, line) {
+                        Ok(command) => match screen.lend_to(command)? {
+                            Ok(status) if status.success() => {
+                                Ok(format!("Once it is built again, {reload} reloads it"))
+                            }
+                            Ok(status) => Err(format!("The editor failed ({status})")),
+                            Err(error) => Err(format!("The editor cannot be run: {error}")),
+                        },
+                        Err(why) => Err(why),
+                    });
+                }
                 Effect::Quit { signal, unreadable } => {
                     drop(screen);
                     app.stop_programs();

@@ -32,6 +32,7 @@ impl App {
                 self.ask();
             }
             Pane::Details => self.viewer.scroll(by),
+            Pane::Source => self.move_in_source(by),
         }
     }
 
@@ -48,6 +49,10 @@ impl App {
     pub(super) fn sideways(&mut self, right: bool) {
         let by = if right { 1 } else { -1 };
         match (self.focus, self.answer.question.view) {
+            (Pane::Details, _) if self.viewer.comparison().is_some() => {
+                self.viewer.side = usize::from(right);
+                self.viewer.unmark();
+            }
             (Pane::Details, _) if self.viewer.has_code() => self.viewer.scroll_sideways(by),
             (Pane::Details, _) => self.act(Action::CycleTab(by)),
             (Pane::Entries, _) | (_, View::Kernels) => self.fold(right),
@@ -169,6 +174,12 @@ impl App {
             cursors: self.cursors.clone(),
         });
         let terms = match jump {
+            Jump::Instruction(row, offset) => {
+                self.trail.pop();
+                self.jump(Jump::Row(row));
+                self.after_answer = Some(Action::GoTo(offset));
+                return;
+            }
             Jump::Kernels { terms } => {
                 self.question.view = View::Kernels;
                 self.question.subject = Subject::Kernels;

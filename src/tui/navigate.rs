@@ -1,6 +1,5 @@
-//! The keys of the code viewer: to spills, the peak and loops, along branches and calls, and back.
+//! The keys of the code viewer: to spills, advice, the peak and loops, along branches and calls, and back.
 
-use super::Message;
 use super::detail::Tab;
 use super::detail::machine::Machine;
 use super::keys::Action;
@@ -73,45 +72,109 @@ impl Machine {
             ),
         ))
     }
+
+    /// The weightiest comes first.
+    fn next_advice(&self, current: Option<usize>) -> Destination {
+        let (number, index) = next(&self.advised, current).ok_or(self.explanation.looked_for())?;
+        let code = self.explanation.findings[number - 1].code.name();
+        Ok((
+            index,
+            format!("Advice {number} of {}: {code}", self.advised.len()),
+        ))
+    }
 }
 
 impl App {
-    /// For the keys that go to a spill, the peak or a loop, from any tab.
-    pub fn seek(&mut self, action: Action) {
-        if !self.tabs().contains(&Tab::MachineCode) || !self.panes().contains(&Pane::Details) {
-            return self.message = Some(Err("That key is for a kernel's machine code".to_owned()));
+    /// Whether the viewer has the function that was asked for last.
+    pub fn is_code_ready(&self) -> bool {
+        !self.is_writing() || self.viewer.is_provisional
+    }
+
+    /// The tab in which the selected kernel has the viewer.
+    fn code_tab(&self) -> Option<Tab> {
+        if !self.panes().contains(&Pane::Details) {
+            return None;
         }
-        if self.tab != Tab::MachineCode || self.focus != Pane::Details || self.is_writing() {
+        let is_ptx = self
+            .selected_row()
+            .is_some_and(|row| row.object.kind == crate::format::model::Kind::Ptx);
+        match self.tab {
+            Tab::Compare => Some(Tab::Compare),
+            Tab::Source if self.viewer.machine().is_some() && self.focus == Pane::Details => {
+                Some(Tab::Source)
+            }
+            _ if is_ptx => Some(Tab::Source),
+            _ => self
+                .tabs()
+                .contains(&Tab::MachineCode)
+                .then_some(Tab::MachineCode),
+        }
+    }
+
+    /// For the keys that need a function's code, from any tab.
+    pub fn seek(&mut self, action: Action) {
+        let Some(tab) = self.code_tab() else {
+            return self.message = Some(Err("That key is for a kernel's code".to_owned()));
+        };
+        if self.tab != tab || self.focus != Pane::Details || !self.is_code_ready() {
             self.is_zoomed |= self.focus != Pane::Details;
             self.focus = Pane::Details;
             self.viewer.awaited = Some(action);
-            return self.act(Action::Tab(Tab::MachineCode));
+            return self.act(Action::Tab(tab));
         }
         let Some(machine) = self.viewer.machine().cloned() else {
             return;
         };
-        let current = self.viewer.current.and_then(|line| machine.index_at(line));
+        let current = self
+            .viewer
+            .current
+            .and_then(|line| self.viewer.index_at(line));
         let destination = match action {
             Action::NextSpill => machine.next_spill(current),
+            Action::NextAdvice => machine.next_advice(current),
             Action::Peak => machine.peak(),
-            _ => machine.next_loop(current),
+            Action::NextLoop => machine.next_loop(current),
+            Action::GoTo(offset) => machine
+                .explanation
+                .code
+                .listing
+                .index_at(offset)
+                .map(|index| (index, String::new()))
+                .ok_or("It has no such instruction"),
+            Action::PickLoop if machine.explanation.by_weight.is_empty() => Err("It has no loops"),
+            Action::PickLoop => {
+                return self.overlay =
+                    Some(Overlay::Picker(Picker::of_loops(&machine.explanation)));
+            }
+            Action::ToggleSource => return self.toggle_source(&machine),
+            Action::TogglePtx => return self.toggle_ptx(&machine),
+            Action::OpenEditor => return self.open_editor(&machine),
+            Action::Trace => return self.trace(&machine),
+            _ => return self.follow_wait(&machine),
         };
-        let message: Message = destination.map_err(str::to_owned).map(|(index, words)| {
-            self.viewer.reveal(machine.line_of(index), 0);
-            words
-        });
-        self.message = Some(message);
+        self.viewer.source = None;
+        self.message = match destination {
+            Ok((index, words)) => {
+                self.viewer.go_to(index);
+                (!words.is_empty()).then_some(Ok(words))
+            }
+            Err(why) => Some(Err(why.to_owned())),
+        };
     }
 
     /// Whether the cursor was on a branch or a call.
     pub fn follow(&mut self) -> bool {
-        if self.is_writing() {
+        if !self.is_code_ready() {
             return false;
         }
         let Some(machine) = self.viewer.machine().cloned() else {
             return false;
         };
-        let Some(index) = machine.index_at(self.viewer.cursor()) else {
+        if self.viewer.source.is_some() {
+            self.step_through_line(&machine);
+            return true;
+        }
+        let Some(index) = self.viewer.index() else {
             return false;
         };
         let listing = &machine.explanation.code.listing;
@@ -122,12 +185,12 @@ impl App {
             .and_then(|offset| listing.index_at(offset));
         let bookmark = self.viewer.bookmark();
         match (target.or(callee.and_then(|callee| callee.inner)), callee) {
-            (Some(target), _) => self.viewer.reveal(machine.line_of(target), 0),
-            (None, Some(callee)) => {
+            (Some(target), _) => self.viewer.go_to(target),
+            (None, Some(callee)) if self.tab != Tab::Compare => {
                 self.viewer.calls.push(callee.number);
                 self.ask_for_document();
             }
-            (None, None) => return false,
+            (None, _) => return false,
         }
         self.viewer.trail.push(bookmark);
         true
@@ -135,7 +198,14 @@ impl App {
 
     /// Whether there was a branch or a call to come back from.
     pub fn come_back(&mut self) -> bool {
-        let is_in_code = self.focus == Pane::Details && self.tab == Tab::MachineCode;
+        let is_in_code = self.focus == Pane::Details
+            && matches!(self.tab, Tab::MachineCode | Tab::Source | Tab::Compare);
+        if is_in_code
+            && (self.viewer.source.take().is_some()
+                || (self.viewer.trail.is_empty() && self.viewer.unmark()))
+        {
+            return true;
+        }
         let Some(bookmark) = self.viewer.trail.pop_if(|_| is_in_code) else {
             return false;
         };
@@ -200,6 +270,8 @@ impl App {
         self.focus = Pane::Details;
         self.is_zoomed = true;
         self.viewer.top = 0;
+        self.viewer.current = None;
+        self.viewer.trail.clear();
         self.act(Action::Tab(Tab::Compare));
     }
 }

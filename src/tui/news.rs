@@ -88,6 +88,9 @@ impl App {
             self.act(Action::View(View::Targets));
         }
         self.ask_for_document();
+        if let Some(action) = self.after_answer.take() {
+            self.act(action);
+        }
         self.input_what_waited();
     }
 
@@ -122,6 +125,7 @@ impl App {
     fn should_begin_with_targets(&self) -> bool {
         self.is_untouched
             && !self.setup.is_demo
+            && !self.answer.overview.is_cache()
             && self.answer.overview.inventory.has_several_files()
             && self.answer.question.view == View::Kernels
             && self.question.filter.is_empty()
@@ -171,9 +175,9 @@ impl App {
         let key = self.selected().map(|line| line.key.clone());
         self.viewer
             .show(document, (view, self.tab, key, place), is_final);
-        if is_final
+        if (is_final || self.viewer.is_provisional)
             && let Some(action) = self.viewer.awaited.take()
-            && self.tab == Tab::MachineCode
+            && matches!(self.tab, Tab::MachineCode | Tab::Source | Tab::Compare)
         {
             self.seek(action);
         }

@@ -133,6 +133,36 @@ impl Picker {
         }
     }
 
+    /// The main one first.
+    pub fn of_loops(explanation: &crate::analysis::explain::Explanation) -> Self {
+        const MOST: usize = 500;
+        let code = &explanation.code;
+        let items = explanation.by_weight.iter().take(MOST).map(|&id| {
+            let each = &code.loops.all[id];
+            let line = explanation
+                .origin(explanation.closing(each))
+                .map(|origin| format!(" {}", origin.line))
+                .unwrap_or_default();
+            let mut parts = vec![
+                format!("depth {}", each.depth),
+                format!("{} instr.", text::grouped(each.instructions as u64)),
+            ];
+            if each.spills > 0 {
+                parts.push(format!(
+                    "{} spill instr.",
+                    text::grouped(each.spills as u64)
+                ));
+            }
+            parts.extend(explanation.budget(id));
+            Item {
+                label: code.listing.place_of(each.head) + &line,
+                detail: parts.join(", "),
+                action: Action::GoTo(code.listing.instructions[each.head].offset),
+            }
+        });
+        Self::new("Loops, with one wave's round", items)
+    }
+
     pub fn of_copyables() -> Self {
         let items = Copyable::MENU.iter().map(|&(what, label, detail)| Item {
             label: label.to_owned(),

@@ -19,11 +19,18 @@ pub(super) struct Watch {
     next: usize,
     last: Instant,
     pub has_seen_change: bool,
+    /// The inputs that were not there, as in the middle of a build.
+    absent: Vec<std::path::PathBuf>,
 }
 
 impl Watch {
-    pub fn new() -> Self {
+    pub fn new(setup: &Setup) -> Self {
+        let paths = setup.inputs.iter().filter_map(|input| input.path_on_disk());
         Self {
+            absent: paths
+                .filter(|path| !path.exists())
+                .map(Into::into)
+                .collect(),
             next: 0,
             last: Instant::now(),
             has_seen_change: false,
@@ -36,7 +43,8 @@ impl Watch {
             return false;
         }
         let due: Vec<_> = files.skip(self.next).take(WATCHED_AT_ONCE).collect();
-        self.has_seen_change = due.iter().any(|file| file.has_changed());
+        self.has_seen_change = due.iter().any(|file| file.has_changed())
+            || self.absent.iter().any(|path| path.exists());
         self.next = if due.len() < WATCHED_AT_ONCE {
             0
         } else {

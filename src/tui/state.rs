@@ -30,6 +30,8 @@ pub(super) enum Pane {
     Table,
     Details,
     Entries,
+    /// Within the details. It is only ever under the mouse: the viewer knows whether it has their focus.
+    Source,
 }
 
 pub(super) enum Overlay {
@@ -45,6 +47,10 @@ pub(super) enum Effect {
         what: String,
     },
     Suspend,
+    Edit {
+        path: std::path::PathBuf,
+        line: u32,
+    },
     Quit {
         signal: Option<i32>,
         unreadable: Vec<Unreadable>,
@@ -98,6 +104,8 @@ pub(super) struct App {
     pub type_ahead: TypeAhead,
     /// No key has been pressed yet.
     pub is_untouched: bool,
+    /// What a jump is to do once it has arrived.
+    pub after_answer: Option<Action>,
 }
 
 impl App {
@@ -141,6 +149,7 @@ impl App {
             history: Vec::new(),
             type_ahead: TypeAhead::default(),
             is_untouched: true,
+            after_answer: None,
             theme,
             setup,
             events,
@@ -152,7 +161,9 @@ impl App {
     pub fn render(&mut self, frame: &mut Frame) {
         let before = (self.areas.document_width, self.viewer.size.height);
         self.areas = draw::draw(frame, self);
-        self.viewer.size = self.areas.of(Pane::Details).unwrap_or_default().as_size();
+        if let Some(area) = self.areas.of(Pane::Details).or(self.areas.of(Pane::Source)) {
+            self.viewer.size = area.as_size();
+        }
         if self.areas.document_width != before.0 {
             self.ask_for_document();
         }
@@ -242,7 +253,10 @@ impl App {
             return self.writer.cancel();
         };
         let lead = self.selected_row().cloned();
+        let is_same_kernel = self.viewer.is_about(lead.as_ref());
         self.viewer.turn_to(lead.as_ref());
+        // Keys wait for the new document, unless that is only the same function in another width.
+        self.viewer.is_provisional &= is_same_kernel && self.tab == Tab::MachineCode;
         self.writer.ask(detail::Request {
             answer: self.answer.clone(),
             line: self.cursor().index,
@@ -356,8 +370,9 @@ impl App {
                 )
             }
             true if !question.filter.is_empty() => {
+                let stop = if reason.ends_with('?') { "" } else { "." };
                 format!(
-                    "{reason}. {} clears the filter.",
+                    "{reason}{stop} {} clears the filter.",
                     self.keymap.first_key(&Action::Back)
                 )
             }

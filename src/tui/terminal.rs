@@ -14,10 +14,37 @@ use ratatui::backend::CrosstermBackend;
 
 use super::Event;
 
+use std::sync::atomic::Ordering::SeqCst;
+
 pub(super) struct Screen {
     // Never dropped: it would report on stderr, and so panic, when the terminal is gone.
     pub terminal: std::mem::ManuallyDrop<Terminal<CrosstermBackend<io::BufWriter<Stdout>>>>,
     has_mouse: bool,
+    keyboard: std::sync::Arc<Keyboard>,
+}
+
+/// Lets another program have the keys.
+#[derive(Default)]
+struct Keyboard {
+    is_wanted: std::sync::atomic::AtomicBool,
+    /// Held by whoever reads them.
+    turn: std::sync::Mutex<()>,
+}
+
+impl Keyboard {
+    fn next(&self) -> io::Result<Option<crossterm::event::Event>> {
+        const LOOK: Duration = Duration::from_millis(100);
+        if self.is_wanted.load(SeqCst) {
+            std::thread::sleep(LOOK / 10);
+            return Ok(None);
+        }
+        let _turn = self.turn.lock();
+        if crossterm::event::poll(LOOK)? {
+            crossterm::event::read().map(Some)
+        } else {
+            Ok(None)
+        }
+    }
 }
 
 impl Screen {
@@ -35,6 +62,7 @@ impl Screen {
         let screen = Self {
             terminal: std::mem::ManuallyDrop::new(Terminal::new(backend)?),
             has_mouse,
+            keyboard: std::sync::Arc::default(),
         };
         screen.take_over()?;
         std::thread::spawn({
@@ -43,9 +71,12 @@ impl Screen {
         });
         // With a pipe on standard input, crossterm reads keys from /dev/tty.
         let events = events.clone();
+        let keyboard = screen.keyboard.clone();
         std::thread::spawn(move || {
-            while let Ok(input) = crossterm::event::read() {
-                events.send(Event::Input(input)).ok();
+            while let Ok(input) = keyboard.next() {
+                if let Some(input) = input {
+                    events.send(Event::Input(input)).ok();
+                }
             }
             events.send(Event::Terminate(None)).ok();
         });
@@ -80,6 +111,26 @@ impl Screen {
         restore();
         #[cfg(unix)]
         signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGTSTP)?;
+        self.come_back()
+    }
+
+    /// Gives a program the terminal until it ends, and returns how it did.
+    pub fn lend_to(
+        &mut self,
+        mut program: std::process::Command,
+    ) -> io::Result<io::Result<std::process::ExitStatus>> {
+        let keyboard = self.keyboard.clone();
+        keyboard.is_wanted.store(true, SeqCst);
+        let turn = keyboard.turn.lock();
+        restore();
+        let outcome = program.status();
+        self.come_back()?;
+        drop(turn);
+        keyboard.is_wanted.store(false, SeqCst);
+        Ok(outcome)
+    }
+
+    fn come_back(&mut self) -> io::Result<()> {
         self.take_over()?;
         // The screen is blank now, so no cell of the last frame may be taken for drawn.
         self.terminal.swap_buffers();

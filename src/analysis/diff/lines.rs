@@ -25,6 +25,8 @@ pub(crate) struct DiffLine {
     pub mark: Mark,
     /// Harmless on a terminal, without tabs, addresses and encodings.
     pub text: String,
+    /// Its number on each side that has it.
+    pub lines: [Option<usize>; 2],
 }
 
 /// One line of code, without its address and encoding, since one more instruction shifts all that follow.
@@ -78,20 +80,31 @@ pub(crate) fn line_diff(old: &[CodeLine], new: &[CodeLine], mask_registers: bool
     {
         let (tag, before, after) = step.as_tag_tuple();
         if tag == DiffTag::Equal {
-            lines.extend(marked(Mark::Same, &new[after]));
-        } else {
-            lines.extend(marked(Mark::Removed, old.get(before).unwrap_or_default()));
-            lines.extend(marked(Mark::Added, new.get(after).unwrap_or_default()));
+            for (left, right) in before.zip(after) {
+                lines.push(DiffLine {
+                    mark: Mark::Same,
+                    text: new[right].to_string(),
+                    lines: [Some(left), Some(right)],
+                });
+            }
+            continue;
+        }
+        for (left, text) in before.clone().zip(old.get(before).unwrap_or_default()) {
+            lines.push(DiffLine {
+                mark: Mark::Removed,
+                text: text.to_string(),
+                lines: [Some(left), None],
+            });
+        }
+        for (right, text) in after.clone().zip(new.get(after).unwrap_or_default()) {
+            lines.push(DiffLine {
+                mark: Mark::Added,
+                text: text.to_string(),
+                lines: [None, Some(right)],
+            });
         }
     }
     lines
-}
-
-fn marked(mark: Mark, texts: &[Cow<str>]) -> impl Iterator<Item = DiffLine> {
-    texts.iter().map(move |text| DiffLine {
-        mark,
-        text: text.to_string(),
-    })
 }
 
 fn regex(pattern: &str) -> Regex {

@@ -73,6 +73,9 @@ impl Explanation {
     /// What to say where there is no advice.
     pub fn looked_for(&self) -> &'static str {
         match &self.code.review {
+            None if self.code.is_ptx() => {
+                "Spills, registers and advice come only with machine code."
+            }
             None => "No rule of advice was tried on this code.",
             Some(review) if review.is_partial => {
                 "No advice, but an indirect branch or an unknown instruction kept some rules from judging."

@@ -125,6 +125,7 @@ struct InstructionData<'a> {
     /// The offsets of loads.
     waits_for: Vec<u32>,
     stall: Option<u8>,
+    ptx_line: Option<u32>,
 }
 
 impl Explanation {
@@ -197,6 +198,10 @@ impl Explanation {
                     .map(|load| listing.instructions[load].offset)
                     .collect(),
                 stall: code.stalls.get(index).copied(),
+                ptx_line: code
+                    .ptx_lines
+                    .get(index)
+                    .and_then(|position| Some(position.as_ref()?.line)),
                 loop_depth: code.loops.depth(index),
             });
         let callees = code

@@ -134,7 +134,10 @@ impl Explanation {
         let mut by_weight: Vec<_> = (0..weights.len()).collect();
         by_weight.sort_by_key(|&id| Reverse(weights[id]));
         let sites = spill_sites(instructions, code.all_frames(), |index| loops.depth(index));
-        if code.spills.is_none() && row.spills().is_none() && code.listing.count(Class::Scratch) > 0
+        if !code.is_ptx()
+            && code.spills.is_none()
+            && row.spills().is_none()
+            && code.listing.count(Class::Scratch) > 0
         {
             code.caveats.push(
                 "Its compiler does not record which local loads and stores are spills.".to_owned(),

@@ -42,6 +42,7 @@ type Lines = Arc<[String]>;
 #[derive(Clone)]
 pub(crate) struct SourceText {
     pub lines: Lines,
+    pub path: PathBuf,
     /// It was saved after the binary, so its lines may have moved.
     pub is_newer: bool,
 }
@@ -92,6 +93,7 @@ impl Sources {
                 .and_then(|(saved, built)| saved.duration_since(built).ok());
             Some(SourceText {
                 lines,
+                path,
                 is_newer: age.is_some_and(|age| age > SAME_MOMENT),
             })
         })

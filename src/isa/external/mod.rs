@@ -63,6 +63,7 @@ impl Tools {
         };
         let has_decoder = program.decoder().is_ok();
         match first.dialect {
+            Dialect::Ptx => Err(super::Error::NotCompiled.into()),
             Dialect::Amd if has_decoder && !self.is_named(Disassembler::LlvmObjdump) => {
                 own_listings(program, functions, None)
             }

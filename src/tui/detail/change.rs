@@ -58,7 +58,7 @@ fn code(
     };
     let row = kernel.row().ok_or(CodeError::Saved)?;
     if request.tab == Tab::MachineCode {
-        let machine = library.machine(row, &[], work)?;
+        let machine = library.machine(row, &[], work, drop)?;
         return Ok(CodeLine::all_in_listing(&machine.explanation.code.listing));
     }
     let (row, _) = text_row(row, &request.answer)?;

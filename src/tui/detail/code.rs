@@ -14,25 +14,35 @@ use crate::inventory::{Extent, ObjectId, Row};
 use crate::isa::external::Tools;
 use crate::tui::model::Answer;
 
+use super::Request;
+use crate::isa::ptx::PtxModule;
+
 /// Texts that were slow to get, kept for when the cursor comes back.
 pub(super) struct Library {
     pub tools: Tools,
     pub sources: Sources,
     module: Option<(ObjectId, Arc<TextFile>, Spans)>,
+    ptx: Option<(ObjectId, Arc<PtxModule>)>,
     /// Each with its kernel, and the calls that lead from that to it.
     pub machines: VecDeque<(Row, Vec<u32>, Arc<Machine>)>,
 }
 
 fn with_code(page: Page, caption: String, text: String, syntax: Syntax) -> Document {
-    let code = Code {
-        own: 0..text.len(),
-        file: Arc::new(TextFile::new(text, syntax)),
-        machine: None,
-    };
     Document {
-        code: Some(code),
+        code: Some(Code::of(Arc::new(TextFile::new(text, syntax)))),
         ..page.finish(caption)
     }
+}
+
+fn say_stages(page: &mut Page, stages: &[(&str, Extent)], shown: &str) {
+    let choices = stages.iter().map(|&(each, _)| {
+        if each == shown {
+            format!("[{each}]")
+        } else {
+            each.to_owned()
+        }
+    });
+    page.say(&choices.collect::<Vec<_>>().join(" → "), page.theme.accent);
 }
 
 pub(super) fn without_code(mut page: Page, reason: &str) -> Document {
@@ -66,14 +76,7 @@ pub(super) fn stage(
     chosen: usize,
 ) -> Document {
     let (name, extent) = &stages[chosen % stages.len()];
-    let choices = stages.iter().map(|(each, _)| {
-        if each == name {
-            format!("[{each}]")
-        } else {
-            (*each).to_owned()
-        }
-    });
-    page.say(&choices.collect::<Vec<_>>().join(" → "), page.theme.accent);
+    say_stages(&mut page, stages, name);
     let syntax = match *name {
         "ptx" => Syntax::Ptx,
         "amdgcn" => Syntax::Amdgpu,
@@ -96,6 +99,7 @@ impl Library {
             tools,
             sources,
             module: None,
+            ptx: None,
             machines: VecDeque::new(),
         }
     }
@@ -133,36 +137,87 @@ impl Library {
         ))
     }
 
+    pub fn ptx_stage(
+        &mut self,
+        mut page: Page,
+        row: &Row,
+        stages: &[(&str, Extent)],
+        request: &Request,
+    ) -> Document {
+        say_stages(&mut page, stages, "ptx");
+        self.viewed(page, row, format!("ptx · {}", caption(row, &[])), request)
+    }
+
     pub fn source(
         &mut self,
         mut page: Page,
         lead: &Row,
         rows: &[Row],
-        answer: &Answer,
+        request: &Request,
     ) -> Document {
-        let found =
-            text_row(lead, answer).and_then(|(row, route)| Ok((self.module(&row)?, row, route)));
+        let found = text_row(lead, &request.answer)
+            .and_then(|(row, route)| Ok((self.module(&row)?, row, route)));
         let ((file, own), row, route) = match found {
             Ok(found) => found,
             Err(reason) => return without_code(page, &reason.to_string()),
         };
         if let Some(route) = route {
+            let processor = row.object.processor_name().unwrap_or_default();
             page.say(
-                &format!(
-                    "The {} PTX module with this cubin's kernel: {route}.",
-                    row.object.processor_name().unwrap_or_default()
-                ),
+                &format!("The {processor} PTX module with this cubin's kernel: {route}."),
                 page.theme.dim,
             );
         }
+        let caption = caption(&row, if route.is_some() { &[] } else { rows });
+        if matches!(row.object.kind, Kind::Ptx | Kind::Cubin)
+            && own.is_some()
+            && request.stage.is_multiple_of(2)
+        {
+            return self.viewed(page, &row, caption, request);
+        }
         let code = Code {
             own: own.unwrap_or(0..file.text.len()),
-            file,
-            machine: None,
+            ..Code::of(file)
         };
         Document {
             code: Some(code),
-            ..page.finish(caption(&row, if route.is_some() { &[] } else { rows }))
+            ..page.finish(caption)
         }
+    }
+
+    /// A PTX kernel in the viewer, or the function that the user has followed its calls to.
+    fn viewed(&mut self, page: Page, row: &Row, caption: String, request: &Request) -> Document {
+        let (file, mut span) = match self.module(row) {
+            Ok(found) => found,
+            Err(reason) => return without_code(page, &reason.to_string()),
+        };
+        let module = match &self.ptx {
+            Some((id, module)) if *id == row.object.id() => module.clone(),
+            _ => Arc::new(PtxModule::new(file.text.as_str().into())),
+        };
+        self.ptx = Some((row.object.id(), module.clone()));
+        let mut name = row.name().cloned();
+        if let Some(&number) = request.calls.last() {
+            let (callee, place) = module.callee(number);
+            name = Some(callee);
+            span = place;
+        }
+        let (Some(name), Some(span)) = (name, span) else {
+            return without_code(page, "No PTX: another module defines that function.");
+        };
+        let mut code = module.analysis(&name, span.clone());
+        // The PTX that a cubin keeps never has them.
+        if row.object.kind == Kind::Cubin {
+            code.caveats.clear();
+        }
+        let explanation = crate::analysis::explain::Explanation::of(code, row);
+        let machine = Machine::of(explanation, row, self, |number| {
+            (module.callee(number).0, None)
+        });
+        let mut document = super::machine::document(page, request, Arc::new(machine), caption);
+        if let Some(code) = &mut document.code {
+            code.verbatim = Some((file, span));
+        }
+        document
     }
 }

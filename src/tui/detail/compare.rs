@@ -14,6 +14,23 @@ use crate::report::table::readable;
 use crate::text;
 use crate::tui::model::copy_label;
 
+use std::sync::Arc;
+
+use super::Code;
+use super::machine::Machine;
+use super::text_file::{Syntax, TextFile};
+
+/// What lets the viewer's keys work on either side.
+pub(in crate::tui) struct Comparison {
+    pub machines: [Arc<Machine>; 2],
+    /// All of the document, as it is drawn.
+    pub lines: Vec<Line<'static>>,
+    /// For each of those, each side's instruction.
+    pub indices: Vec<[Option<usize>; 2]>,
+    /// For each side's instructions, their lines.
+    pub places: [Vec<usize>; 2],
+}
+
 pub(super) fn write(
     mut page: Page,
     request: &Request,
@@ -39,36 +56,61 @@ pub(super) fn write(
         fact(&mut page, &field.name.replace('_', " "), values);
     }
     page.gap();
-    match library
-        .machine(&sides[0], &[], work)
-        .and_then(|left| Ok([left, library.machine(&sides[1], &[], work)?]))
-    {
-        Ok(machines) => {
-            let codes = machines.each_ref().map(|machine| &machine.explanation.code);
-            for (label, counts) in compare::counts(codes) {
-                fact(
-                    &mut page,
-                    label,
-                    counts.map(|count| text::grouped(count as u64)),
-                );
-            }
-            page.gap();
-            let [left, right] = codes.map(|code| CodeLine::all_in_listing(&code.listing));
-            code(
-                &mut page,
-                &diff::line_diff(&left, &right, request.masks_registers),
-            );
-        }
-        Err(reason) => page.say(&format!("No machine code: {reason}"), page.theme.dim),
+    let caption = if request.masks_registers {
+        "register numbers masked"
+    } else {
+        "m masks register numbers"
     }
-    page.finish(
-        if request.masks_registers {
-            "register numbers masked"
-        } else {
-            "m masks register numbers"
+    .to_owned();
+    let machines = match library
+        .machine(&sides[0], &[], work, drop)
+        .and_then(|left| Ok([left, library.machine(&sides[1], &[], work, drop)?]))
+    {
+        Ok(machines) => machines,
+        Err(reason) => {
+            page.say(&format!("No machine code: {reason}"), page.theme.dim);
+            return page.finish(caption);
         }
-        .to_owned(),
-    )
+    };
+    let codes = machines.each_ref().map(|machine| &machine.explanation.code);
+    for (label, counts) in compare::counts(codes) {
+        fact(
+            &mut page,
+            label,
+            counts.map(|count| text::grouped(count as u64)),
+        );
+    }
+    page.gap();
+    let [left, right] = codes.map(|code| CodeLine::all_in_listing(&code.listing));
+    let indices = code(
+        &mut page,
+        &diff::line_diff(&left, &right, request.masks_registers),
+        &machines,
+    );
+    let places = [0, 1].map(|side| {
+        (0..indices.len())
+            .filter(|&line| indices[line][side].is_some())
+            .collect()
+    });
+    let text: String = page
+        .lines
+        .iter()
+        .map(|line| line.to_string().trim_end().to_owned() + "\n")
+        .collect();
+    let comparison = Comparison {
+        machines,
+        lines: std::mem::take(&mut page.lines),
+        indices,
+        places,
+    };
+    let code = Code {
+        comparison: Some(Arc::new(comparison)),
+        ..Code::of(Arc::new(TextFile::new(text, Syntax::Amdgpu)))
+    };
+    Document {
+        code: Some(code),
+        ..page.finish(caption)
+    }
 }
 
 fn columns(page: &mut Page, label: &str, [left, right]: [String; 2], style: Style) {
@@ -95,30 +137,97 @@ fn fact(page: &mut Page, label: &str, values: [String; 2]) {
     columns(page, &format!("{mark} {label}"), values, style);
 }
 
-fn code(page: &mut Page, lines: &[DiffLine]) {
-    let room = page.width.saturating_sub(3) / 2;
+/// Returns each side's instruction for every line of the page.
+fn code(
+    page: &mut Page,
+    lines: &[DiffLine],
+    machines: &[Arc<Machine>; 2],
+) -> Vec<[Option<usize>; 2]> {
+    let room = page.width.saturating_sub(4) / 2;
     let theme = page.theme;
+    let mut indices = vec![[None; 2]; page.lines.len()];
+    let mut cells = machines.each_ref().map(|machine| Cells {
+        machine,
+        room,
+        last_origin: None,
+    });
     for run in lines.chunk_by(|a, b| (a.mark == Mark::Same) == (b.mark == Mark::Same)) {
-        let left: Vec<_> = run.iter().filter(|line| line.mark != Mark::Added).collect();
-        let right: Vec<_> = run
-            .iter()
-            .filter(|line| line.mark != Mark::Removed)
-            .collect();
-        let (divider, left_style, right_style) = match run[0].mark {
-            Mark::Same => (" │ ", Style::new(), Style::new()),
-            Mark::Removed | Mark::Added => (" ▸ ", theme.error.not_bold(), theme.good),
+        let sides = [0, 1].map(|side| {
+            run.iter()
+                .filter_map(|line| Some((line.lines[side]?, line.text.as_str())))
+                .collect::<Vec<_>>()
+        });
+        let (divider, styles) = match run[0].mark {
+            Mark::Same => (" │ ", [Style::new(); 2]),
+            Mark::Removed | Mark::Added => (" ▸ ", [theme.error.not_bold(), theme.good]),
         };
-        for at in 0..left.len().max(right.len()) {
-            page.lines.push(Line::from(vec![
-                Span::styled(code_cell(left.get(at).copied(), room), left_style),
-                Span::styled(divider, theme.dim),
-                Span::styled(code_cell(right.get(at).copied(), room), right_style),
-            ]));
+        for at in 0..sides[0].len().max(sides[1].len()) {
+            let mut line = Line::from(" ");
+            let mut row = [None; 2];
+            for side in [0, 1] {
+                let (index, [margin, words, origin]) =
+                    cells[side].next(sides[side].get(at).copied());
+                row[side] = index;
+                line.extend([
+                    Span::styled(margin, theme.dim),
+                    Span::styled(words, styles[side]),
+                    Span::styled(origin, theme.dim),
+                ]);
+                if side == 0 {
+                    line.push_span(Span::styled(divider, theme.dim));
+                }
+            }
+            page.lines.push(line);
+            indices.push(row);
         }
     }
+    indices
 }
 
-fn code_cell(line: Option<&DiffLine>, room: usize) -> String {
-    let words = line.map_or("", |line| line.text.trim().trim_end_matches(" ;"));
-    format!("{:room$}", text::clip(words, room))
+/// Writes one side's column.
+struct Cells<'a> {
+    machine: &'a Machine,
+    room: usize,
+    last_origin: Option<crate::isa::Position>,
+}
+
+impl Cells<'_> {
+    /// The instruction of a line of the listing; and its loops and address, its text, and its source line where that changes.
+    fn next(&mut self, line: Option<(usize, &str)>) -> (Option<usize>, [String; 3]) {
+        let machine = self.machine;
+        let mut margin = String::new();
+        let mut origin = String::new();
+        let mut own = None;
+        if let Some((line, _)) = line
+            && let Some(index) = machine.index_at(line)
+        {
+            margin = crate::tui::pane::machine::loop_marks(machine, line, index);
+            if machine.line_of(index) == line {
+                own = Some(index);
+                margin += &format!(
+                    "{:04x} ",
+                    machine.explanation.code.listing.instructions[index].offset
+                );
+                let position = machine.explanation.origin(index).map(|origin| origin.line);
+                if position != self.last_origin
+                    && let Some(position) = &position
+                {
+                    origin = if self.room >= 60 {
+                        format!(" {position}")
+                    } else {
+                        format!(" :{}", position.line)
+                    };
+                }
+                self.last_origin = position;
+            }
+        }
+        let room = self
+            .room
+            .saturating_sub(text::width(&margin) + text::width(&origin));
+        let words = line.map_or("", |(_, words)| words.trim().trim_end_matches(" ;"));
+        (
+            own,
+            [margin, format!("{:room$}", text::clip(words, room)), origin],
+        )
+    }
 }

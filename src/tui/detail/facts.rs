@@ -12,7 +12,8 @@ use crate::text;
 use crate::tui::cell;
 use crate::tui::model::{self, Key, targets_of};
 
-const COLUMNS: [Field; 11] = [
+const COLUMNS: [Field; 12] = [
+    Field::Tile,
     Field::Config,
     Field::Registers,
     Field::Spills,
@@ -25,6 +26,7 @@ const COLUMNS: [Field; 11] = [
     Field::AccumulatorRegisters,
     Field::CodeBytes,
 ];
+const CHART_LEADS_FROM: usize = 84;
 const MOST_VARIANTS: usize = 200;
 
 pub(super) fn write(
@@ -103,6 +105,8 @@ pub(super) fn write(
     }
 
     page.gap();
+    // On a small screen the chart would push every fact out of view.
+    let chart_leads = page.width >= CHART_LEADS_FROM;
     if let Some(occupancy) = facts::occupancy(lead, context) {
         page.say(
             &format!(
@@ -111,8 +115,10 @@ pub(super) fn write(
             ),
             Default::default(),
         );
-        super::chart::write(&mut page, lead, context);
-        page.gap();
+        if chart_leads {
+            super::chart::write(&mut page, lead, context);
+            page.gap();
+        }
     }
     for fact in facts::of_kernel(lead, context)
         .into_iter()
@@ -132,6 +138,10 @@ pub(super) fn write(
         page.theme.dim,
         "",
     );
+    if !chart_leads && lead.occupancy(context.launch).is_some() {
+        page.gap();
+        super::chart::write(&mut page, lead, context);
+    }
     page.finish(caption(lead, rows))
 }
 

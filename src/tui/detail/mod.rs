@@ -3,7 +3,7 @@
 mod change;
 mod chart;
 mod code;
-mod compare;
+pub(super) mod compare;
 mod facts;
 pub(super) mod machine;
 mod object;
@@ -59,7 +59,7 @@ pub(super) struct Request {
     pub shows_encodings: bool,
     /// The calls that were followed from the kernel.
     pub calls: Vec<u32>,
-    /// Which of Triton's texts the Source tab shows.
+    /// Which of Triton's texts the Source tab shows; for other PTX, whether it shows the kernel or its whole module.
     pub stage: usize,
     pub compared: Option<[Row; 2]>,
     /// How often the inputs have been read again, and so the source files must be.
@@ -81,6 +81,21 @@ pub(super) struct Code {
     /// The selected kernel's bytes, where the text opens and what is copied.
     pub own: Range<usize>,
     pub machine: Option<Arc<machine::Machine>>,
+    /// What is copied in place of `file`, where that leaves something out.
+    pub verbatim: Option<(Arc<TextFile>, Range<usize>)>,
+    pub comparison: Option<Arc<compare::Comparison>>,
+}
+
+impl Code {
+    fn of(file: Arc<TextFile>) -> Self {
+        Self {
+            own: 0..file.text.len(),
+            file,
+            machine: None,
+            verbatim: None,
+            comparison: None,
+        }
+    }
 }
 
 impl Document {
@@ -99,6 +114,9 @@ impl Document {
             }
             return text;
         };
+        if let Some((module, span)) = &code.verbatim {
+            return text::printable_lines(&module.text[span.clone()]).into_owned() + "\n";
+        }
         match &code.machine {
             Some(machine) => machine.explanation.code.listing.text(),
             None => text::printable_lines(&code.file.text[code.own.clone()]).into_owned() + "\n",
@@ -274,13 +292,23 @@ fn write(work: &Work, library: &mut code::Library) -> Document {
             }
             facts::write(page, request, line, lead, code)
         }
-        Tab::Source if !stages.is_empty() => code::stage(page, lead, rows, stages, request.stage),
+        Tab::Source if !stages.is_empty() => {
+            let (name, _) = stages[request.stage % stages.len()];
+            match rows.iter().find(|row| {
+                name == "ptx"
+                    && row.object.kind == crate::format::model::Kind::Ptx
+                    && row.object.config() == lead.object.config()
+            }) {
+                Some(ptx) => library.ptx_stage(page, ptx, stages, request),
+                None => code::stage(page, lead, rows, stages, request.stage),
+            }
+        }
         Tab::Facts | Tab::Object | Tab::Compare => {
             object::write(page, lead, rows, &answer.overview)
         }
         Tab::Parameters => parameters::write(page, lead, rows),
         Tab::Descriptor => code::descriptor(page, lead, rows),
-        Tab::Source => library.source(page, lead, rows, answer),
+        Tab::Source => library.source(page, lead, rows, request),
         Tab::MachineCode => machine::write(page, request, lead, rows, library, work),
     }
 }

@@ -14,6 +14,7 @@ use crate::tui::theme::Theme;
 
 /// Text to the left of the window that is coloured too, so that a token cut by its edge is still known.
 const LOOK_BACK: usize = 160;
+const LONG_LINE: usize = 4096;
 const TAB_STOP: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +74,10 @@ impl TextFile {
         self.starts.partition_point(|&start| start <= offset) - 1
     }
 
+    pub fn is_blank(&self, index: usize) -> bool {
+        self.line(index).trim_start().is_empty()
+    }
+
     fn line(&self, index: usize) -> &str {
         self.text[self.starts[index]
             ..self
@@ -114,10 +119,16 @@ impl TextFile {
         theme: &Theme,
     ) -> (String, Vec<(Range<usize>, Style)>) {
         let first = columns.start.saturating_sub(LOOK_BACK);
-        let text: String = shown(self.line(index))
-            .take(columns.end)
-            .skip(first)
-            .collect();
+        let line = self.line(index);
+        // Far into a long line of plain text, columns are bytes.
+        let text: String = match line.get(first..columns.end.min(line.len())) {
+            Some(part)
+                if first > LONG_LINE && text::is_plain(&line[..first]) && text::is_plain(part) =>
+            {
+                part.to_owned()
+            }
+            _ => shown(line).take(columns.end).skip(first).collect(),
+        };
         let cut = text
             .char_indices()
             .nth(columns.start - first)

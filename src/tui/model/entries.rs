@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::arch::natural_order;
 use crate::format::model::Status;
-use crate::inventory::{CodeObject, ContainerInfo, FileInfo, Inventory, Object, Role};
+use crate::inventory::{CodeObject, ContainerInfo, FileInfo, Object, Role};
 use crate::query::{group, quoted};
 use crate::text;
 
@@ -94,7 +94,8 @@ struct Node<'a> {
     objects: Objects<'a>,
 }
 
-pub(super) fn lines(inventory: &Inventory, opened: &HashMap<Scope, bool>) -> Vec<EntryLine> {
+pub(super) fn lines(overview: &super::Overview, opened: &HashMap<Scope, bool>) -> Vec<EntryLine> {
+    let inventory = &overview.inventory;
     let objects: Vec<&Object> = inventory.objects().collect();
     let root = Node {
         scope: Scope::default(),
@@ -104,6 +105,7 @@ pub(super) fn lines(inventory: &Inventory, opened: &HashMap<Scope, bool>) -> Vec
     let mut tree = Tree {
         lines: vec![root.line(0)],
         opened,
+        overview,
     };
     if inventory
         .files_with_code()
@@ -165,7 +167,7 @@ impl<'a> Node<'a> {
         terms.trim_start().to_owned()
     }
 
-    fn children(&self) -> Vec<Self> {
+    fn children(&self, overview: &super::Overview) -> Vec<Self> {
         let objects = self.objects;
         match self.scope {
             Scope {
@@ -194,7 +196,7 @@ impl<'a> Node<'a> {
             }
             _ => objects
                 .chunk_by(|a, b| a.file().id == b.file().id)
-                .map(Self::file)
+                .map(|objects| Self::file(objects, overview))
                 .collect(),
         }
     }
@@ -203,11 +205,11 @@ impl<'a> Node<'a> {
         self.objects[0].processor_name().unwrap_or_default()
     }
 
-    fn file(objects: Objects<'a>) -> Self {
+    fn file(objects: Objects<'a>, overview: &super::Overview) -> Self {
         let file = objects[0].file();
         Self {
             scope: Scope::of_file(file),
-            label: file.base_name().to_owned(),
+            label: overview.name_of(file).to_owned(),
             objects,
         }
     }
@@ -267,11 +269,12 @@ fn by_container(objects: Objects<'_>) -> impl Iterator<Item = Objects<'_>> {
 struct Tree<'a> {
     lines: Vec<EntryLine>,
     opened: &'a HashMap<Scope, bool>,
+    overview: &'a super::Overview,
 }
 
 impl Tree<'_> {
     fn add_children(&mut self, parent: &Node, depth: usize) {
-        let children = parent.children();
+        let children = parent.children(self.overview);
         // An only file, and the only section of a file that has none, would say nothing.
         if let [only] = &children[..]
             && parent.scope.package.is_none()

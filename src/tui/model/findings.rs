@@ -15,9 +15,9 @@ pub(super) fn sheet(findings: &[Finding], question: &Question, overview: &Overvi
         .map(unreadable_row)
         .collect();
     rows.extend(
-        findings
+        crate::analysis::findings::folds::fold(findings)
             .iter()
-            .map(|finding| finding_row(finding, overview)),
+            .map(|fold| fold_row(fold, overview)),
     );
     let mut title = "Findings".to_owned();
     for same in group::group_by(findings, |finding| finding.code) {
@@ -35,6 +35,9 @@ pub(super) fn sheet(findings: &[Finding], question: &Question, overview: &Overvi
             " in what the filter selects"
         };
         summary.push(format!("No findings{scope}."));
+    }
+    if !question.with_advice && overview.kinds.iter().any(|kind| kind.is_machine_code()) {
+        summary.push("The instructions have not been read for advice.".to_owned());
     }
     let columns = [
         ("finding", Width::Word),
@@ -61,6 +64,21 @@ fn unreadable_row(Unreadable { path, reason }: &Unreadable) -> SheetRow {
     }
 }
 
+/// A fold's worst finding stands for it.
+fn fold_row(fold: &crate::analysis::findings::folds::Fold, overview: &Overview) -> SheetRow {
+    let mut row = finding_row(fold.worst(), overview);
+    if let (2.., Some(name)) = (fold.kernels(), fold.worst().row.name()) {
+        let template = overview.kernels.template_label(name);
+        row.cells[1] = SheetCell::new(text::some_of(&fold.processors(), 1));
+        row.cells[2] = SheetCell::new(format!(
+            "{template} ×{}",
+            text::grouped(fold.kernels() as u64)
+        ))
+        .exactly(name.template().to_owned());
+    }
+    row
+}
+
 fn finding_row(finding: &Finding, overview: &Overview) -> SheetRow {
     let Finding {
         row,
@@ -71,7 +89,7 @@ fn finding_row(finding: &Finding, overview: &Overview) -> SheetRow {
     } = finding;
     let place = format!(
         "{}, object {}",
-        row.object.file().base_name(),
+        overview.name_of(row.object.file()),
         row.object.label
     );
     let subject = match row.name() {
@@ -92,7 +110,10 @@ fn finding_row(finding: &Finding, overview: &Overview) -> SheetRow {
             String::new(),
             format!("{} in {place}: {message}", severity.name()),
         ],
-        jump: Some(Jump::Row(row.clone())),
+        jump: Some(match &finding.site {
+            Some(site) => Jump::Instruction(row.clone(), site.offset),
+            None => Jump::Row(row.clone()),
+        }),
         ..SheetRow::default()
     }
 }

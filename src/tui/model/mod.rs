@@ -69,6 +69,8 @@ pub(super) struct Question {
     pub sorts: [Option<Sort>; 2],
     pub columns: [Option<Vec<Field>>; 2],
     pub is_flat: bool,
+    /// Whether the Findings view reads the instructions too.
+    pub with_advice: bool,
     /// The folds that the user has opened or closed.
     pub opened: HashMap<Key, bool>,
     pub opened_entries: HashMap<Scope, bool>,
@@ -317,7 +319,14 @@ fn answer(
             answer.basis = Basis::Sizes(sizes);
         }
         View::Findings => {
-            let found = analysis::findings::check(inventory, query);
+            let mut found = analysis::findings::check(inventory, query);
+            if question.with_advice {
+                work.decode(
+                    [Field::Advice].into_iter(),
+                    query.shipped(inventory).into_iter(),
+                )?;
+                found.append(&mut analysis::findings::advice::check(inventory, query).findings);
+            }
             answer.sheet = findings::sheet(&found, &question, overview);
             answer.basis = Basis::Findings(found);
         }
@@ -358,7 +367,7 @@ impl Answer {
         self.widths = (0..=self.table.columns.len())
             .map(|_| AtomicUsize::new(0))
             .collect();
-        self.entries = entries::lines(inventory, &question.opened_entries);
+        self.entries = entries::lines(&self.overview, &question.opened_entries);
         self.highlights = question.filter.highlights();
         if self.overview.is_complete {
             self.verdict = targets::verdict_line(question, inventory);

@@ -57,6 +57,8 @@ pub(in crate::tui) struct Overview {
     pub kinds: HashSet<Kind>,
     /// Whether Triton's texts lie beside some code object.
     pub has_stages: bool,
+    /// With the folders that tell files of one name apart.
+    file_names: HashMap<crate::inventory::FileId, String>,
     pub findings: Vec<Finding>,
     /// Empty until all is read, since a library that is not read yet would be missing.
     pub stack: crate::analysis::doctor::Stack,
@@ -75,6 +77,20 @@ fn used(fields: &[Field], rows: &[Row]) -> Vec<Field> {
 }
 
 impl Overview {
+    pub fn name_of<'a>(&'a self, file: &'a crate::inventory::FileInfo) -> &'a str {
+        self.file_names
+            .get(&file.id)
+            .map_or(file.base_name(), String::as_str)
+    }
+
+    /// Whether it is all Triton's work, of which the configs matter and not the processors.
+    pub fn is_cache(&self) -> bool {
+        self.has_stages
+            && self
+                .inventory
+                .files_with_code()
+                .all(|file| file.host.is_none() && file.package.is_none())
+    }
     pub fn of(inventory: Inventory, is_complete: bool) -> Self {
         let catalogue = Catalogue::of(&inventory);
         let kernels = Query::everything().select(&inventory, Subject::Kernels);
@@ -134,6 +150,11 @@ impl Overview {
             kinds: inventory.objects().map(|object| object.kind).collect(),
             findings,
             savings: OnceLock::new(),
+            file_names: inventory
+                .short_names()
+                .into_iter()
+                .map(|(id, name)| (id, name.to_owned()))
+                .collect(),
             stack: if is_complete {
                 crate::analysis::doctor::Stack::of(&inventory)
             } else {

@@ -20,10 +20,17 @@ pub(in crate::tui) enum Width {
 /// Where Enter leads. The terms are added to the filter.
 #[derive(Clone)]
 pub(in crate::tui) enum Jump {
-    Kernels { terms: String },
-    Size { terms: String, by: By },
+    Kernels {
+        terms: String,
+    },
+    Size {
+        terms: String,
+        by: By,
+    },
     Targets(super::targets::Level),
     Row(Row),
+    /// A kernel's instruction, by its offset.
+    Instruction(Row, u32),
 }
 
 #[derive(Clone, Default)]

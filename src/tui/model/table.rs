@@ -14,6 +14,8 @@ use crate::query::{Field, Unit, Value, group};
 use crate::text;
 use crate::tui::worker::Ticket;
 
+use foldhash::HashMap;
+
 /// With this many kernels or fewer, templates start open.
 const FEW: usize = 24;
 /// A line with more rows than this has its cells summed up here, not while drawing.
@@ -164,6 +166,11 @@ pub(super) fn build(
         .sort()
         .filter(|sort| sort.field.unit.is_numeric() && !table.columns.contains(&sort.field));
     table.columns.splice(..0, sort.map(|sort| sort.field));
+    if question.subject == Subject::Kernels {
+        let mut tested = question.filter.columns();
+        tested.retain(|field| !table.columns.contains(field));
+        table.columns.splice(..0, tested);
+    }
     if question.subject == Subject::Objects {
         if let Some(sort) = question.sort() {
             sort.rows(&mut rows, &question.context);
@@ -172,7 +179,7 @@ pub(super) fn build(
         for (index, Row { object, .. }) in rows.iter().enumerate() {
             let mut place = Vec::new();
             if has_files {
-                place.push(object.file().base_name());
+                place.push(overview.name_of(object.file()));
             }
             place.extend(object.container.label.as_deref());
             let label = format!("{}  {}", object.label, place.join(", "));
@@ -192,6 +199,7 @@ pub(super) fn build(
             table: &mut table,
             question,
             catalogue: &overview.kernels,
+            overview,
         }
         .add_all(rows, ticket)?;
     }
@@ -216,6 +224,7 @@ struct Builder<'a> {
     table: &'a mut Table,
     question: &'a Question,
     catalogue: &'a Catalogue,
+    overview: &'a Overview,
 }
 
 /// The copies of each kernel, from rows in which they lie together.
@@ -306,13 +315,24 @@ impl Builder<'_> {
             };
             let key = Key::Kernel(name.clone());
             let start = self.table.rows.len();
-            let mut variants = if group::has_namesakes(copies) {
+            let is_tritons = copies
+                .iter()
+                .all(|row| row.object.file().launcher.is_some());
+            let mut variants = if is_tritons {
+                configs(copies)
+            } else if group::has_namesakes(copies) {
                 group::variants(copies, &self.question.context)
             } else {
                 Vec::new()
             };
-            let is_open =
-                (variants.len() > 1).then(|| self.question.opened.get(&key) == Some(&true));
+            let starts_open = is_tritons && self.table.count <= FEW;
+            let is_open = (variants.len() > 1).then(|| {
+                self.question
+                    .opened
+                    .get(&key)
+                    .copied()
+                    .unwrap_or(starts_open)
+            });
             self.table.push(
                 key,
                 depth,
@@ -328,12 +348,13 @@ impl Builder<'_> {
             if let Some(sort) = self.question.sort() {
                 group::sort(&mut variants, sort, &self.question.context);
             }
+            let labels = variant_labels(&variants, copies, self.overview);
             for (index, variant) in variants.into_iter().enumerate() {
                 let start = self.table.rows.len();
                 self.table.push(
                     Key::Variant(name.clone(), index),
                     depth + 1,
-                    Some(&variant_label(&variant, copies)),
+                    Some(&labels[index]),
                     variant.len(),
                     None,
                     start..start + variant.len(),
@@ -345,21 +366,67 @@ impl Builder<'_> {
 }
 
 /// The targets, and the files or else the first object, since several variants may be for one target.
-fn variant_label(variant: &[Row], all: &[Row]) -> String {
-    if variant[0].object.file().launcher.is_some() {
-        let folder = text::base_name(
-            variant[0]
-                .object
-                .file()
-                .label
-                .rsplit_once(['/', '\\'])
-                .map_or("", |(folder, _)| folder),
-        );
-        return format!("{} in {}", copy_label(&variant[0]), text::clip(folder, 9));
+fn folder_of(row: &Row) -> &str {
+    row.object
+        .file()
+        .label
+        .rsplit_once(['/', '\\'])
+        .map_or("", |(folder, _)| folder)
+}
+
+/// Triton gives each config a folder, with its machine code and its PTX.
+fn configs(copies: &[Row]) -> Vec<Vec<Row>> {
+    let mut configs: Vec<Vec<Row>> = group::group_by(copies, |row| folder_of(row))
+        .into_iter()
+        .map(|rows| rows.into_iter().cloned().collect())
+        .collect();
+    for rows in &mut configs {
+        rows.sort_by_key(|row| !row.object.kind.is_machine_code());
     }
-    let files: Vec<_> = group::group_by(variant, |row| row.object.file().base_name())
+    configs.sort_by_cached_key(|rows| {
+        let label = copy_label(&rows[0]);
+        let numbers: Vec<u64> = label
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|digits| digits.parse().ok())
+            .collect();
+        (rows[0].object.vendor(), numbers)
+    });
+    configs
+}
+
+fn variant_labels(variants: &[Vec<Row>], all: &[Row], overview: &Overview) -> Vec<String> {
+    let labels: Vec<String> = variants
         .iter()
-        .map(|rows| rows[0].object.file().base_name())
+        .map(|variant| variant_label(variant, all, overview))
+        .collect();
+    let mut counts: HashMap<&String, usize> = HashMap::default();
+    for label in &labels {
+        *counts.entry(label).or_default() += 1;
+    }
+    let mut distinct = Vec::new();
+    for (label, variant) in labels.iter().zip(variants) {
+        // Configs can differ in constants that nothing records.
+        if counts[label] > 1 && variant[0].object.file().launcher.is_some() {
+            distinct.push(format!(
+                "{label} in {}",
+                text::clip(text::base_name(folder_of(&variant[0])), 9)
+            ));
+        } else {
+            distinct.push(label.clone());
+        }
+    }
+    distinct
+}
+
+/// The targets, and the files or else the first object, since several variants may be for one target.
+fn variant_label(variant: &[Row], all: &[Row], overview: &Overview) -> String {
+    if variant[0].object.file().launcher.is_some() {
+        return copy_label(&variant[0]);
+    }
+    let of_files = group::group_by(variant, |row| row.object.file().id);
+    let files: Vec<&str> = of_files
+        .iter()
+        .map(|rows| overview.name_of(rows[0].object.file()))
         .collect();
     let has_several_files = all
         .first()
@@ -377,7 +444,7 @@ fn variant_label(variant: &[Row], all: &[Row]) -> String {
 pub(in crate::tui) fn copy_label(row: &Row) -> String {
     let target = targets_of(std::slice::from_ref(row));
     row.object
-        .config()
+        .config_in_words()
         .map_or(target.clone(), |config| format!("{target}, {config}"))
 }
 

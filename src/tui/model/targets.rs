@@ -94,7 +94,7 @@ pub(in crate::tui) fn sheet(
                 files: known.clone(),
                 jump,
             }];
-            shipments.extend(file_shipments(&known));
+            shipments.extend(file_shipments(&known, inventory));
             let title = format!("{} · {}", only.label, text::count(known.len(), "file"));
             matrix(&title, &shipments, question, stack, &mut examination)
         }
@@ -225,7 +225,8 @@ fn package_shipments<'a>(owners: &[Owner<'a>]) -> Vec<Shipment<'a>> {
 }
 
 /// The largest first.
-fn file_shipments<'a>(files: &Files<'a>) -> Vec<Shipment<'a>> {
+fn file_shipments<'a>(files: &Files<'a>, inventory: &Inventory) -> Vec<Shipment<'a>> {
+    let names = inventory.short_names();
     let mut shipments = Vec::new();
     for files in group::group_by(files.iter().copied(), |file| processors(&[file])) {
         if files.len() > MOST_ALIKE {
@@ -256,7 +257,11 @@ fn file_shipments<'a>(files: &Files<'a>) -> Vec<Shipment<'a>> {
         }
         for file in files {
             shipments.push(Shipment {
-                label: file.base_name().to_owned(),
+                label: names
+                    .get(&file.id)
+                    .copied()
+                    .unwrap_or(file.base_name())
+                    .to_owned(),
                 is_part: true,
                 files: vec![file],
                 jump: Jump::Targets(Level {

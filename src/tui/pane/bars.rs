@@ -166,6 +166,7 @@ pub(in crate::tui) fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
     }
 
     let mut keys = hints(app);
+    keys.retain(|(action, _)| app.applies(action) && app.keymap.keys(action).next().is_some());
     keys.extend([(Action::Help, "help"), (Action::Quit, "quit")]);
     let mut hints = Vec::new();
     for (action, word) in keys {
@@ -195,30 +196,48 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
     let back = (app.is_zoomed || !app.trail.is_empty() || !app.viewer.trail.is_empty())
         .then_some((Action::Back, "back"));
     let hints = match (app.focus, app.question.view) {
+        (Pane::Details | Pane::Source, _) if app.viewer.source.is_some() => vec![
+            Some((Action::Open, "its instructions")),
+            Some((Action::ToggleSource, "code")),
+            Some((Action::OpenEditor, "edit")),
+            Some((Action::NextAdvice, "advice")),
+            Some((Action::NextSpill, "spill")),
+        ],
         (Pane::Details, _) if let Some(machine) = app.viewer.machine() => {
-            let code = &machine.explanation.code;
-            let index = machine.index_at(app.viewer.cursor());
-            let leads_on = index.is_some_and(|index| {
-                machine.callees.contains_key(&index)
-                    || code.listing.instructions[index].flow.target().is_some()
+            let instructions = &machine.explanation.code.listing.instructions;
+            let leads_on = app.viewer.index().is_some_and(|index| {
+                machine.callees.contains_key(&index) || instructions[index].flow.target().is_some()
             });
             vec![
                 leads_on.then_some((Action::Open, "follow")),
-                (!machine.explanation.sites.is_empty()).then_some((Action::NextSpill, "spill")),
-                code.live(0).map(|_| (Action::Peak, "peak")),
-                (!code.loops.all.is_empty()).then_some((Action::NextLoop, "loop")),
+                Some((Action::NextMatch(1), "next hit")),
+                app.viewer.comparison().map(|_| {
+                    (
+                        if app.viewer.side == 0 {
+                            Action::Right
+                        } else {
+                            Action::Left
+                        },
+                        "other side",
+                    )
+                }),
+                Some((Action::NextAdvice, "advice")),
+                Some((Action::NextSpill, "spill")),
+                Some((Action::ToggleSource, "source")),
+                Some((Action::FollowWait, "wait")),
+                Some((Action::Trace, "trace")),
+                Some((Action::PickLoop, "loops")),
+                Some((Action::TogglePtx, "PTX")),
                 Some((Action::Edit, "search")),
-                app.viewer
-                    .search
-                    .as_ref()
-                    .map(|_| (Action::NextMatch(1), "next hit")),
-                Some((Action::Compare, "compare")),
-                Some((Action::ToggleEncodings, "encodings")),
+                Some((Action::NextStage, "whole text")),
+                Some((Action::ToggleMask, "mask registers")),
+                Some((Action::Peak, "peak")),
+                Some((Action::OpenEditor, "edit")),
                 Some((Action::CycleTarget(1), "next processor")),
                 Some((Action::CycleTab(1), "next tab")),
             ]
         }
-        (Pane::Details, view) => {
+        (Pane::Details | Pane::Source, view) => {
             let has_code = app.viewer.document.code.is_some();
             let lead = app.selected_row();
             let has_stages = app.tab == Tab::Source
@@ -272,6 +291,14 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
                 },
             )),
             (view == View::Size).then_some((Action::Right, "next grouping")),
+            (view == View::Findings).then_some((
+                Action::NextAdvice,
+                if app.question.with_advice {
+                    "no advice"
+                } else {
+                    "look for advice"
+                },
+            )),
             (view == View::Diff).then_some((Action::CycleTab(1), "next tab")),
             Some((Action::Edit, "filter")),
             Some((Action::CopySelection, "copy")),

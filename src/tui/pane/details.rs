@@ -43,6 +43,9 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         }
         return;
     };
+    if let Some(comparison) = &code.comparison {
+        return compared(canvas, inside, comparison, app);
+    }
     let above = document.lines.len().min(room / 2);
     for (row, line) in document.lines.iter().take(above).enumerate() {
         canvas.line(inside, row, line.clone());
@@ -86,18 +89,82 @@ fn tabs(canvas: &mut Canvas, border: Rect, app: &App) {
 }
 
 /// The part of a line that is in view, with its syntax and the search's hits.
-pub(super) fn highlighted(code: &Code, line: usize, width: usize, app: &App) -> Vec<Span<'static>> {
+pub(super) fn highlighted(
+    code: &Code,
+    line: usize,
+    width: usize,
+    opcode: Option<ratatui::style::Style>,
+    app: &App,
+) -> Vec<Span<'static>> {
     let viewer = &app.viewer;
     let theme = &app.theme;
     let (text, mut styles) = code
         .file
         .window(line, viewer.left..viewer.left + width, theme);
+    if let Some(style) = opcode
+        && viewer.left == 0
+    {
+        let start = if text.starts_with('@') {
+            text.find(' ').map_or(0, |at| at + 1)
+        } else {
+            0
+        };
+        styles.push((
+            start
+                ..text[start..]
+                    .find(' ')
+                    .map_or(text.len(), |length| start + length),
+            style,
+        ));
+    }
     let hits = viewer
         .search
         .iter()
         .flat_map(|pattern| pattern.find_iter(&text));
     styles.extend(hits.map(|hit| (hit.range(), theme.found.reversed())));
     cell::painted(&text, styles)
+}
+
+fn compared(
+    canvas: &mut Canvas,
+    area: Rect,
+    comparison: &crate::tui::detail::compare::Comparison,
+    app: &App,
+) {
+    let viewer = &app.viewer;
+    canvas.areas.panes.push((Pane::Details, area));
+    canvas.areas.shows_code = true;
+    for (row, (line, words)) in comparison
+        .lines
+        .iter()
+        .enumerate()
+        .skip(viewer.top)
+        .take(area.height.into())
+        .enumerate()
+    {
+        let place = canvas.line(area, row, words.clone());
+        canvas.areas.clicks.push((place, Action::CodeLine(line)));
+        let half = Rect {
+            x: place.x + (place.width / 2 + 1) * viewer.side as u16,
+            width: place.width.saturating_sub(1) / 2,
+            ..place
+        };
+        if let Some(sign) = viewer.sign(line) {
+            canvas.line(
+                Rect {
+                    width: half.width.min(1),
+                    ..half
+                },
+                0,
+                Line::styled(sign, app.theme.warning),
+            );
+        }
+        if viewer.current == Some(line) && comparison.indices[line] != [None; 2] {
+            canvas.select(half, true);
+        } else if viewer.current == Some(line) {
+            canvas.buffer.set_style(place, app.theme.selected);
+        }
+    }
 }
 
 fn listing(canvas: &mut Canvas, area: Rect, code: &Code, app: &App) {
@@ -120,6 +187,7 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, app: &App) {
             code,
             index,
             usize::from(area.width).saturating_sub(digits + 2),
+            None,
             app,
         ));
         canvas.line(area, row, spans.into());

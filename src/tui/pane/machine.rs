@@ -1,4 +1,4 @@
-//! Machine code: loops in the margin, a bar of live registers, and the source beside or below it.
+//! A function's instructions: loops in the margin, a bar of live registers, and its source and PTX where there is room.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
@@ -12,30 +12,39 @@ use crate::tui::detail::machine::Machine;
 use crate::tui::draw::Canvas;
 use crate::tui::state::{App, Pane};
 
-/// From this width on, the source stands beside the code.
+use super::source::{self, EDITED};
+use crate::isa::Class;
+use crate::tui::keys::Action;
+
+/// From this width on, two panes stand side by side; and three.
 const WIDE: u16 = 110;
+const VERY_WIDE: u16 = 150;
+/// The loops, the live registers and the offset before an instruction.
+const CODE_MARGINS: usize = 20;
+const PTX_WIDTH: usize = 46;
 const DEEPEST_DRAWN: usize = 6;
 const EIGHTHS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 
 pub(super) fn draw(canvas: &mut Canvas, mut area: Rect, code: &Code, machine: &Machine, app: &App) {
-    let Some(index) = machine.index_at(app.viewer.cursor()) else {
+    let viewer = &app.viewer;
+    let Some(index) = machine.index_at(viewer.cursor()) else {
         return;
     };
-    let frames = machine.explanation.frames_near(index);
-    let has_source = machine.sources.values().any(|file| file.text.is_some());
-    let is_beside = has_source && area.width >= WIDE && area.height >= 8;
-    let below = [
-        (!frames.is_empty() && !is_beside).then(|| origin(machine, index, app)),
-        Some(about(machine, index, area.width.into(), app)),
-    ];
-    for line in below
-        .into_iter()
-        .flatten()
-        .take(usize::from(area.height) / 4)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .rev()
-    {
+    let is_roomy = area.width >= WIDE && area.height >= 8;
+    let wants_ptx = machine.ptx.is_some()
+        && viewer
+            .shows_ptx
+            .unwrap_or(area.width >= VERY_WIDE || (is_roomy && !machine.has_source()));
+    let has_source = machine.has_source()
+        && (viewer.source.is_some() || (is_roomy && (!wants_ptx || area.width >= VERY_WIDE)));
+
+    let mut below = advice(machine, index, area.width.into(), app);
+    if !has_source && !machine.explanation.frames_near(index).is_empty() {
+        below.push(origin(machine, index, app));
+    }
+    below.push(about(machine, index, area.width.into(), app));
+    below.truncate(usize::from(area.height) / 4 + usize::from(area.height > 12));
+    for line in below.into_iter().rev() {
         area.height -= 1;
         canvas.line(
             Rect {
@@ -47,44 +56,98 @@ pub(super) fn draw(canvas: &mut Canvas, mut area: Rect, code: &Code, machine: &M
             line,
         );
     }
-    if is_beside {
-        let widths = [
-            Constraint::Length((area.width * 2 / 5).min(84)),
-            Constraint::Fill(1),
+
+    if !is_roomy {
+        if has_source {
+            return source::draw(canvas, area, machine, index, app);
+        }
+        if wants_ptx {
+            let [upper, lower] =
+                Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]).areas(area);
+            source::ptx(canvas, lower, machine, index, app);
+            area = upper;
+        }
+    } else {
+        // Each gets a share of the width by what it needs.
+        let source_width = machine
+            .sources
+            .values()
+            .map(|file| file.width)
+            .max()
+            .unwrap_or(0)
+            .clamp(30, 100)
+            + source::MARGINS;
+        let code_width = machine.usual_width.clamp(24, 72)
+            + CODE_MARGINS
+            + if viewer.shows_encodings { 36 } else { 0 };
+        let has_ptx = wants_ptx && (!has_source || area.width >= VERY_WIDE);
+        let needs = [
+            (has_source, source_width),
+            (has_ptx, PTX_WIDTH),
+            (true, code_width),
         ];
-        let [left, right] = Layout::horizontal(widths).spacing(2).areas(area);
-        // The user's own line above, and the kernel's line that it was inlined into below.
-        let origin = machine.explanation.origin(index);
-        let own = origin
+        let widths = needs
             .iter()
-            .flat_map(|origin| [Some(&origin.line), origin.inlined_into.as_ref()])
-            .flatten();
-        let mut shown = Vec::new();
-        let mut heights = Vec::new();
-        for position in own {
-            let Some(source) = machine
-                .sources
-                .get(&position.file)
-                .and_then(|file| file.text.as_ref())
-            else {
-                continue;
-            };
-            // A short file leaves its room to the one below.
-            let height = (source.lines.len() + 2).min(usize::from(left.height) / 2);
-            heights.push(Constraint::Length(height as u16));
-            shown.push(position);
+            .filter(|(is_shown, _)| *is_shown)
+            .map(|&(_, width)| Constraint::Fill(width as u16));
+        let parts = Layout::horizontal(widths).spacing(2).split(area);
+        if has_source {
+            source::draw(canvas, parts[0], machine, index, app);
         }
-        if let Some(last) = heights.last_mut() {
-            *last = Constraint::Fill(1);
+        if has_ptx {
+            source::ptx(canvas, parts[parts.len() - 2], machine, index, app);
         }
-        let parts = Layout::vertical(heights).split(left);
-        for (position, part) in shown.into_iter().zip(parts.iter()) {
-            source(canvas, *part, machine, position, app);
-        }
-        area = right;
+        area = parts[parts.len() - 1];
     }
     canvas.areas.panes.push((Pane::Details, area));
+    canvas.areas.shows_code = true;
     listing(canvas, area, code, machine, app);
+}
+
+/// What is advised of the cursor's instruction, or of the source's line.
+fn advice(machine: &Machine, index: usize, width: usize, app: &App) -> Vec<Line<'static>> {
+    let is_meant = |advised: &usize| match &app.viewer.source {
+        Some(position) => machine
+            .instructions_of(position)
+            .binary_search(advised)
+            .is_ok(),
+        None => *advised == index,
+    };
+    let Some(finding) = machine
+        .advised
+        .iter()
+        .position(is_meant)
+        .map(|place| &machine.explanation.findings[place])
+    else {
+        return Vec::new();
+    };
+    let words = text::printable(&finding.message);
+    let words = format!("▲ {}: {words}.", finding.code.name());
+    text::wrap(&words, width)
+        .into_iter()
+        .take(3)
+        .map(|line| Line::styled(line.to_owned(), app.theme.warning))
+        .collect()
+}
+
+/// Matrix, memory and wait instructions stand out.
+fn opcode_style(machine: &Machine, index: usize, app: &App) -> Style {
+    let theme = &app.theme;
+    let instruction = &machine.explanation.code.listing.instructions[index];
+    let is_wait = ["s_wait", "DEPBAR", "WARPGROUP"]
+        .iter()
+        .any(|start| instruction.mnemonic.starts_with(start))
+        && instruction.mnemonic != "s_wait_alu";
+    match instruction.class {
+        Class::Matrix => theme.good.bold(),
+        Class::Memory => theme.accent.bold(),
+        Class::Shared => theme.keyword.bold(),
+        Class::Scratch => theme.error,
+        Class::Barrier => theme.warning.bold(),
+        _ if is_wait => theme.warning.bold(),
+        Class::Branch => Style::reset().bold(),
+        Class::Other | Class::Unknown => Style::reset(),
+    }
 }
 
 fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app: &App) {
@@ -92,15 +155,16 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
     let theme = &app.theme;
     let analysis = &machine.explanation.code;
     let instructions = &analysis.listing.instructions;
-    let deepest = analysis
-        .loops
-        .all
-        .iter()
-        .map(|each| each.depth as usize)
-        .max()
-        .unwrap_or(0)
-        .min(DEEPEST_DRAWN);
-    let digits = format!("{:04x}", instructions.last().map_or(0, |last| last.offset)).len();
+    let last = instructions.last().map_or(0, |last| last.offset);
+    let digits = if analysis.is_ptx() {
+        last.to_string().len()
+    } else {
+        format!("{last:04x}").len()
+    };
+    let of_source_line = viewer
+        .source
+        .as_ref()
+        .map_or(&[][..], |position| machine.instructions_of(position));
     let live_digits = analysis
         .live(0)
         .map(|_| machine.registers.to_string().len());
@@ -119,7 +183,7 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
         };
         let mut spans = vec![
             Span::raw(" "),
-            Span::styled(loop_marks(machine, line, index, deepest), theme.accent),
+            Span::styled(loop_marks(machine, line, index), theme.accent),
         ];
         if let Some(digits) = live_digits {
             spans.push(match instruction.and(analysis.live(index)) {
@@ -141,20 +205,36 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
             });
         }
         if let Some(instruction) = instruction {
+            let offset = instruction.offset;
             spans.push(Span::styled(
-                format!("{:0digits$x}", instruction.offset),
+                if analysis.is_ptx() {
+                    format!("{offset:digits$}")
+                } else {
+                    format!("{offset:0digits$x}")
+                },
                 theme.dim,
             ));
-            spans.push(Span::styled(
-                if instruction.is_spill { " ! " } else { "   " },
-                theme.warning.bold(),
-            ));
+            let alarm = if machine.advised.contains(&index) {
+                " ▲"
+            } else if instruction.is_spill {
+                " !"
+            } else {
+                "  "
+            };
+            let sign = viewer
+                .sign(line)
+                .or(of_source_line.binary_search(&index).ok().map(|_| "→"));
+            spans.extend([
+                Span::styled(alarm, theme.warning.bold()),
+                Span::styled(sign.unwrap_or(" "), theme.accent.bold()),
+            ]);
         }
         let taken = spans.iter().map(Span::width).sum::<usize>();
         spans.extend(highlighted(
             code,
             line,
             usize::from(area.width).saturating_sub(taken),
+            instruction.map(|_| opcode_style(machine, index, app)),
             app,
         ));
         let mut text = Line::from(spans);
@@ -169,8 +249,9 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
             text.push_span(Span::styled(" ".repeat(gap) + &own, theme.dim));
         }
         let place = canvas.line(area, row, text);
+        canvas.areas.clicks.push((place, Action::CodeLine(line)));
         if line == viewer.cursor() {
-            canvas.select(place, app.focus == Pane::Details);
+            canvas.select(place, app.focus == Pane::Details && viewer.source.is_none());
         }
     }
 }
@@ -180,7 +261,8 @@ fn own_line(machine: &Machine, index: usize) -> Option<Position> {
 }
 
 /// A column for each depth: a loop's first and last line have corners.
-fn loop_marks(machine: &Machine, line: usize, index: usize, deepest: usize) -> String {
+pub(in crate::tui) fn loop_marks(machine: &Machine, line: usize, index: usize) -> String {
+    let deepest = machine.deepest.min(DEEPEST_DRAWN);
     let loops = &machine.explanation.code.loops;
     let mut marks = vec![' '; deepest + usize::from(deepest > 0)];
     for id in loops.around(index) {
@@ -198,8 +280,6 @@ fn loop_marks(machine: &Machine, line: usize, index: usize, deepest: usize) -> S
     }
     marks.into_iter().collect()
 }
-
-const EDITED: &str = " (saved since the build)";
 
 /// The cursor's source line.
 fn origin(machine: &Machine, index: usize, app: &App) -> Line<'static> {
@@ -257,7 +337,16 @@ fn about(machine: &Machine, index: usize, width: usize, app: &App) -> Line<'stat
             live.vector, live.scalar
         )
     });
+    let mut waits = String::new();
+    if let count @ 1.. = code.awaited_by(index).count() {
+        waits = format!(" · waits for {}", text::count(count, "load"));
+    }
+    if let Some(stall) = code.stalls.get(index) {
+        waits += &format!(" · stall {stall}");
+    }
     let room = width.saturating_sub(mnemonic.len());
+    let meaning =
+        text::clip(&meaning, room.saturating_sub(text::width(&waits))).into_owned() + &waits;
     let words = if meaning.len() + live.len() <= room {
         meaning + &live
     } else {
@@ -267,64 +356,4 @@ fn about(machine: &Machine, index: usize, width: usize, app: &App) -> Line<'stat
         Span::raw(text::printable(mnemonic).into_owned()),
         Span::styled(words, app.theme.dim),
     ])
-}
-
-fn source(canvas: &mut Canvas, area: Rect, machine: &Machine, position: &Position, app: &App) {
-    let theme = &app.theme;
-    let file = &machine.sources[&position.file];
-    let (lines, is_newer) = file
-        .text
-        .as_ref()
-        .map_or((&[][..], false), |source| (&source.lines, source.is_newer));
-    let title = format!("{position}{} ", if is_newer { EDITED } else { "" });
-    let heading = if file.spills.is_empty() {
-        ""
-    } else {
-        " spills"
-    };
-    let rule =
-        "─".repeat(usize::from(area.width).saturating_sub(text::width(&title) + heading.len()));
-    canvas.line(
-        area,
-        0,
-        Line::from(vec![
-            Span::styled(title, theme.accent),
-            Span::styled(rule + heading, theme.dim),
-        ]),
-    );
-    let height = usize::from(area.height).saturating_sub(1);
-    let at = (position.line as usize).saturating_sub(1);
-    let top = at
-        .saturating_sub(height / 2)
-        .min(lines.len().saturating_sub(height));
-    let digits = lines.len().to_string().len();
-    let shown = &lines[top..lines.len().min(top + height)];
-    let indents = shown
-        .iter()
-        .filter(|line| !line.trim().is_empty())
-        .map(|line| line.len() - line.trim_start_matches(' ').len());
-    let indent = indents.min().unwrap_or(0);
-    for (row, words) in shown.iter().enumerate() {
-        let number = top + row + 1;
-        let spills = file
-            .spills
-            .get(&(number as u32))
-            .map_or(String::new(), |&count| {
-                format!(" ! {}", text::grouped(count as u64))
-            });
-        let room = usize::from(area.width).saturating_sub(digits + 2 + spills.len());
-        let words = format!(
-            "{:room$}",
-            text::clip(words.get(indent..).unwrap_or_default(), room)
-        );
-        let spans = vec![
-            Span::styled(format!(" {number:>digits$} "), theme.dim),
-            Span::styled(words, Style::new()),
-            Span::styled(spills, theme.warning),
-        ];
-        let place = canvas.line(area, row + 1, spans.into());
-        if number == at + 1 {
-            canvas.select(place, true);
-        }
-    }
 }

@@ -3,7 +3,8 @@
 pub(super) mod bars;
 pub(super) mod details;
 pub(super) mod entries;
-mod machine;
+pub(super) mod machine;
 pub(super) mod overlay;
 pub(super) mod sheet;
+mod source;
 pub(super) mod table;

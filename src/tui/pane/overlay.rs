@@ -134,11 +134,17 @@ fn draw_picker(canvas: &mut Canvas, area: Rect, picker: &Picker, app: &App) {
 pub(in crate::tui) const HELP_LINES: usize = BINDINGS.len() + FILTER_HELP.len() + 2;
 
 fn draw_help(canvas: &mut Canvas, area: Rect, cursor: &Cursor, app: &App) {
-    const WIDTH: usize = 74;
+    const WIDTH: usize = 76;
     let mut lines = Vec::new();
-    for binding in BINDINGS {
+    for binding in BINDINGS
+        .iter()
+        .filter(|binding| app.applies(&binding.action))
+    {
         let keys: Vec<_> = app.keymap.keys(&binding.action).collect();
-        let keys = Span::styled(format!(" {:11}", keys.join(" ")), app.theme.accent);
+        if keys.is_empty() {
+            continue;
+        }
+        let keys = Span::styled(format!(" {:10} ", keys.join(" ")), app.theme.accent);
         lines.push(Line::from(vec![keys, binding.help.into()]));
     }
     lines.push(Line::default());
@@ -147,7 +153,7 @@ fn draw_help(canvas: &mut Canvas, area: Rect, cursor: &Cursor, app: &App) {
         app.theme.heading,
     ));
     for &(term, help) in FILTER_HELP.iter() {
-        let term = Span::styled(format!(" {term:22}"), app.theme.accent);
+        let term = Span::styled(format!(" {term:22} "), app.theme.accent);
         lines.push(Line::from(vec![term, help.into()]));
     }
 
