@@ -83,7 +83,8 @@ impl Program {
             }
         }
         let graph = Graph::new(instructions, &self.inner_functions(function), &calls);
-        let counts = accesses.count(&graph, 0, [0..256, 0..0, SCALARS..SCALARS + 128])?;
+        // As nvdisasm counts: a register that is first written under a guard is live from the start.
+        let counts = accesses.count(&graph, 256, [0..256, 0..0, SCALARS..SCALARS + 128])?;
         let live = counts.into_iter().map(|[vector, _, scalar]| Live {
             total: vector,
             vector,
