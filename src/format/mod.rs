@@ -21,6 +21,7 @@ mod message_pack;
 pub(crate) mod metallib;
 pub(crate) mod model;
 pub(crate) mod offload;
+pub(crate) mod profile;
 pub(crate) mod ptx;
 pub(crate) mod reader;
 pub(crate) mod scan;

@@ -18,6 +18,7 @@ mod miopen;
 mod names;
 mod package;
 mod place;
+pub(crate) mod profile;
 mod session;
 mod shares;
 mod split_library;

@@ -2,6 +2,7 @@
 
 mod backtracking;
 mod demangle;
+pub(crate) mod key;
 mod neutral;
 pub(crate) mod pattern;
 pub(crate) mod short;
@@ -69,6 +70,24 @@ impl Name {
         Self {
             forms: Arc::new(forms),
         }
+    }
+
+    /// A name that another program has demangled, with its symbol if that is known.
+    pub fn spelled(symbol: Option<&str>, readable: &str) -> Self {
+        let name = Self::new(symbol.unwrap_or(readable));
+        if symbol.is_none() && readable.contains('(') {
+            let text = readable
+                .replace("<unnamed>", "(anonymous namespace)")
+                .into();
+            name.forms
+                .demangled
+                .set(Some(Box::new(Demangled {
+                    text,
+                    ..Demangled::default()
+                })))
+                .ok();
+        }
+        name
     }
 
     fn lossy(stored: &[u8]) -> Self {

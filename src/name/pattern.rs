@@ -17,6 +17,8 @@ pub(crate) struct NamePattern {
     part: Finder<'static>,
     /// Set for what looks like a C++ name pasted from a profiler or an error message.
     pasted: Option<String>,
+    /// Set for a template's whole name.
+    key: Option<String>,
 }
 
 impl NamePattern {
@@ -30,6 +32,8 @@ impl NamePattern {
         Self {
             part: Finder::new(&fold(text)).into_owned(),
             pasted: pasted(text),
+            key: (text.ends_with(')') && Signature::of(text).name.ends_with('>'))
+                .then(|| super::key::Key::of(text).text),
             typed: text.to_owned(),
         }
     }
@@ -60,6 +64,10 @@ impl NamePattern {
             .canonical
             .get_or_init(|| spellings(&cpp.text, canonical).into());
         respelled.contains(pasted)
+            || self
+                .key
+                .as_ref()
+                .is_some_and(|key| *key == super::key::Key::of(&cpp.text).text)
     }
 
     /// Finds the part in text that still has its case and spaces.
