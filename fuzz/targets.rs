@@ -91,6 +91,17 @@ pub const TARGETS: &[(&str, Target)] = &[
         gpubrowse::read_linking(data);
         read(data.to_vec())
     }),
+    ("kineto", |data| {
+        profile(after(b"{\"traceEvents\":[", b"{\"", data))
+    }),
+    ("rocprof", |data| {
+        profile([b"{\"rocprofiler-sdk-tool\":[", data].concat())
+    }),
+    ("profile_table", |data| profile(data.to_vec())),
+    ("profile_database", |data| {
+        profile(with_magic(b"SQLite format 3\0", data))
+    }),
+    ("nsight_compute", |data| profile(with_magic(b"NVR\0", data))),
     ("name", name),
     ("filter", filter),
 ];
@@ -186,6 +197,13 @@ fn aotriton(data: &[u8]) {
     }
 }
 
+fn profile(bytes: Vec<u8>) {
+    use_one_thread();
+    #[cfg(fuzzing)]
+    gpubrowse::read_profile(bytes.clone());
+    black_box(bytes);
+}
+
 fn name(data: &[u8]) {
     let name = String::from_utf8_lossy(data);
     read(
@@ -242,9 +260,8 @@ const OBJECT_FIELDS: [&str; 6] = [
     "problems",
 ];
 
-/// Reads a file, and asks all that the API can ask about it.
-fn read(bytes: Vec<u8>) {
-    // Handing work to another thread would take longer than reading a small input.
+/// Handing work to another thread would take longer than reading a small input.
+fn use_one_thread() {
     static POOL: Once = Once::new();
     POOL.call_once(|| {
         rayon::ThreadPoolBuilder::new()
@@ -253,6 +270,11 @@ fn read(bytes: Vec<u8>) {
             .build_global()
             .unwrap()
     });
+}
+
+/// Reads a file, and asks all that the API can ask about it.
+fn read(bytes: Vec<u8>) {
+    use_one_thread();
     let Ok(inventory) = Inventory::from_bytes("input", bytes) else {
         return;
     };

@@ -44,6 +44,24 @@ pub fn read_linking(library: &[u8]) {
     std::hint::black_box(format::dynamic::likeness(library, "name"));
 }
 
+/// Reads a profile, and joins it with the code that it brings. For the fuzz targets alone.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn read_profile(bytes: Vec<u8>) {
+    let Ok(profile) = load::profile::read(bytes.into(), None, Default::default()) else {
+        return;
+    };
+    let loader = load::Loader::new(load::profile::inputs(&profile), Default::default());
+    loader.run();
+    let examined =
+        analysis::profile::summary::examine(analysis::profile::join(&profile, &loader.snapshot()));
+    std::hint::black_box(analysis::profile::summary::Totals::of(&profile, &examined));
+    std::hint::black_box(analysis::profile::data::listing(
+        &profile,
+        &Vec::from_iter(&examined),
+    ));
+}
+
 /// Lists and explains every kernel, which the API does not. For the fuzz targets alone.
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -286,6 +286,37 @@ pub(crate) fn parse_amount(text: &str) -> Option<u64> {
     Some((number * scale as f64) as u64)
 }
 
+const TIME_UNITS: [(&str, f64); 5] = [
+    ("ns", 1.0),
+    ("µs", 1e3),
+    ("ms", 1e6),
+    ("s", 1e9),
+    ("us", 1e3),
+];
+
+/// "12.8 ms".
+pub(crate) fn duration(nanoseconds: u64) -> String {
+    let time = nanoseconds as f64;
+    let (unit, scale) = TIME_UNITS[(nanoseconds.max(1).ilog10() as usize / 3).min(3)];
+    let decimals = usize::from(scale > 1.0 && time < 99.95 * scale);
+    format!("{:.decimals$} {unit}", time / scale)
+}
+
+/// In nanoseconds, which is also what a bare number is.
+pub(crate) fn parse_duration(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let (_, scale) = TIME_UNITS
+        .iter()
+        .find(|(name, _)| *name == unit || unit.is_empty())?;
+    let time = number.parse::<f64>().ok().filter(|time| *time >= 0.0)?;
+    Some((time * scale).round() as u64)
+}
+
+/// From hundredths of a percent: "12.3%".
+pub(crate) fn percent(hundredths: u64) -> String {
+    format!("{:.1}%", hundredths as f64 / 100.0)
+}
+
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -11,6 +11,7 @@ pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod findings;
 pub(crate) mod linking;
+pub(crate) mod profile;
 pub(crate) mod requirements;
 pub(crate) mod runs_on;
 pub(crate) mod size;

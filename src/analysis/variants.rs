@@ -45,7 +45,7 @@ pub(crate) fn block_choices(row: &Row, context: &Context) -> Vec<BlockChoice> {
         let threads = waves * step;
         let launch = Launch {
             block: Some(threads.min(bound)),
-            ..context.launch
+            ..context.launch_of(row)
         };
         choices.push(BlockChoice {
             threads,

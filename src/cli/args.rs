@@ -26,6 +26,7 @@ Examples:
   gpubrowse kernels lib.so -f 'spills>0'        which kernels spill?
   gpubrowse explain lib.so -k gemm              where, and at which source line?
   gpubrowse kernels torch.whl -f uses=HGMMA     which kernels use an instruction?
+  gpubrowse profile trace.json.gz               which kernels take the time, and what is their code like?
   gpubrowse show lib.so -t gfx942 -k gemm       one kernel's facts and parameter layout
   gpubrowse runs-on H100,MI300X torch.whl       will it run?
   gpubrowse diff old.so new.so                  what changed?
@@ -71,7 +72,7 @@ pub(super) struct Browse {
 #[derive(Debug, Args)]
 pub(super) struct Paths {
     /// Files, folders, wheels or archives; - is standard input
-    #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+    #[arg(value_name = "PATH", required_unless_present = "profile", value_hint = ValueHint::AnyPath)]
     pub paths: Vec<PathBuf>,
 }
 
@@ -132,6 +133,8 @@ pub(super) enum Command {
     Size(Size),
     /// What changed between two builds
     Diff(Diff),
+    /// Where a profile's time goes, and what the code that ran is like
+    Profile(Profile),
     /// The fields that filters, --sort and --columns take
     Fields,
     /// Print a completion script for a shell
@@ -164,6 +167,22 @@ pub(super) struct Doctor {
     #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
     pub allow: Vec<String>,
     /// Print every package, problem and note
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Profile {
+    /// A PyTorch trace, Nsight Systems' SQLite or CSV, an Nsight Compute report, or rocprof's CSV, JSON or rocpd
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub file: PathBuf,
+    /// The code that ran: wheels, folders, caches or files [default: the active Python environment]
+    #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+    /// The GPU that it ran on [default: the one that the profile names]
+    #[arg(long, value_name = "NAME", value_parser = Gpu::parse)]
+    pub gpu: Option<Gpu>,
+    /// Print every kernel
     #[arg(long)]
     pub all: bool,
 }
@@ -274,6 +293,9 @@ pub(super) struct Common {
         value_name = "QUERY"
     )]
     pub filter: Vec<String>,
+    /// Keep the kernels that ran in this profile, the longest first
+    #[arg(long, global = true, help_heading = "Selection", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub profile: Option<PathBuf>,
 
     #[arg(
         long,

@@ -62,7 +62,19 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
     if browse.demo {
         inputs.extend(SAMPLES.map(|(name, bytes)| Input::memory(name, bytes.to_vec())));
     }
-    if inputs.is_empty() {
+    if let Some(profile) = &invocation.profile {
+        if invocation.screen.width.is_none() {
+            let args = super::args::Profile {
+                file: Default::default(),
+                paths: browse.paths,
+                gpu: None,
+                all: false,
+            };
+            return Ok(super::profile::run(invocation, &args, out)?
+                .max(super::profile::complain(invocation)));
+        }
+        inputs = super::profile::inputs_for(invocation, profile, inputs, &mut options);
+    } else if inputs.is_empty() {
         return Err(Failure::Usage(
             "name a file, folder or wheel to browse, or try --demo".to_owned(),
         ));
@@ -89,6 +101,12 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         inputs,
         against: against.transpose().map_err(Failure::usage)?,
         is_demo: browse.demo,
+        profile: invocation
+            .flags
+            .profile
+            .as_ref()
+            .map(|path| path.to_string_lossy().into_owned())
+            .zip(invocation.profile.clone()),
         options,
         machine,
         tools: invocation.tools.clone(),
@@ -103,7 +121,7 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
     })?;
     unreadable.iter().for_each(say);
     Ok(if unreadable.is_empty() {
-        Exit::Done
+        super::profile::complain(invocation)
     } else {
         Exit::Trouble
     })

@@ -74,7 +74,13 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
         invocation.print(&findings::data::listing(invocation.shape(), &findings), out)?;
     } else if !selected.is_empty() {
         let is_full = args.all || flags.sort.is_some() || flags.top.is_some();
-        write_answer(&mut Page::new(invocation, out), &findings, is_full, &tally)?;
+        write_answer(
+            &mut Page::new(invocation, out),
+            &findings,
+            &invocation.context,
+            is_full,
+            &tally,
+        )?;
     }
 
     // Damage that is a finding is not said again on stderr.
@@ -147,11 +153,13 @@ fn tally(findings: &[Finding], excused: usize, objects: usize) -> String {
 fn write_answer(
     page: &mut Page,
     findings: &[Finding],
+    context: &crate::query::Context,
     is_full: bool,
     tally: &str,
 ) -> io::Result<()> {
     let is_apart = |finding: &&Finding| {
         is_full
+            || context.timings.get().is_some()
             || !finding.code.folds()
             || (finding.code != Code::Spills && findings.len() <= MOST_ENTRIES / 2)
     };
@@ -161,15 +169,19 @@ fn write_answer(
         .take(if is_full { usize::MAX } else { MOST_ENTRIES })
         .collect();
     for finding in &shown {
+        let share = match Field::TimePercent.get(&finding.row, context).number() {
+            Some(share) => format!(", {} of the time", text::percent(share)),
+            None => String::new(),
+        };
         page.entry(
             finding.severity,
             &[
-                format!("{}: {}", finding.code.name(), place(finding)),
+                format!("{}{share}: {}", finding.code.name(), place(finding)),
                 finding.message.clone(),
             ],
         )?;
     }
-    let mut folded = folds::fold(findings);
+    let mut folded = folds::fold(findings, context);
     folded.retain(|fold| !is_apart(&fold.worst()));
     let codes: Vec<&[Fold]> = folded
         .chunk_by(|a, b| a.worst().code == b.worst().code)

@@ -195,6 +195,9 @@ impl Words<'_> {
             row.object.label,
             code.listing.summary()
         ))?;
+        if let Some(time) = facts::time(row, &self.invocation.context) {
+            page.hanging(&format!("It took {time}."))?;
+        }
         // Spills in a loop cost more than most that the rules find, and others less.
         let spills_lead = code.loops.spills() > 0;
         if spills_lead {

@@ -35,6 +35,8 @@ pub(super) struct Invocation {
     pub format: Format,
     pub screen: Screen,
     pub tools: Tools,
+    /// What `--profile` or `profile` names.
+    pub profile: Option<Arc<crate::format::profile::Profile>>,
 }
 
 pub(super) fn inputs(paths: &[PathBuf]) -> Vec<Input> {
@@ -78,7 +80,9 @@ impl Invocation {
                     block: flags.block,
                     dynamic_shared: flags.dynamic_shared,
                 },
+                ..Context::default()
             },
+            profile: None,
             format: flags.format,
             screen: Screen {
                 width,
@@ -129,7 +133,7 @@ impl Invocation {
     }
 
     /// The fields that the flags name.
-    fn named_fields(&self) -> impl Iterator<Item = Field> {
+    pub fn named_fields(&self) -> impl Iterator<Item = Field> {
         self.filter
             .fields()
             .chain(self.flags.columns.iter().copied())
@@ -171,7 +175,10 @@ impl Invocation {
     /// Reads the inputs, with progress on a terminal's stderr once it takes long enough to notice.
     /// The inventory is never dropped: the process is about to end, and that frees it much faster.
     pub fn load(&self, inputs: Vec<Input>, options: Options) -> ManuallyDrop<Inventory> {
-        self.load_by(inputs, options, Loader::run)
+        match &self.profile {
+            Some(profile) => super::profile::load(self, profile, inputs, options),
+            None => self.load_by(inputs, options, Loader::run),
+        }
     }
 
     pub fn load_by(
@@ -211,6 +218,7 @@ impl Invocation {
         matches!(self.format, Format::Jsonl | Format::Csv)
             && self.flags.sort.is_none()
             && !self.flags.reverse
+            && self.profile.is_none()
     }
 
     pub fn sources(&self) -> Sources {
@@ -226,7 +234,8 @@ impl Invocation {
     }
 
     pub fn sort(&self) -> Option<Sort> {
-        self.flags.sort.map(|field| Sort {
+        let by_time = self.context.timings.get().map(|_| Field::Time);
+        self.flags.sort.or(by_time).map(|field| Sort {
             field,
             reversed: self.flags.reverse,
         })
@@ -257,7 +266,9 @@ impl Invocation {
 
     /// Says why nothing was selected.
     pub fn explain_emptiness(&self, inventory: &Inventory, subject: Subject) {
-        if inventory.has_objects() || inventory.unreadable.is_empty() {
+        if self.profile.is_some() && inventory.has_objects() {
+            say("no kernel that ran is selected");
+        } else if inventory.has_objects() || inventory.unreadable.is_empty() {
             say(empty::reason(inventory, &self.filter, subject));
         }
     }

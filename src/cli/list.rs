@@ -39,7 +39,10 @@ fn list(
     let shortens = invocation.shortens() && subject == Subject::Kernels;
     let fields = fields_with(invocation, subject, &rows, extra);
     let listing = columns::of_rows(subject, &rows, fields, &invocation.context, shortens);
-    if subject == Subject::Kernels && invocation.format == Format::Json {
+    if subject == Subject::Kernels
+        && invocation.format == Format::Json
+        && invocation.profile.is_none()
+    {
         json::write_lists_after(
             &SavedHead::of(&inventory, invocation.query()),
             &[&listing],
@@ -210,6 +213,9 @@ pub(super) fn show(invocation: &Invocation, paths: &[PathBuf], out: &mut dyn Wri
     let mut listed: Vec<Field> = Field::listed(Subject::Kernels).collect();
     let inventory = invocation.load(inputs(paths), invocation.selective_options(&listed));
     let rows = select(invocation, &inventory, Subject::Kernels);
+    if invocation.profile.is_some() {
+        listed.extend(Field::OF_PROFILE);
+    }
     if invocation.format == Format::Table && invocation.flags.columns.is_empty() {
         for (index, row) in rows.iter().enumerate() {
             write!(

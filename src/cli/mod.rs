@@ -15,6 +15,7 @@ mod list;
 mod listings;
 mod output;
 mod page;
+mod profile;
 mod reference;
 mod runs_on;
 mod size;
@@ -111,11 +112,13 @@ fn remove_scratch_files_on_interrupt() -> io::Result<()> {
 fn run(
     Cli {
         command,
-        browse,
+        mut browse,
         common,
     }: Cli,
 ) -> Outcome {
-    let invocation = &Invocation::new(common)?;
+    let mut invocation = Invocation::new(common)?;
+    profile::open(&mut invocation, command.as_ref(), &mut browse)?;
+    let invocation = &invocation;
     let out = &mut output::Output::new();
     let Some(command) = command else {
         return browse::run(invocation, browse, out);
@@ -156,10 +159,11 @@ fn run(
         Command::RunsOn(args) => runs_on::run(invocation, &args, out),
         Command::Size(args) => size::run(invocation, &args, out),
         Command::Diff(args) => diff::run(invocation, &args, out),
+        Command::Profile(args) => profile::run(invocation, &args, out),
         Command::Fields => reference::fields(invocation, out),
         Command::Completions { shell } => reference::completions(shell, out),
         Command::Man => reference::man(out),
     }?;
     out.flush()?;
-    Ok(exit)
+    Ok(exit.max(profile::complain(invocation)))
 }

@@ -25,6 +25,7 @@ pub(super) fn flags(command: &Command, flags: &Common) -> Vec<String> {
     let ignored = match command {
         Command::Disasm(_) | Command::Explain(_) => columns.to_vec(),
         Command::Doctor(_) => [&order[..], &columns, &programs[..2]].concat(),
+        Command::Profile(_) => [&order[..2], &columns, &programs].concat(),
         Command::Source(_) | Command::Descriptor(_) | Command::Extract { .. } => {
             [&columns[..], &programs].concat()
         }

@@ -146,12 +146,12 @@ impl Row {
         self.summary(depth)?.as_ref().ok()
     }
 
-    /// For a fact sheet, without decoding the object's other kernels.
-    pub fn code_unasked(&self) -> Option<Summary> {
+    /// Without decoding the object's other kernels.
+    pub fn code_unasked(&self, depth: Depth) -> Option<Summary> {
         if self.object.file().is_nvidias_own() {
             return None;
         }
-        Summary::of(&*self.object.program().ok()?, self.kernel()?, Depth::Counts).ok()
+        Summary::of(&*self.object.program().ok()?, self.kernel()?, depth).ok()
     }
 
     /// Why its facts from the instructions are incomplete, if they have been asked for.

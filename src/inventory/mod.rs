@@ -17,6 +17,7 @@ mod owner;
 mod reading;
 mod row;
 mod spills;
+mod timing;
 
 pub(crate) use cache::Cache;
 pub(crate) use container::{Container, ContainerInfo, Role};
@@ -32,6 +33,7 @@ pub(crate) use owner::{Owner, owners};
 pub(crate) use reading::{for_each_opened, read_all};
 pub(crate) use row::{Parameter, Row};
 pub(crate) use spills::Spilling;
+pub(crate) use timing::{Match, Timing, Timings};
 
 use std::sync::Arc;
 

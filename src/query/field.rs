@@ -10,6 +10,7 @@ use super::{Field, Tone, Value};
 use crate::arch::Target;
 use crate::arch::occupancy::Launch;
 use crate::inventory::Row;
+use crate::inventory::{Timing, Timings};
 use crate::isa::Depth;
 use crate::load::Needs;
 use crate::name::Name;
@@ -24,6 +25,9 @@ pub(crate) enum Unit {
     Target,
     Count,
     Bytes,
+    Nanoseconds,
+    /// Counted in hundredths.
+    Percent,
     Flag,
 }
 
@@ -31,7 +35,10 @@ impl Unit {
     /// Text that is short, and that a narrow table never cuts.
     pub const WORD: Self = Self::Choice(&[]);
     pub fn is_numeric(self) -> bool {
-        matches!(self, Self::Count | Self::Bytes)
+        matches!(
+            self,
+            Self::Count | Self::Bytes | Self::Nanoseconds | Self::Percent
+        )
     }
 }
 
@@ -69,12 +76,38 @@ pub(crate) enum Cost {
 }
 
 /// What a question adds to the files.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Context {
     pub launch: Launch,
+    /// Set once a profile is joined with what was read. From then on, only what ran is selected.
+    pub timings: std::sync::Arc<std::sync::OnceLock<Timings>>,
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.launch == other.launch
+            && self.timings.get().map(std::ptr::from_ref)
+                == other.timings.get().map(std::ptr::from_ref)
+    }
 }
 
 impl Context {
+    pub fn timing(&self, row: &Row) -> Option<&Timing> {
+        self.timings.get()?.of(row)
+    }
+
+    /// What the user states, and for the rest what a profile does.
+    pub fn launch_of(&self, row: &Row) -> Launch {
+        let real = self
+            .timing(row)
+            .map(|timing| timing.launch)
+            .unwrap_or_default();
+        Launch {
+            block: self.launch.block.or(real.block),
+            dynamic_shared: self.launch.dynamic_shared.or(real.dynamic_shared),
+        }
+    }
+
     /// Nothing is stated.
     pub fn plain() -> &'static Self {
         static PLAIN: LazyLock<Context> = LazyLock::new(Context::default);
@@ -226,6 +259,13 @@ impl Field {
     /// Whether it is one of the forms of a kernel's name.
     pub fn is_name(self) -> bool {
         matches!(self, Field::Name | Field::Demangled | Field::Template)
+    }
+
+    pub const OF_PROFILE: [Self; 4] = [Self::Time, Self::TimePercent, Self::Launches, Self::Match];
+
+    /// Whether several rows have its sum, and not its range.
+    pub fn adds_up(self) -> bool {
+        matches!(self, Self::Time | Self::TimePercent | Self::Launches)
     }
 
     /// For most numbers more is worse, but not for these.

@@ -122,13 +122,7 @@ fn loop_spills(row: &Row) -> Option<Value<'_>> {
 
 /// Null where none was found, but not all could be looked at.
 fn advice(row: &Row) -> Option<Value<'_>> {
-    let review = &row.code(crate::isa::Depth::Advice)?.review;
-    let mut rules: Vec<_> = review.advice.iter().map(|advice| advice.rule).collect();
-    rules.sort();
-    rules.dedup();
-    if rules.is_empty() && review.is_partial {
-        return None;
-    }
+    let rules = row.code(crate::isa::Depth::Advice)?.review.rules()?;
     some(
         rules
             .into_iter()
@@ -375,7 +369,7 @@ fields! {
         .costs(Cost::Bitcode),
     Occupancy: spec(&["occupancy", "occupancy", "waves"], Count, Kernel, KERNELS,
         "Resident waves per SIMD, warps per SM or Intel's threads per vector engine. More hide more latency",
-        |row, context| some(row.occupancy(context.launch))),
+        |row, context| some(row.occupancy(context.launch_of(row)))),
     OccupancyPercent: derived(&["occupancy_percent", "occupancy %"], Count, Kernel, ON_REQUEST,
         "Occupancy as a share of the processor's maximum, to compare processors",
         &[Field::Occupancy], |_, facts| some(occupancy(facts)?.percent())),
@@ -426,6 +420,19 @@ fields! {
     Advice: spec(&["advice", "advice"], Choice(<crate::isa::advice::Rule as strum::VariantNames>::VARIANTS), Code(crate::isa::Depth::Advice), ON_REQUEST,
         "The mistakes that its machine code shows, as in advice=serial-wgmma",
         |row, _| advice(row)),
+
+    Time: spec(&["time", "time"], Unit::Nanoseconds, Kernel, ON_REQUEST,
+        "With a profile: the nanoseconds that its launches took, as in time>2ms",
+        |row, context| some(context.timing(row)?.time_ns)),
+    TimePercent: spec(&["time_percent", "share"], Unit::Percent, Kernel, ON_REQUEST,
+        "With a profile: its share of all kernels' time",
+        |row, context| Some(Value::Percent(context.timings.get()?.share(context.timing(row)?.time_ns)))),
+    Launches: spec(&["launches", "launches"], Count, Kernel, ON_REQUEST,
+        "With a profile: how often it was launched",
+        |row, context| some(context.timing(row)?.launches)),
+    Match: spec(&["match", "match"], Choice(crate::inventory::Match::VARIANTS), Kernel, ON_REQUEST,
+        "With a profile: how sure it is that this code is what ran",
+        |row, context| some(context.timing(row)?.matched)),
 
     Status: spec(&["status", "status"], Choice(Status::VARIANTS), Either, BOTH,
         "How much of it could be read",

@@ -70,7 +70,7 @@ pub(crate) fn variants(copies: &[Row], context: &Context) -> Vec<Vec<Row>> {
     owned(group_by(sorted, |row| {
         let numbers = TELLING.map(|field| field.get(row, context).number());
         let limit = row
-            .occupancy(context.launch)
+            .occupancy(context.launch_of(row))
             .map(|found| (found.max_waves, found.limited_by));
         (row.object.kind, row.object.config(), numbers, limit)
     }))
@@ -115,6 +115,17 @@ pub(crate) fn summary<'a>(
     rows: impl IntoIterator<Item = &'a Row>,
     context: &Context,
 ) -> Value<'a> {
+    if field.adds_up() {
+        let numbers = rows
+            .into_iter()
+            .filter_map(|row| field.get(row, context).number());
+        let sum = numbers.reduce(u64::saturating_add);
+        return if field.unit == Unit::Percent {
+            sum.map_or(Value::Null, Value::Percent)
+        } else {
+            sum.into()
+        };
+    }
     let mut range: Option<(u64, u64)> = None;
     let mut worst: Option<Occupancy> = None;
     let mut texts: HashSet<Cow<str>> = HashSet::default();

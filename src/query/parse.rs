@@ -317,6 +317,19 @@ fn compare(name: &str, operator: &str, value: &str) -> Result<Test, Mistake> {
             Ok(Test::Name(NamePattern::new(value)))
         }
         _ if operator == "~" => Ok(Test::Contains(field, lower)),
+        Unit::Nanoseconds => {
+            let time = text::parse_duration(&lower)
+                .ok_or_else(|| wrong_value(name, value, "needs a time such as 500us or 2ms"))?;
+            Ok(Test::Number(field, orders, time))
+        }
+        Unit::Percent => match value.trim_end_matches('%').parse::<f64>() {
+            Ok(percent @ 0.0..=100.0) => Ok(Test::Number(
+                field,
+                orders,
+                (percent * 100.0).round() as u64,
+            )),
+            _ => Err(wrong_value(name, value, "needs a percentage such as 2.5")),
+        },
         Unit::Count | Unit::Bytes => {
             let percent = if field.less_is_worse() {
                 value.strip_suffix('%')

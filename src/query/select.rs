@@ -95,6 +95,14 @@ impl FileQuery<'_, '_> {
         term.holds(&facts, &|gpu| self.is_loaded_by(gpu, &row.object))
     }
 
+    fn may_have_run(&self, object: &CodeObject) -> bool {
+        self.query
+            .context
+            .timings
+            .get()
+            .is_none_or(|timings| timings.has_kernel_of(object))
+    }
+
     fn is_loaded_by(&self, gpu: &Gpu, object: &CodeObject) -> bool {
         self.loaded
             .iter()
@@ -104,8 +112,10 @@ impl FileQuery<'_, '_> {
     /// Whether the terms that are not about kernels hold. To a verdict, those say what is shipped.
     pub fn ships(&self, object: &Object) -> bool {
         let row = Row::of_object(object);
-        self.terms()
-            .all(|term| term.is_about_kernels() || self.holds(term, &row))
+        self.may_have_run(object)
+            && self
+                .terms()
+                .all(|term| term.is_about_kernels() || self.holds(term, &row))
     }
 
     /// Whether the terms about kernels hold. To a verdict, those say what is needed.
@@ -125,7 +135,12 @@ impl FileQuery<'_, '_> {
             Subject::Kernels => Level::Either,
             Subject::Objects => Level::Kernel,
         };
-        for object in self.file.objects() {
+        let timings = self.query.context.timings.get();
+        for object in self
+            .file
+            .objects()
+            .filter(|object| self.may_have_run(object))
+        {
             let (of_kernels, of_object): (Vec<&Term>, Vec<&Term>) = self
                 .terms()
                 .partition(|term| term.level(object) >= first_kernel_level);
@@ -134,6 +149,7 @@ impl FileQuery<'_, '_> {
                 continue;
             }
             let mut kernels = Row::kernels_of(object)
+                .filter(|row| timings.is_none_or(|timings| timings.of(row).is_some()))
                 .filter(|row| of_kernels.iter().all(|term| self.holds(term, row)));
             if subject == Subject::Kernels {
                 rows.extend(kernels);

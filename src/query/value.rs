@@ -37,6 +37,8 @@ pub(crate) enum Value<'a> {
     /// The file does not state it.
     Null,
     Number(u64),
+    /// In hundredths.
+    Percent(u64),
     Flag(bool),
     Text(Cow<'a, str>),
     /// Our own word for how something fares.
@@ -54,7 +56,7 @@ impl Value<'_> {
     /// What comparisons and sorting go by.
     pub fn number(&self) -> Option<u64> {
         match self {
-            Self::Number(number) | Self::Range(_, number) => Some(*number),
+            Self::Number(number) | Self::Percent(number) | Self::Range(_, number) => Some(*number),
             Self::Flag(flag) => Some(u64::from(*flag)),
             Self::Occupancy(occupancy) => Some(occupancy.waves.into()),
             Self::Parameters(parameters) => Some(
@@ -85,6 +87,7 @@ impl Value<'_> {
             Self::Null => "".into(),
             Self::Objects(objects) => objects.len().to_string().into(),
             Self::Text(text) => text.as_ref().into(),
+            Self::Percent(hundredths) => (*hundredths as f64 / 100.0).to_string().into(),
             Self::Judgement(word, _) => word.as_ref().into(),
             Self::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
             Self::List(items) => items
@@ -113,6 +116,7 @@ impl Value<'_> {
             Self::Null => Value::Null,
             Self::Objects(objects) => Value::Objects(objects),
             Self::Number(number) => Value::Number(number),
+            Self::Percent(hundredths) => Value::Percent(hundredths),
             Self::Flag(flag) => Value::Flag(flag),
             Self::Judgement(word, tone) => Value::Judgement(word, tone),
             Self::Range(least, most) => Value::Range(least, most),
@@ -142,6 +146,7 @@ impl Serialize for Value<'_> {
                 serializer.collect_seq(maps)
             }
             Self::Number(number) => number.serialize(serializer),
+            Self::Percent(hundredths) => (*hundredths as f64 / 100.0).serialize(serializer),
             Self::Flag(flag) => flag.serialize(serializer),
             Self::Text(text) => text.serialize(serializer),
             Self::Judgement(word, _) => word.serialize(serializer),
@@ -198,6 +203,17 @@ impl From<Consistency> for Value<'_> {
             Tone::Plain
         };
         Self::Judgement(consistency.name().into(), tone)
+    }
+}
+
+impl From<crate::inventory::Match> for Value<'_> {
+    fn from(matched: crate::inventory::Match) -> Self {
+        let tone = if matched.is_found() {
+            Tone::Plain
+        } else {
+            Tone::Warning
+        };
+        Self::Judgement(matched.name().into(), tone)
     }
 }
 

@@ -85,8 +85,15 @@ pub(crate) fn defaults(
     rows: &[Row],
     context: &Context,
 ) -> Vec<Field> {
+    let timed = if context.timings.get().is_some() {
+        &Field::OF_PROFILE[..]
+    } else {
+        &[]
+    };
     if format.is_for_programs() {
-        return Field::listed(subject).collect();
+        return Field::listed(subject)
+            .chain(timed.iter().copied())
+            .collect();
     }
     let worthwhile = usual(subject)
         .par_iter()
@@ -113,7 +120,8 @@ pub(crate) fn defaults(
                     .is_some_and(|first| values.any(|value| value != first))
             }
         });
-    worthwhile.map(|(field, _)| field).collect()
+    let worthwhile: Vec<Field> = worthwhile.map(|(field, _)| field).collect();
+    [timed, &worthwhile].concat()
 }
 
 /// The short name of each kernel among `rows`.

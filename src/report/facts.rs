@@ -44,7 +44,7 @@ pub(crate) fn of_kernel(row: &Row, context: &Context) -> Vec<Fact> {
 
 /// "412: 2 matrix, 1 fp64; widest load 16 bytes; calls vprintf". It takes decoding, so it is apart from the others.
 pub(crate) fn of_code(row: &Row) -> Option<Fact> {
-    let code = row.code_unasked()?;
+    let code = row.code_unasked(crate::isa::Depth::Counts)?;
     let counts = [
         (code.matrix_ops, "matrix"),
         (code.fp64_ops, "fp64"),
@@ -135,7 +135,7 @@ pub(crate) fn occupancy(row: &Row, context: &Context) -> Option<String> {
 
 /// Without what would raise it.
 pub(crate) fn occupancy_alone(row: &Row, context: &Context) -> Option<String> {
-    let found = row.occupancy(context.launch)?;
+    let found = row.occupancy(context.launch_of(row))?;
     let waves = found.waves;
     let block = found.block;
     let bound = row.kernel()?.max_threads.unwrap_or(1024);
@@ -161,9 +161,31 @@ pub(crate) fn occupancy_alone(row: &Row, context: &Context) -> Option<String> {
     Some(state)
 }
 
+/// "12.8 ms in 241 launches, 28.2% of the profile".
+pub(crate) fn time(row: &Row, context: &Context) -> Option<String> {
+    let timing = context.timing(row)?;
+    let share = text::percent(context.timings.get()?.share(timing.time_ns));
+    let doubt = match timing.matched {
+        crate::inventory::Match::Exact => "",
+        crate::inventory::Match::Ambiguous => "; other code of this name may have run",
+        crate::inventory::Match::OtherBuild => "; another build ran, with other registers",
+        crate::inventory::Match::None => "; its code is not in these files",
+    };
+    let launches = if timing.launches == 1 {
+        "launch"
+    } else {
+        "launches"
+    };
+    Some(format!(
+        "{} in {} {launches}, {share} of the profile{doubt}",
+        text::duration(timing.time_ns),
+        text::grouped(timing.launches)
+    ))
+}
+
 /// "2 fewer registers would give 5".
 pub(crate) fn next_step(row: &Row, context: &Context) -> Option<String> {
-    let step = row.next_step(context.launch)?;
+    let step = row.next_step(context.launch_of(row))?;
     let savings = [
         (step.fewer_registers, "fewer register", ""),
         (step.fewer_shared_bytes, "fewer byte", " of shared memory"),

@@ -21,6 +21,10 @@ const WIDEST_PADDING: usize = 120;
 pub(crate) fn readable<'v>(value: &'v Value, unit: Unit) -> Cow<'v, str> {
     match (value, unit) {
         (Value::Null, _) => "–".into(),
+        (Value::Percent(hundredths), _) => text::percent(*hundredths).into(),
+        (Value::Number(time) | Value::Range(time, _), Unit::Nanoseconds) => {
+            text::duration(*time).into()
+        }
         (Value::Range(least, most), Unit::Bytes) if text::bytes(*least) != text::bytes(*most) => {
             let least = text::bytes(*least);
             let most = text::bytes(*most);

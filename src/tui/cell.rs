@@ -19,6 +19,12 @@ pub(super) fn of(field: Field, value: &Value, theme: &Theme) -> Line<'static> {
         return Line::styled("nothing", theme.dim);
     }
     let shown = text::clip(&readable(value, field.unit), WIDEST_TEXT).into_owned();
+    if let Value::Percent(hundredths) = value {
+        return Line::from(vec![
+            Span::styled(bar(*hundredths as f64 / 10_000.0, 10), theme.accent),
+            format!("{shown:>6}").into(),
+        ]);
+    }
     let Value::Occupancy(occupancy) = value else {
         return Line::styled(shown, theme.tone(value.tone(field.tone)));
     };

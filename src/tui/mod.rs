@@ -56,6 +56,8 @@ pub(crate) struct Setup {
     /// The older build, with its path.
     pub against: Option<(String, Source)>,
     pub is_demo: bool,
+    /// With its path.
+    pub profile: Option<(String, std::sync::Arc<crate::format::profile::Profile>)>,
     /// This machine, where its own environment is opened.
     pub machine: Option<crate::machine::Machine>,
     pub options: Options,

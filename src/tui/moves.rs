@@ -149,6 +149,13 @@ impl App {
             }
             if self.panes().contains(&Pane::Details) && !self.is_zoomed {
                 self.focus = Pane::Details;
+                let has_code = self.selected_row().is_some_and(|row| {
+                    row.object.kind.is_machine_code() && !row.object.file().is_nvidias_own()
+                });
+                if self.setup.profile.is_some() && self.tab == super::detail::Tab::Facts && has_code
+                {
+                    self.act(super::keys::Action::Tab(super::detail::Tab::MachineCode));
+                }
             }
         }
         self.is_zoomed = !self.is_zoomed;

@@ -96,8 +96,9 @@ impl App {
 
     fn quit_if_nothing_is_readable(&mut self, answer: &Answer) {
         let inventory = &answer.overview.inventory;
-        let is_all_unreadable =
-            !inventory.has_objects() && inventory.unreadable.len() >= self.setup.inputs.len();
+        let is_all_unreadable = self.setup.profile.is_none()
+            && !inventory.has_objects()
+            && inventory.unreadable.len() >= self.setup.inputs.len();
         if answer.overview.is_complete && self.intake.is_first() && is_all_unreadable {
             self.effects.push(Effect::Quit {
                 signal: None,
@@ -125,6 +126,7 @@ impl App {
     fn should_begin_with_targets(&self) -> bool {
         self.is_untouched
             && !self.setup.is_demo
+            && self.setup.profile.is_none()
             && !self.answer.overview.is_cache()
             && self.answer.overview.inventory.has_several_files()
             && self.answer.question.view == View::Kernels

@@ -112,10 +112,13 @@ impl App {
     pub fn new(setup: Setup, events: Sender<Event>) -> Self {
         let theme = Theme::new(&setup.config.theme, setup.colour);
         let question = Question::first(&setup);
-        let names: Vec<_> = setup
-            .inputs
+        let labels = setup
+            .profile
             .iter()
-            .map(|input| text::base_name(&input.label()).to_owned())
+            .map(|(path, _)| path.clone())
+            .chain(setup.inputs.iter().map(|input| input.label()));
+        let names: Vec<_> = labels
+            .map(|label| text::base_name(&label).to_owned())
             .collect();
         let mut app = Self {
             title: text::printable(&text::some_of(&names, 2)).into_owned(),
@@ -132,7 +135,10 @@ impl App {
                 ..Answer::default()
             }),
             question,
-            modeller: model::spawn(events.clone()),
+            modeller: model::spawn(
+                setup.profile.clone().map(|(_, profile)| profile),
+                events.clone(),
+            ),
             writer: detail::spawn(theme, &setup, events.clone()),
             focus: Pane::Table,
             is_zoomed: false,
@@ -308,6 +314,18 @@ impl App {
     /// The copy of the selected kernel that the tabs show, or the selected object.
     pub fn selected_row(&self) -> Option<&Row> {
         self.answer.lead(self.selected()?)
+    }
+
+    /// A profile's samples of the function in the viewer, by offset.
+    pub fn samples(&self) -> Option<&std::collections::BTreeMap<u32, u64>> {
+        let samples = &self
+            .answer
+            .question
+            .context
+            .timing(self.selected_row()?)?
+            .samples;
+        (!samples.is_empty() && self.tab == Tab::MachineCode && self.viewer.calls.is_empty())
+            .then_some(samples)
     }
 
     pub fn views(&self) -> Vec<View> {

@@ -6,7 +6,18 @@ use crate::query::{Field, Value};
 use crate::report::{Column, Listing, Shape};
 
 pub(crate) fn listing<'a>(shape: Shape, findings: &'a [Finding]) -> Listing<'a> {
-    let fields = shape.columns_or(&[Field::Object, Field::File, Field::Target]);
+    let usual = [
+        Field::Object,
+        Field::File,
+        Field::Target,
+        Field::Time,
+        Field::TimePercent,
+    ];
+    let fields = shape.columns_or(if shape.context.timings.get().is_some() {
+        &usual
+    } else {
+        &usual[..3]
+    });
     let mut columns = Column::several(&[("code", Unit::WORD), ("severity", Unit::WORD)]);
     columns.extend(fields.iter().copied().map(Column::from));
     columns.extend(Column::several(&[

@@ -53,7 +53,9 @@ fn weight(finding: &Finding) -> u32 {
 }
 
 /// By severity and code; then the most spills or the deepest loops first. Other findings stay apart.
-pub(crate) fn fold(findings: &[Finding]) -> Vec<Fold<'_>> {
+/// With a profile, what takes the most time comes first.
+pub(crate) fn fold<'a>(findings: &'a [Finding], context: &crate::query::Context) -> Vec<Fold<'a>> {
+    let time = |finding: &Finding| context.timing(&finding.row).map(|timing| timing.time_ns);
     let numbered: Vec<(usize, &Finding)> = findings.iter().enumerate().collect();
     let alike = group::group_by(&numbered, |&(place, finding)| {
         let apart = if finding.code.folds() { 0 } else { place + 1 };
@@ -67,12 +69,13 @@ pub(crate) fn fold(findings: &[Finding]) -> Vec<Fold<'_>> {
     for numbered in alike {
         let mut findings: Vec<&Finding> =
             numbered.into_iter().map(|&(_, finding)| finding).collect();
-        findings.sort_by_cached_key(|finding| Reverse(weight(finding)));
+        findings.sort_by_cached_key(|finding| Reverse((time(finding), weight(finding))));
         folds.push(Fold { findings });
     }
     folds.sort_by_cached_key(|fold| {
         let worst = fold.worst();
         (
+            Reverse(time(worst)),
             worst.severity,
             worst
                 .code

@@ -208,7 +208,7 @@ pub(crate) fn check(inventory: &Inventory, query: Query) -> Vec<Finding> {
         }
         for row in of_file.distinct_kernels() {
             findings.extend(machine::check(&row));
-            findings.extend(launch::cannot_launch(&row, query.context.launch));
+            findings.extend(launch::cannot_launch(&row, query.context.launch_of(&row)));
         }
     }
     findings.sort_by_key(|finding| {

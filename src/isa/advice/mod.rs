@@ -132,6 +132,16 @@ pub(crate) struct Review {
     pub is_partial: bool,
 }
 
+impl Review {
+    /// Each once, the weightiest first. `None` where none was found, but not all could be looked at.
+    pub fn rules(&self) -> Option<Vec<Rule>> {
+        let mut rules: Vec<Rule> = self.advice.iter().map(|advice| advice.rule).collect();
+        rules.sort();
+        rules.dedup();
+        (!rules.is_empty() || !self.is_partial).then_some(rules)
+    }
+}
+
 pub(crate) fn review(program: &Program, code: &Code) -> Review {
     let subject = Subject {
         code,

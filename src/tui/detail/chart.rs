@@ -13,7 +13,7 @@ const AFTER: usize = 14;
 const WIDEST_BAR: usize = 6;
 
 pub(super) fn write(page: &mut Page, lead: &Row, context: &Context) {
-    let Some(now) = lead.occupancy(context.launch) else {
+    let Some(now) = lead.occupancy(context.launch_of(lead)) else {
         return;
     };
     let choices = variants::block_choices(lead, context);

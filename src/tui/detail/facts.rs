@@ -84,9 +84,12 @@ pub(super) fn write(
         context,
         true,
     );
+    if let Some(time) = facts::time(lead, context) {
+        page.say(&format!("It took {time}."), page.theme.accent);
+    }
     let lacking =
         coverage::not_built_for(&answer.overview.inventory, rows, &answer.question.filter);
-    if answer.overview.is_complete && !lacking.is_empty() {
+    if answer.overview.is_complete && !lacking.is_empty() && context.timings.get().is_none() {
         page.say(
             &format!("✗ not built for {}", lacking.join(", ")),
             page.theme.warning,

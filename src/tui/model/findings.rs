@@ -15,7 +15,7 @@ pub(super) fn sheet(findings: &[Finding], question: &Question, overview: &Overvi
         .map(unreadable_row)
         .collect();
     rows.extend(
-        crate::analysis::findings::folds::fold(findings)
+        crate::analysis::findings::folds::fold(findings, &question.context)
             .iter()
             .map(|fold| fold_row(fold, overview)),
     );

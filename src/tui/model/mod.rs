@@ -103,7 +103,14 @@ impl Question {
             filter: Filter::parse(&setup.query).unwrap_or_default(),
             query: setup.query.clone(),
             context: setup.context.clone(),
-            sorts: [None, setup.sort],
+            sorts: [
+                None,
+                setup.sort.or(setup
+                    .profile
+                    .as_ref()
+                    .map(|_| Sort::worst_first(Field::Time))),
+            ],
+            is_flat: setup.profile.is_some(),
             columns: [None, Some(columns).filter(|columns| !columns.is_empty())],
             ..Self::default()
         }
@@ -215,27 +222,42 @@ impl Answer {
     }
 }
 
-pub(super) fn spawn(events: Sender<Event>) -> Worker<(Question, Loading)> {
+pub(super) fn spawn(
+    profile: Option<Arc<crate::format::profile::Profile>>,
+    events: Sender<Event>,
+) -> Worker<(Question, Loading)> {
     let mut overview = Arc::<Overview>::default();
     let mut made_at = None;
     let mut kept_diff = None;
-    Worker::spawn(move |(question, loading): (Question, Loading), ticket| {
-        let now = Some((loading.number, loading.is_done, loading.progress()));
-        if made_at != now {
-            overview = Arc::new(Overview::of(loading.loader.snapshot(), loading.is_done));
-            made_at = now;
-            kept_diff = None;
-        }
-        let work = Work {
-            ticket,
-            events: &events,
-        };
-        if let Some(answer) = answer(question, &overview, &loading.older, &mut kept_diff, &work) {
-            events
-                .send(Event::Answered(ticket.number, Box::new(answer)))
-                .ok();
-        }
-    })
+    Worker::spawn(
+        move |(mut question, loading): (Question, Loading), ticket| {
+            let now = Some((loading.number, loading.is_done, loading.progress()));
+            if made_at != now {
+                overview = Arc::new(match &profile {
+                    Some(profile) => {
+                        Overview::of_profile(profile, loading.loader.snapshot(), loading.is_done)
+                    }
+                    None => Overview::of(loading.loader.snapshot(), loading.is_done),
+                });
+                made_at = now;
+                kept_diff = None;
+            }
+            // The other views are about all that is shipped.
+            if matches!(question.view, View::Kernels | View::Findings) {
+                question.context.timings = overview.timings.clone();
+            }
+            let work = Work {
+                ticket,
+                events: &events,
+            };
+            if let Some(answer) = answer(question, &overview, &loading.older, &mut kept_diff, &work)
+            {
+                events
+                    .send(Event::Answered(ticket.number, Box::new(answer)))
+                    .ok();
+            }
+        },
+    )
 }
 
 struct Work<'a> {

@@ -57,6 +57,7 @@ pub(in crate::tui) struct Overview {
     pub kinds: HashSet<Kind>,
     /// Whether Triton's texts lie beside some code object.
     pub has_stages: bool,
+    pub timings: std::sync::Arc<OnceLock<crate::inventory::Timings>>,
     /// With the folders that tell files of one name apart.
     file_names: HashMap<crate::inventory::FileId, String>,
     pub findings: Vec<Finding>,
@@ -150,6 +151,7 @@ impl Overview {
             kinds: inventory.objects().map(|object| object.kind).collect(),
             findings,
             savings: OnceLock::new(),
+            timings: Default::default(),
             file_names: inventory
                 .short_names()
                 .into_iter()
@@ -165,6 +167,36 @@ impl Overview {
             object_columns: used(&OBJECT_COLUMNS, &objects),
             inventory,
         }
+    }
+
+    /// The code is joined once all of it is read. Until then the profile stands alone.
+    pub fn of_profile(
+        profile: &crate::format::profile::Profile,
+        mut inventory: Inventory,
+        is_complete: bool,
+    ) -> Self {
+        use crate::analysis::profile::{join, stand_in, timings};
+        if !is_complete {
+            inventory = Inventory::default();
+        }
+        let joined = join(profile, &inventory);
+        let mut timings = timings(profile, &joined);
+        inventory.files.extend(stand_in(&joined, &mut timings));
+        let mut overview = Self::of(inventory, is_complete);
+        overview.timings.set(timings).ok();
+        overview
+            .kernel_columns
+            .retain(|field| [Field::Registers, Field::Spills, Field::Occupancy].contains(field));
+        overview
+            .kernel_columns
+            .splice(..0, [Field::TimePercent, Field::Time]);
+        overview.kernel_columns.push(Field::Launches);
+        if is_complete {
+            overview
+                .kernel_columns
+                .extend([Field::Package, Field::Match]);
+        }
+        overview
     }
 
     /// The default columns, without those that are empty for the whole file.

@@ -161,6 +161,10 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
     } else {
         format!("{last:04x}").len()
     };
+    let samples = app.samples();
+    let sample_digits = samples
+        .and_then(|samples| samples.values().max())
+        .map_or(0, |most| most.to_string().len());
     let of_source_line = viewer
         .source
         .as_ref()
@@ -214,6 +218,13 @@ fn listing(canvas: &mut Canvas, area: Rect, code: &Code, machine: &Machine, app:
                 },
                 theme.dim,
             ));
+            if let Some(samples) = samples {
+                let count = samples.get(&offset).map(u64::to_string).unwrap_or_default();
+                spans.push(Span::styled(
+                    format!(" {count:>sample_digits$}"),
+                    theme.error,
+                ));
+            }
             let alarm = if machine.advised.contains(&index) {
                 " ▲"
             } else if instruction.is_spill {
@@ -340,6 +351,12 @@ fn about(machine: &Machine, index: usize, width: usize, app: &App) -> Line<'stat
     let mut waits = String::new();
     if let count @ 1.. = code.awaited_by(index).count() {
         waits = format!(" · waits for {}", text::count(count, "load"));
+    }
+    if let Some(samples) = app.samples()
+        && let Some(count) = samples.get(&code.listing.instructions[index].offset)
+    {
+        let all: f64 = samples.values().map(|&count| count as f64).sum();
+        waits += &format!(" · {:.1}% of the samples", *count as f64 * 100.0 / all);
     }
     if let Some(stall) = code.stalls.get(index) {
         waits += &format!(" · stall {stall}");

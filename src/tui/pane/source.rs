@@ -107,7 +107,19 @@ fn file(canvas: &mut Canvas, area: Rect, machine: &Machine, position: &Position,
     let indent = indents.min().unwrap_or(0);
     for (row, words) in shown.iter().enumerate() {
         let number = (visible.start + row + 1) as u32;
-        let (alarm, count) = facts.get(&number).map(margin).unwrap_or_default();
+        let (mut alarm, count) = facts.get(&number).map(margin).unwrap_or_default();
+        if let (Some(samples), Some(line)) = (app.samples(), facts.get(&number)) {
+            let offsets = line
+                .instructions
+                .iter()
+                .map(|&index| machine.explanation.code.listing.instructions[index].offset);
+            if let Some(sum) = offsets
+                .filter_map(|offset| samples.get(&offset).copied())
+                .reduce(u64::saturating_add)
+            {
+                alarm += &format!(" {}", text::count(sum as usize, "sample"));
+            }
+        }
         let room =
             usize::from(area.width).saturating_sub(digits + 2 + text::width(&alarm) + count.len());
         let words =
