@@ -102,6 +102,13 @@ pub const TARGETS: &[(&str, Target)] = &[
         profile(with_magic(b"SQLite format 3\0", data))
     }),
     ("nsight_compute", |data| profile(with_magic(b"NVR\0", data))),
+    ("prune", |data| {
+        #[cfg(fuzzing)]
+        gpubrowse::prune_bytes(data.to_vec())
+            .into_iter()
+            .for_each(read);
+        black_box(data);
+    }),
     ("name", name),
     ("filter", filter),
 ];

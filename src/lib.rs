@@ -27,6 +27,7 @@ mod load;
 mod machine;
 mod name;
 mod process;
+mod prune;
 mod query;
 mod report;
 mod text;
@@ -60,6 +61,21 @@ pub fn read_profile(bytes: Vec<u8>) {
         &profile,
         &Vec::from_iter(&examined),
     ));
+}
+
+/// Prunes a library or a run of containers in memory, and reads the result. For the fuzz targets alone.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn prune_bytes(bytes: Vec<u8>) -> Option<Vec<u8>> {
+    let gpus = ["sm_90", "gfx942"].map(|name| arch::gpu::Gpu::parse(name).expect("a known GPU"));
+    let keep = prune::Keep::Fitting(&gpus);
+    let bytes = blob::Blob::from(bytes);
+    let plan = prune::plan::of(&bytes, keep).ok()??;
+    let mut pruned = Vec::new();
+    plan.write(&bytes, &mut pruned).expect("room in memory");
+    assert_eq!(plan.len(), pruned.len() as u64);
+    // What fails this is never given its name.
+    matches!(prune::plan::of(&pruned.clone().into(), keep), Ok(None)).then_some(pruned)
 }
 
 /// Lists and explains every kernel, which the API does not. For the fuzz targets alone.

@@ -46,6 +46,16 @@ pub(crate) fn looks_at(gpu: &Target, listed: &Target) -> bool {
     }
 }
 
+/// Whether some driver may take the code. Drivers disagree on what a Jetson shares with its generation.
+pub(crate) fn may_fit(gpu: &Target, code: &Target, form: Form) -> bool {
+    let is_kin = gpu.sm().zip(code.sm()).is_some_and(|(gpu, code)| {
+        code.suffix == super::nvidia::Suffix::Plain
+            && code.number / 10 == gpu.number / 10
+            && code.number <= gpu.number
+    });
+    is_kin || fit(gpu, code, form).is_some()
+}
+
 pub(crate) fn lacks_doubles(gpu: &Target) -> bool {
     matches!(gpu.processor(), Some(Processor::Intel(xe)) if !xe.has_doubles())
 }

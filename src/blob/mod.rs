@@ -182,6 +182,19 @@ impl Blob {
         }
     }
 
+    /// `None` where all is zeros. Padding may be gigabytes, whose pages must not stay in memory.
+    pub fn zeros_before_data(&self) -> Option<usize> {
+        const AT_ONCE: usize = 1 << 20;
+        (0..self.len()).step_by(AT_ONCE).find_map(|start| {
+            let part = self.slice(start..start + AT_ONCE);
+            let data = part.iter().position(|&byte| byte != 0);
+            if data.is_none() {
+                part.release();
+            }
+            Some(start + data?)
+        })
+    }
+
     pub fn downgrade(&self) -> WeakBlob {
         WeakBlob {
             backing: Arc::downgrade(&self.backing),

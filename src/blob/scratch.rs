@@ -8,6 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
+const MOST_TRIES: usize = 8;
+
 fn live() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     static LIVE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -18,7 +20,15 @@ fn live() -> MutexGuard<'static, BTreeSet<PathBuf>> {
 pub(crate) fn remove_all_then<T>(end: impl FnOnce() -> T) -> T {
     let live = live();
     for path in live.iter() {
-        fs::remove_file(path).ok();
+        // Another thread may still be adding to a folder.
+        for _ in 0..MOST_TRIES {
+            if fs::remove_file(path)
+                .or_else(|_| fs::remove_dir_all(path))
+                .is_ok()
+            {
+                break;
+            }
+        }
     }
     end()
 }
@@ -76,5 +86,44 @@ impl ScratchFile {
             self.file.persist_noclobber(path)
         };
         kept.map_err(|failure| failure.error)
+    }
+}
+
+/// Removed with all that it holds when it is dropped.
+pub(crate) struct ScratchFolder {
+    folder: tempfile::TempDir,
+    _registration: Registration,
+}
+
+impl ScratchFolder {
+    pub fn create(parent: &Path) -> io::Result<Self> {
+        let mut live = live();
+        let folder = tempfile::Builder::new()
+            .prefix(".gpubrowse-")
+            .tempdir_in(parent)?;
+        let path = folder.path().to_owned();
+        live.insert(path.clone());
+        Ok(Self {
+            folder,
+            _registration: Registration { path },
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Gives it its name, which nothing may have yet.
+    pub fn keep_as(&self, path: &Path) -> io::Result<()> {
+        let _no_signal_meanwhile = live();
+        // On Unix a rename would replace an empty folder, so the name is claimed first.
+        if cfg!(unix) {
+            fs::create_dir(path)?;
+        }
+        fs::rename(self.path(), path).inspect_err(|_| {
+            if cfg!(unix) {
+                fs::remove_dir(path).ok();
+            }
+        })
     }
 }

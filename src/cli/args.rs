@@ -31,6 +31,7 @@ Examples:
   gpubrowse runs-on H100,MI300X torch.whl       will it run?
   gpubrowse diff old.so new.so                  what changed?
   gpubrowse size lib.so --by template           why is it so big?
+  gpubrowse prune torch.whl --gpu H100 -o out   a smaller wheel for one GPU
 
 Exit status: 0 done, 1 the answer is no, 2 wrong usage, an unreadable path or nothing judged, 3 malformed input.";
 
@@ -131,6 +132,8 @@ pub(super) enum Command {
     RunsOn(RunsOn),
     /// Where the bytes go, stored and unpacked
     Size(Size),
+    /// Write a smaller library, wheel or folder, with the code of your GPUs alone
+    Prune(Prune),
     /// What changed between two builds
     Diff(Diff),
     /// Where a profile's time goes, and what the code that ran is like
@@ -247,6 +250,25 @@ pub(super) struct Size {
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = CodePattern::parse)]
     pub drop: Vec<CodePattern>,
     /// Print every row, however many
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Prune {
+    /// A library, a wheel or a folder. It is never changed
+    #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub path: PathBuf,
+    /// The GPUs whose code stays: 'H100,rtx 5090,gfx942'
+    #[arg(long, required = true, value_name = "LIST", value_parser = Gpus::parse)]
+    pub gpu: Vec<Gpus>,
+    /// The file or folder to make; for a wheel, the folder to put it into
+    #[arg(short, long, value_name = "OUT", required_unless_present = "dry_run", value_hint = ValueHint::AnyPath)]
+    pub output: Option<PathBuf>,
+    /// Give the same figures, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Print a row for every file
     #[arg(long)]
     pub all: bool,
 }

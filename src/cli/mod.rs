@@ -16,6 +16,7 @@ mod listings;
 mod output;
 mod page;
 mod profile;
+mod prune;
 mod reference;
 mod runs_on;
 mod size;
@@ -134,7 +135,11 @@ fn run(
     }
     if matches!(
         command,
-        Command::Disasm(_) | Command::Explain(_) | Command::Extract { .. }
+        Command::Disasm(_)
+            | Command::Explain(_)
+            | Command::Extract { .. }
+            | Command::Prune(_)
+            | Command::Profile(_)
     ) {
         remove_scratch_files_on_interrupt()?;
     }
@@ -160,6 +165,7 @@ fn run(
         Command::Size(args) => size::run(invocation, &args, out),
         Command::Diff(args) => diff::run(invocation, &args, out),
         Command::Profile(args) => profile::run(invocation, &args, out),
+        Command::Prune(args) => prune::run(invocation, &args, out),
         Command::Fields => reference::fields(invocation, out),
         Command::Completions { shell } => reference::completions(shell, out),
         Command::Man => reference::man(out),

@@ -50,7 +50,14 @@ pub(super) fn run(invocation: &Invocation, args: &Size, out: &mut dyn Write) -> 
     }
 
     let mut sizes = size(&inventory, invocation.query(), by);
-    let dropping = dropping(&inventory, &invocation.filter, &sizes, &args.drop);
+    let mut dropping = dropping(&inventory, &invocation.filter, &sizes, &args.drop);
+    if let Some(dropping) = &mut dropping
+        && !args.drop.is_empty()
+        && invocation.filter.is_empty()
+    {
+        dropping.pruned =
+            super::prune::saving(invocation, &args.paths.paths, &inventory, &args.drop);
+    }
     // Advice is about the whole, which a filter or a table for programs is not.
     let wants_advice =
         invocation.filter.is_empty() && !matches!(invocation.format, Format::Jsonl | Format::Csv);
@@ -135,6 +142,7 @@ fn write_answer(
     if let Some(Dropping {
         processors,
         saving: Saving { bytes, estimated },
+        pruned,
         losses,
         takes_all_ptx,
     }) = dropping
@@ -147,6 +155,12 @@ fn write_answer(
         page.line(&format!(
             "Dropping {processors} would save {about}{amount}{unit} ({share})."
         ))?;
+        if let Some(pruned) = pruned {
+            page.line(&format!(
+                "  That is by building again; `prune` would take off {}.",
+                text::bytes(pruned)
+            ))?;
+        }
         for loss in losses.iter().take(4) {
             page.line(&format!("  {}.", loss.text))?;
         }

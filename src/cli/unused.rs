@@ -29,7 +29,7 @@ pub(super) fn flags(command: &Command, flags: &Common) -> Vec<String> {
         Command::Source(_) | Command::Descriptor(_) | Command::Extract { .. } => {
             [&columns[..], &programs].concat()
         }
-        Command::Fields | Command::Completions { .. } | Command::Man => {
+        Command::Prune(_) | Command::Fields | Command::Completions { .. } | Command::Man => {
             [&selection[..], &order, &columns, &programs].concat()
         }
         _ => programs.to_vec(),

@@ -53,6 +53,7 @@ pub(crate) struct HostFile {
     pub cpu: Option<Cpu>,
     /// A library or a program, and not input to a linker.
     pub is_linked: bool,
+    pub is_elf: bool,
     /// Those that have bytes, in file order and without overlaps.
     pub sections: Vec<Section>,
     /// The libraries that it is linked with, by the names that it asks for.
@@ -87,6 +88,7 @@ pub(crate) fn parse(data: &[u8]) -> Result<(HostFile, Vec<Result<sycl::Image>>)>
         HostFile {
             cpu,
             is_linked,
+            is_elf: file.format() == object::BinaryFormat::Elf,
             sections,
             needed: needed_libraries(&file),
         },

@@ -265,9 +265,13 @@ impl Filter {
         self.tests().filter_map(gpu_of)
     }
 
-    /// A GPU that it asks for.
+    /// The GPUs whose code it asks for.
+    pub fn wanted_gpus(&self) -> impl Iterator<Item = &Gpu> {
+        self.positive_tests().filter_map(gpu_of)
+    }
+
     pub fn gpu(&self) -> Option<&Gpu> {
-        self.positive_tests().find_map(gpu_of)
+        self.wanted_gpus().next()
     }
 
     /// How many terms each ask for a target.

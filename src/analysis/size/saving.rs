@@ -32,6 +32,8 @@ pub(crate) struct Dropping {
     pub processors: Vec<String>,
     #[serde(flatten)]
     pub saving: Saving,
+    /// What `prune`'s plan takes off, with no new build. Only `--drop` works it out.
+    pub pruned: Option<u64>,
     pub losses: Vec<Loss>,
     /// GPUs yet to come have no row among the losses, and nothing else to run.
     #[serde(skip)]
@@ -66,6 +68,7 @@ pub(crate) fn dropping(
             .map(|pattern| pattern.name().to_owned())
             .collect(),
         saving: saving(inventory, &filter.clone().and_code(&patterns)),
+        pruned: None,
         losses: losses(inventory, &patterns),
         takes_all_ptx: dropped_ptx > 0 && dropped_ptx == all_ptx,
     })

@@ -3,12 +3,9 @@
 use std::ops::Range;
 
 use super::{FileWalk, MOST_DAMAGE};
-use crate::blob::Blob;
 use crate::format::container::{Entry, EntryList, Format};
 use crate::format::{bundle, fatbin, intel_fat, offload, sniff};
 use crate::inventory::Role;
-
-const PADDING_AT_ONCE: usize = 2 << 20;
 
 impl FileWalk<'_> {
     /// Containers back to back, with zeros between them.
@@ -22,7 +19,7 @@ impl FileWalk<'_> {
         let mut damaged = 0;
         let mut is_lost = false;
         while damaged < MOST_DAMAGE
-            && let Some(padding) = zeros_before_data(&bytes.slice(at..end))
+            && let Some(padding) = bytes.slice(at..end).zeros_before_data()
         {
             at += padding;
             let (length, is_sound) = match sniff::container(&bytes[at..end]) {
@@ -120,16 +117,4 @@ impl FileWalk<'_> {
             }
         }
     }
-}
-
-/// Padding may be gigabytes, whose pages must not stay in memory.
-fn zeros_before_data(bytes: &Blob) -> Option<usize> {
-    (0..bytes.len()).step_by(PADDING_AT_ONCE).find_map(|start| {
-        let part = bytes.slice(start..bytes.len().min(start + PADDING_AT_ONCE));
-        let data = part.iter().position(|&byte| byte != 0);
-        if data.is_none() {
-            part.release();
-        }
-        Some(start + data?)
-    })
 }

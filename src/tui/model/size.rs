@@ -108,11 +108,41 @@ pub(super) fn sheet(sizes: &Sizes, question: &Question, overview: &Overview) -> 
         ("unpacked", Width::Number),
         ("", Width::Bar),
     ];
-    let summary = summary(&sizes, is_filtered.then_some(whole));
+    let mut summary = vec![summary(&sizes, is_filtered.then_some(whole))];
+    summary.extend(prune_command(question, &overview.inventory));
     Sheet {
         about_lines: 4,
-        ..Sheet::new(&title(sizes.by), vec![summary], &columns, rows)
+        ..Sheet::new(&title(sizes.by), summary, &columns, rows)
     }
+}
+
+/// For the GPUs and processors in the filter.
+fn prune_command(question: &Question, inventory: &Inventory) -> Option<String> {
+    let filter = &question.filter;
+    let processors = filter
+        .targets()
+        .map(|pattern| pattern.text.as_str())
+        .filter(|name| crate::arch::gpu::Gpu::parse(name).is_ok());
+    let gpus: Vec<&str> = filter
+        .wanted_gpus()
+        .map(|gpu| gpu.name.as_str())
+        .chain(processors)
+        .collect();
+    let file = inventory
+        .files_with_code()
+        .next()
+        .filter(|_| !gpus.is_empty())?;
+    let input = file.label[..file.relative_at].trim_end_matches('/');
+    let command = shell_words::join([
+        "gpubrowse",
+        "prune",
+        input,
+        "--gpu",
+        &gpus.join(","),
+        "-o",
+        "pruned",
+    ]);
+    Some(text::printable(&format!("To keep just that: {command}")).into_owned())
 }
 
 fn percent(part: u64, whole: u64) -> String {
