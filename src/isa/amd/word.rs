@@ -153,14 +153,16 @@ impl<'a> Word<'a> {
         if !is_data || !self.table.mnemonics[usize::from(self.row.id)].starts_with("image_atomic") {
             return None;
         }
-        let mask = self.row.items.iter().find_map(|item| match item {
-            super::item::Item::Offset {
-                bits,
-                name: "dmask",
-                ..
-            } => Some(bits.of(self.bits)),
-            _ => None,
-        })?;
+        let mut modifiers = self
+            .row
+            .items
+            .iter()
+            .filter_map(|item| item.modifier(self.bits));
+        let mask = u32::from_str_radix(
+            modifiers.find_map(|text| text.strip_prefix("dmask:0x"))?,
+            16,
+        )
+        .ok()?;
         Some(mask.count_ones().max(1) + u32::from(self.has_modifier("tfe")))
     }
 
