@@ -294,6 +294,33 @@ impl Judge<'_> {
         })
     }
 
+    /// The only module that lacks a library, beside one that loads the package's GPU code which it builds on.
+    fn is_lone_extra(&self, root: &Root, fault: &Fault, roots: &[Root]) -> bool {
+        let has_code = |library: &&LibraryNumber| {
+            self.code_paths
+                .contains(&self.graph.libraries[**library].path)
+        };
+        let package = self
+            .graph
+            .of_package
+            .iter()
+            .find(|own| own.contains(&root.library));
+        let bases: Vec<&LibraryNumber> = root.closure[1..]
+            .iter()
+            .filter(has_code)
+            .filter(|base| package.is_some_and(|own| own.contains(base)))
+            .collect();
+        let modules = roots
+            .iter()
+            .filter(|other| other.rank == Rank::ModuleWithGpuCode);
+        let has_sound_peer = modules.clone().any(|other| {
+            other.fault.is_none() && bases.iter().any(|base| other.closure.contains(base))
+        });
+        fault.asker == root.library
+            && has_sound_peer
+            && modules.filter(|other| other.fault.is_some()).count() == 1
+    }
+
     /// Whether a package works without a root that does not load.
     fn is_optional(&self, root: &Root, fault: &Fault, roots: &[Root]) -> bool {
         let graph = self.graph;
@@ -326,6 +353,9 @@ impl Judge<'_> {
             }
             Lack::Library(name) if root.rank == Rank::GpuCode => {
                 has_peer && (names::vendor(name).is_none() || name.starts_with("libnvinfer"))
+            }
+            Lack::Library(_) if root.rank == Rank::ModuleWithGpuCode => {
+                self.is_lone_extra(root, fault, roots)
             }
             Lack::Library(_) => has_peer && root.rank == Rank::Module,
             // It is for a program that has those symbols.
