@@ -127,9 +127,12 @@ impl CodeObject {
         }
         let mut program = Program::open(bytes, self.built_for(), self.kernels())?;
         program.is_hand_written = self.kind == crate::format::model::Kind::Amdgpu
-            && self
-                .module()
-                .is_some_and(|module| module.compiler.is_none());
+            && self.module().is_some_and(|module| {
+                module
+                    .compiler
+                    .as_ref()
+                    .is_none_or(|producer| producer.starts_with("Linker:"))
+            });
         Ok(program)
     }
 }

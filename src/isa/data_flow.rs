@@ -33,13 +33,15 @@ pub(super) enum Origin {
     Written(usize, u32),
 }
 
+type BlockAndRegister = (usize, u32);
+
 pub(super) struct DataFlow<'a> {
     pub code: &'a Code<'a>,
     pub traffic: &'a Traffic,
     /// For each register, the instructions that write it, in order, and whether all of the old value is gone then.
     writers: Vec<Vec<(u32, bool)>>,
     /// What reaches the start of a block.
-    known: RefCell<HashMap<(usize, u32), Rc<[Definition]>>>,
+    known: RefCell<HashMap<BlockAndRegister, Rc<[Definition]>>>,
     steps_left: Cell<usize>,
 }
 
@@ -159,7 +161,7 @@ impl<'a> DataFlow<'a> {
 
     /// Whether the function starts with a value in it.
     fn is_given(&self, register: u32) -> bool {
-        self.code.word(0).is_none() && (register < 3 || register >= super::live::SCALARS)
+        self.code.word(0).is_none() && !(3..super::live::SCALARS).contains(&register)
     }
 
     /// The operation of an instruction that writes a register, and which word of its result that is.

@@ -116,7 +116,10 @@ impl LineTable {
             return Ok(None);
         }
         if elf.is_cubin() {
-            return Ok(Some(Self::Rows(rows(section(&elf, map, ".debug_line")?)?)));
+            return Ok(Some(Self::Rows(rows(
+                section(&elf, map, ".debug_line")?,
+                None,
+            )?)));
         }
         let dwarf = gimli::Dwarf::load(|id: SectionId| section(&elf, map, id.name()))?;
         Ok(Some(Self::Dwarf(
@@ -127,7 +130,12 @@ impl LineTable {
     /// A cubin's second table, whose lines are those of its PTX.
     pub fn of_ptx(object: &[u8], map: &CodeMap) -> Option<Self> {
         let elf = Elf::parse(object).ok().filter(Elf::is_cubin)?;
-        let rows = rows(section(&elf, map, ".nv_debug_line_sass").ok()?).ok()?;
+        // Only a cubin that was linked from several names the sections of its PTX.
+        let rows = rows(
+            section(&elf, map, ".nv_debug_line_sass").ok()?,
+            Some(".nv_debug_ptx_txt"),
+        )
+        .ok()?;
         (!rows.is_empty()).then_some(Self::Rows(rows))
     }
 
@@ -180,7 +188,7 @@ impl LineTable {
 }
 
 /// A cubin built with `-lineinfo` has line programs and nothing else.
-fn rows(section: Slice) -> Result<Vec<Row>, Error> {
+fn rows(section: Slice, unnamed_file: Option<&str>) -> Result<Vec<Row>, Error> {
     let length = section.len();
     let lines = gimli::DebugLine::from(section);
     let mut rows = Vec::<Row>::new();
@@ -211,7 +219,9 @@ fn rows(section: Slice) -> Result<Vec<Row>, Error> {
             }
             let file = files
                 .entry(state.file_index())
-                .or_insert_with(|| file_path(&header, state.file_index()))
+                .or_insert_with(|| {
+                    file_path(&header, state.file_index()).or(unnamed_file.map(Arc::from))
+                })
                 .clone();
             let line = state.line().map_or(0, |line| line.get() as u32);
             let position = match file {

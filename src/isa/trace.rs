@@ -137,8 +137,8 @@ impl Analysis {
             .map(|&at| (graph.block_of(at), at + 1))
             .collect();
         'ways: while let Some((block, start)) = pending.pop() {
-            for at in start..graph.instructions(block).end {
-                if std::mem::replace(&mut seen[at], true) {
+            for (at, is_seen) in (start..).zip(&mut seen[start..graph.instructions(block).end]) {
+                if std::mem::replace(is_seen, true) {
                     continue 'ways;
                 }
                 if traffic

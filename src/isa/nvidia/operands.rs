@@ -1,10 +1,10 @@
 //! The registers that each opcode reads and writes, by the table that `scripts/opcodes/nvidia_operands.py` makes.
 
 use super::{Table, bits, words};
+use crate::isa::Instruction;
 use crate::isa::bits::field;
 use crate::isa::live::{Access, Accesses, Halves, SCALARS};
 use crate::isa::operation::Operand;
-use crate::isa::{Flow, Instruction};
 
 const SOURCE: &str = include_str!("../../../assets/nvidia-operands.txt");
 /// From this "bit" on, a tree asks whether the generation is at least 8, 9 and so on.
@@ -176,7 +176,7 @@ impl Table {
                 }
             }
             // The stack pointer is kept to the end.
-            if instruction.flow == Flow::End || instruction.mnemonic == "BPT" {
+            if matches!(&*instruction.mnemonic, "EXIT" | "RET" | "BPT") {
                 accesses
                     .all
                     .push(Access::read(STACK_POINTER..STACK_POINTER + 1));
