@@ -141,7 +141,7 @@ def meanings(words: dict[int, str]) -> str:
 
 def known_rows() -> dict[tuple[int, int], str]:
     """What the table has, by generation and opcode."""
-    known = {}
+    known: dict[tuple[int, int], str] = {}
     for line in TABLE.read_text().splitlines():
         if not line.startswith("#"):
             generations, opcode, names = line.split(" ", 2)
@@ -151,7 +151,7 @@ def known_rows() -> dict[tuple[int, int], str]:
 
 def main() -> None:
     folders = [word for word in sys.argv[1:] if word != "--add"]
-    known = known_rows() if "--add" in sys.argv else {}
+    known: dict[tuple[int, int], str] = known_rows() if "--add" in sys.argv else {}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cpu_count()) as pool:
         lines = families()
         compile_families(lines, Path(scratch), pool)
