@@ -9,6 +9,9 @@ const LARGEST_BLOCK: u32 = 1024;
 pub(crate) struct Launch {
     pub block: Option<u32>,
     pub dynamic_shared: Option<u32>,
+    /// The GPU, where it is known: a cubin runs on later ones of its generation too, which have other limits.
+    #[serde(skip)]
+    pub on: Option<super::nvidia::Sm>,
 }
 
 /// What a kernel takes of the processor.
@@ -161,6 +164,7 @@ impl Trial<'_> {
             ..*self.usage
         };
         let launch = Launch {
+            on: None,
             block: self.block,
             dynamic_shared: None,
         };
@@ -212,6 +216,7 @@ mod tests {
 
     fn block(threads: u32) -> Launch {
         Launch {
+            on: None,
             block: Some(threads),
             dynamic_shared: None,
         }

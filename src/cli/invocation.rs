@@ -79,6 +79,7 @@ impl Invocation {
                 launch: Launch {
                     block: flags.block,
                     dynamic_shared: flags.dynamic_shared,
+                    on: None,
                 },
                 ..Context::default()
             },

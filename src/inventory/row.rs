@@ -125,12 +125,18 @@ impl Row {
     /// `None` for code that is not compiled yet, and for a processor whose limits we do not know.
     pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
         let (processor, usage) = self.usage()?;
-        processor.occupancy(&usage, self.completed(launch, &usage)?)
+        launch
+            .on
+            .map_or(processor, Processor::Nvidia)
+            .occupancy(&usage, self.completed(launch, &usage)?)
     }
 
     pub fn next_step(&self, launch: Launch) -> Option<NextStep> {
         let (processor, usage) = self.usage()?;
-        processor.next_step(&usage, self.completed(launch, &usage)?)
+        launch
+            .on
+            .map_or(processor, Processor::Nvidia)
+            .next_step(&usage, self.completed(launch, &usage)?)
     }
 
     /// With what a launcher's file states in place of what the user has not. `None` where that file is
@@ -144,6 +150,7 @@ impl Row {
         Some(Launch {
             block: launch.block.or(threads),
             dynamic_shared: launch.dynamic_shared.or(Some(config.shared)),
+            ..launch
         })
     }
 

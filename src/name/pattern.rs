@@ -14,7 +14,7 @@ use super::syntax::{Signature, without_namespaces};
 #[derive(Clone, Debug)]
 pub(crate) struct NamePattern {
     typed: String,
-    part: Finder<'static>,
+    part: Box<Finder<'static>>,
     /// Set for what looks like a C++ name pasted from a profiler or an error message.
     pasted: Option<String>,
     /// Set for a template's whole name.
@@ -30,7 +30,7 @@ impl NamePattern {
             .trim_end_matches("...")
             .trim_end_matches('…');
         Self {
-            part: Finder::new(&fold(text)).into_owned(),
+            part: Box::new(Finder::new(&fold(text)).into_owned()),
             pasted: pasted(text),
             key: (text.ends_with(')') && Signature::of(text).name.ends_with('>'))
                 .then(|| super::key::Key::of(text).text),

@@ -68,7 +68,7 @@ impl Plan {
             match piece {
                 Piece::New(bytes) => out.write_all(bytes)?,
                 Piece::Zeros(length) => {
-                    drop(io::copy(&mut io::repeat(0).take(*length as u64), out)?)
+                    io::copy(&mut io::repeat(0).take(*length as u64), out)?;
                 }
                 Piece::Original(range) => self.write_patched(original, range.clone(), out)?,
             }

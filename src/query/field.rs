@@ -105,6 +105,7 @@ impl Context {
         Launch {
             block: self.launch.block.or(real.block),
             dynamic_shared: self.launch.dynamic_shared.or(real.dynamic_shared),
+            on: real.on,
         }
     }
 

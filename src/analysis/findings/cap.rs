@@ -30,6 +30,7 @@ fn most_registers(processor: Processor, usage: &Usage, threads: u32, blocks: u32
             ..*usage
         };
         let launch = Launch {
+            on: None,
             block: Some(threads),
             dynamic_shared: None,
         };

@@ -247,5 +247,6 @@ fn choose<'a>(launched: &'a Launched, mut copies: Vec<Row>, gpu: Option<&Gpu>) -
         launched,
         matched,
         copies,
+        sm: gpu.and_then(|gpu| gpu.target.sm()),
     }
 }

@@ -15,12 +15,17 @@ use crate::inventory::{
 use crate::name::Name;
 pub(crate) use join::join;
 
+/// After every input.
+pub(crate) const STAND_IN_ORDER: [u32; 1] = [u32::MAX];
+
 /// A row of the profile.
 pub(crate) struct Joined<'a> {
     pub launched: &'a Launched,
     pub matched: Match,
     /// Those that may have run and differ; for another build, those with its name.
     pub copies: Vec<Row>,
+    /// The GPU, if it is NVIDIA's.
+    sm: Option<crate::arch::nvidia::Sm>,
 }
 
 impl Joined<'_> {
@@ -59,6 +64,7 @@ impl Joined<'_> {
         Launch {
             block: setup.block.and_then(threads).filter(|&threads| threads > 0),
             dynamic_shared: dynamic,
+            on: self.sm.filter(|_| row.object.kind == Kind::Cubin),
         }
     }
 
@@ -105,7 +111,7 @@ pub(crate) fn stand_in(joined: &[Joined], timings: &mut Timings) -> Option<Arc<F
     lost.first()?;
     let cache = Arc::new(Cache::new(Default::default()));
     let file = Arc::new(FileInfo {
-        order: vec![u32::MAX],
+        order: STAND_IN_ORDER.into(),
         ..FileInfo::named("not in these files".to_owned(), cache)
     });
     let info = Arc::new(ContainerInfo {

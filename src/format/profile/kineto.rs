@@ -19,42 +19,57 @@ struct Event<'a, A> {
     args: Option<A>,
 }
 
+/// A tool that rewrites a trace may write 256 as 256.0.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(from = "f64")]
+struct Whole(u32);
+
+impl From<f64> for Whole {
+    fn from(number: f64) -> Self {
+        Self(number as u32)
+    }
+}
+
+fn whole(number: Option<Whole>) -> Option<u32> {
+    number.map(|Whole(number)| number)
+}
+
 #[derive(Default, Deserialize)]
 struct Arguments {
-    device: Option<u64>,
-    grid: Option<[u32; 3]>,
-    block: Option<[u32; 3]>,
+    device: Option<Whole>,
+    grid: Option<[Whole; 3]>,
+    block: Option<[Whole; 3]>,
     #[serde(rename = "registers per thread")]
-    registers: Option<u32>,
+    registers: Option<Whole>,
     #[serde(rename = "shared memory")]
-    shared: Option<u32>,
+    shared: Option<Whole>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Properties {
-    id: Option<u64>,
+    id: Option<Whole>,
     #[serde(default)]
     name: String,
-    compute_major: Option<u32>,
-    compute_minor: Option<u32>,
-    num_sms: Option<u32>,
-    warp_size: Option<u32>,
-    max_shared_memory_per_multi_processor: Option<u64>,
+    compute_major: Option<Whole>,
+    compute_minor: Option<Whole>,
+    num_sms: Option<Whole>,
+    warp_size: Option<Whole>,
+    max_shared_memory_per_multi_processor: Option<Whole>,
 }
 
 impl Properties {
     fn processor(&self) -> Option<String> {
-        let is_amd = self.warp_size == Some(64)
+        let is_amd = whole(self.warp_size) == Some(64)
             || self.max_shared_memory_per_multi_processor.is_some()
             || self.name.contains("AMD");
-        let version = (self.compute_major?, self.compute_minor?);
+        let version = (whole(self.compute_major)?, whole(self.compute_minor)?);
         if !is_amd {
             return (!self.name.contains("Intel"))
                 .then(|| format!("sm_{}{}", version.0, version.1));
         }
         // AMD's version lacks the last digit. Where these do not tell it, the name may.
-        let processor = match (version, self.num_sms) {
+        let processor = match (version, whole(self.num_sms)) {
             ((9, 0), Some(104 | 110)) => "gfx90a",
             ((9, 0), Some(120)) => "gfx908",
             ((9, 4), _) => "gfx942",
@@ -114,11 +129,13 @@ fn add_event(profile: &mut Profile, hit: Hit, back: usize) -> Option<()> {
     }
     let Arguments {
         device,
-        mut grid,
+        grid,
         block,
         registers,
         shared,
     } = event.args.unwrap_or_default();
+    let [device, registers, shared] = [device, registers, shared].map(whole);
+    let [mut grid, block] = [grid, block].map(|extents| Some(extents?.map(|Whole(extent)| extent)));
     if event.name.contains("Cijk_") {
         grid = grid
             .zip(block)
@@ -140,7 +157,7 @@ fn add_event(profile: &mut Profile, hit: Hit, back: usize) -> Option<()> {
         launches: 1,
     });
     if let Some(device) = device {
-        profile.add_to_device(device, time_ns);
+        profile.add_to_device(device.into(), time_ns);
     }
     Some(())
 }
@@ -149,11 +166,11 @@ fn add_devices(profile: &mut Profile, all: Vec<Properties>) {
     for (properties, place) in all.into_iter().zip(0..) {
         let device = Device {
             processor: properties.processor(),
-            units: properties.num_sms,
+            units: whole(properties.num_sms),
             name: properties.name,
         };
         profile
             .devices
-            .insert(properties.id.unwrap_or(place), device);
+            .insert(whole(properties.id).map_or(place, u64::from), device);
     }
 }

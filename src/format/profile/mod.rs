@@ -52,7 +52,10 @@ impl Recorder {
                     || has("\"ph\"")))
         {
             Some(Self::Kineto)
-        } else if head.split(|&byte| byte == b'\n').any(tables::is_header) {
+        } else if head
+            .split(|byte| b"\r\n".contains(byte))
+            .any(tables::is_header)
+        {
             Some(Self::Table)
         } else if has("Kernel Name\"") && has("\"Process ID\"") {
             Some(Self::Other(

@@ -48,20 +48,20 @@ fn reader<R: Read>(stream: R, delimiter: u8) -> csv::Reader<R> {
 }
 
 fn scale_of(unit: &str) -> Option<f64> {
-    Some(match unit {
-        "ns" | "B" => 1.0,
-        "us" | "μs" | "µs" | "KB" => 1e3,
-        "ms" | "MB" => 1e6,
-        "s" | "GB" => 1e9,
-        "KiB" => 1024.0,
-        "MiB" => 1024.0 * 1024.0,
+    Some(match &*unit.to_lowercase() {
+        "ns" | "b" => 1.0,
+        "us" | "μs" | "µs" | "kb" => 1e3,
+        "ms" | "mb" => 1e6,
+        "s" | "gb" => 1e9,
+        "kib" => 1024.0,
+        "mib" => 1024.0 * 1024.0,
         _ => return None,
     })
 }
 
 impl Columns {
     fn of(line: &[u8]) -> Option<Self> {
-        memchr::memmem::find(line, b"Name")?;
+        memchr::memmem::find(&line.to_ascii_lowercase(), b"name")?;
         b",;\t"
             .iter()
             .find_map(|&delimiter| Self::split_by(line, delimiter))
@@ -69,14 +69,19 @@ impl Columns {
 
     fn split_by(line: &[u8], delimiter: u8) -> Option<Self> {
         let record = reader(line, delimiter).into_records().next()?.ok()?;
-        let headings: Vec<&str> = record.iter().map(str::trim).collect();
-        let named = |names: &[&str]| headings.iter().position(|heading| names.contains(heading));
+        let mut headings: Vec<&str> = record.iter().map(str::trim).collect();
+        while headings.pop_if(|heading| heading.is_empty()).is_some() {}
+        let named = |names: &[&str]| {
+            headings
+                .iter()
+                .position(|heading| names.iter().any(|name| name.eq_ignore_ascii_case(heading)))
+        };
         let measured = |name: &str| {
             headings.iter().enumerate().find_map(|(column, heading)| {
-                let unit = heading
-                    .strip_prefix(name)?
-                    .strip_prefix(" (")?
-                    .strip_suffix(')')?;
+                let (_, unit) = heading
+                    .strip_suffix(')')?
+                    .split_once(" (")
+                    .filter(|(own, _)| own.eq_ignore_ascii_case(name))?;
                 Some(Measure {
                     column,
                     scale: scale_of(unit)?,
@@ -205,7 +210,8 @@ impl Columns {
 }
 
 fn number<T: std::str::FromStr>(row: &ByteRecord, column: usize) -> Option<T> {
-    str::from_utf8(row.get(column)?).ok()?.trim().parse().ok()
+    let text = str::from_utf8(row.get(column)?).ok()?.trim();
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }
 
 pub(super) fn is_header(line: &[u8]) -> bool {
@@ -215,7 +221,7 @@ pub(super) fn is_header(line: &[u8]) -> bool {
 /// What nsys prints between its reports.
 fn is_chatter(row: &ByteRecord) -> bool {
     let first = row.get(0).unwrap_or_default().trim_ascii_start();
-    ["Processing", "NOTICE", "SKIPPED", "**"]
+    ["Processing", "NOTICE", "SKIPPED", "**", "```"]
         .iter()
         .any(|start| first.starts_with(start.as_bytes()))
 }
@@ -224,21 +230,19 @@ fn is_chatter(row: &ByteRecord) -> bool {
 pub(crate) fn read(stream: impl Read) -> Profile {
     let mut profile = Profile::default();
     let mut stream = BufReader::new(stream);
-    let mut line = Vec::new();
     let columns = loop {
-        line.clear();
-        if !matches!(
-            stream
-                .by_ref()
-                .take(LONGEST_LINE)
-                .read_until(b'\n', &mut line),
-            Ok(1..)
-        ) {
-            profile.report("it has no table of kernels");
-            return profile;
-        }
+        let bytes = stream
+            .by_ref()
+            .take(LONGEST_LINE)
+            .bytes()
+            .map_while(Result::ok);
+        let line: Vec<u8> = bytes.take_while(|byte| !b"\r\n".contains(byte)).collect();
         if let Some(columns) = Columns::of(&line) {
             break columns;
+        }
+        if !matches!(stream.fill_buf(), Ok([_, ..])) {
+            profile.report("it has no table of kernels");
+            return profile;
         }
     };
     let mut rows = reader(stream, columns.delimiter);

@@ -55,7 +55,6 @@ impl Tables<'_> {
             .prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))?;
         let columns = &statement
             .column_names()
-            .into_iter()
             .map(str::to_owned)
             .zip(0..)
             .collect();

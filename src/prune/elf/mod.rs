@@ -209,7 +209,7 @@ impl Cut {
         let moved: BTreeMap<u64, (u64, u64)> = gpu.addresses().into_iter().zip(places).collect();
         plan.patches.insert(
             tables.segments_at,
-            self.segments.iter().flat_map(Segment::to_bytes).collect(),
+            self.segments.iter().flat_map(Segment::encoded).collect(),
         );
         let mut patch =
             |at: usize, value: u64| plan.patches.insert(at, value.to_le_bytes().to_vec());

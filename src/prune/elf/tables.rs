@@ -69,7 +69,7 @@ impl Segment {
         })
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
+    pub fn encoded(&self) -> Vec<u8> {
         let words = [self.kind, self.flags].map(u32::to_le_bytes).concat();
         let rest = [
             self.offset,
