@@ -149,6 +149,16 @@ impl Term {
             .any(|field| field.level >= Level::Kernel)
     }
 
+    /// False where it asks for what some GPUs load, and the header says that this is no machine code for any.
+    fn may_be_first_choice(&self, object: &CodeObject) -> bool {
+        let is_told_by_header = object.header_target().is_some()
+            && object.loading_vendor() != Some(crate::arch::Vendor::Intel);
+        let may_fit = |test| {
+            gpu_of(test).is_none_or(|gpu| object.fit(&gpu.target).is_some_and(|fit| fit.native))
+        };
+        self.negated || !is_told_by_header || self.tests.iter().any(may_fit)
+    }
+
     pub fn holds(&self, facts: &impl Facts, is_loaded_by: IsLoadedBy) -> bool {
         self.tests
             .iter()
@@ -326,7 +336,8 @@ impl Filter {
         patterns
     }
 
-    /// False when the container's header alone rules the object out, so that it need not be unpacked.
+    /// False when the container's header alone rules the object out, so that it need not be unpacked. For `gpu=`, also
+    /// for PTX: choosing what the GPU loads reads that where there is nothing better.
     pub fn may_select(&self, object: &Object) -> bool {
         let facts = RowFacts {
             row: &Row::of_object(object),
@@ -337,6 +348,10 @@ impl Filter {
             .iter()
             .filter(|term| term.level(object) == Level::Header);
         of_headers.all(|term| term.holds(&facts, &|_| false))
+            && self
+                .terms
+                .iter()
+                .all(|term| term.may_be_first_choice(object))
     }
 }
 
