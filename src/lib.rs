@@ -83,6 +83,13 @@ pub fn prune_bytes(bytes: Vec<u8>) -> Option<Vec<u8>> {
 #[doc(hidden)]
 pub fn explain_all(inventory: &Inventory) {
     for row in inventory.0.objects().flat_map(inventory::Row::kernels_of) {
+        if let Some(kernel) = row.kernel().filter(|kernel| kernel.ptx().is_some())
+            && let Ok(bytes) = row.object.bytes()
+        {
+            let code = isa::ptx::PtxModule::new(bytes.text().into())
+                .analysis(&kernel.name, kernel.source_span().unwrap_or_default());
+            std::hint::black_box(analysis::explain::Explanation::of(code, &row).data(&row));
+        }
         let Ok(program) = row.object.program() else {
             continue;
         };

@@ -20,13 +20,14 @@ use crate::text;
 const EXAMPLES: &str = "\
 Examples:
   gpubrowse --demo                              look around in the bundled samples
+  gpubrowse --demo=profile                      the same for a profile, with advice
   gpubrowse doctor                              will this Python environment work on this machine?
   gpubrowse libkernels.so                       browse a library, a wheel or a folder
   gpubrowse targets torch.whl                   which processors has it code for?
   gpubrowse kernels lib.so -f 'spills>0'        which kernels spill?
   gpubrowse explain lib.so -k gemm              where, and at which source line?
   gpubrowse kernels torch.whl -f uses=HGMMA     which kernels use an instruction?
-  gpubrowse profile trace.json.gz               which kernels take the time, and what is their code like?
+  gpubrowse profile trace.json.gz               which kernels take the time?
   gpubrowse show lib.so -t gfx942 -k gemm       one kernel's facts and parameter layout
   gpubrowse runs-on H100,MI300X torch.whl       will it run?
   gpubrowse diff old.so new.so                  what changed?
@@ -56,9 +57,9 @@ pub(super) struct Browse {
     /// What to browse
     #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub paths: Vec<PathBuf>,
-    /// Open the bundled HIP and CUDA samples
-    #[arg(long)]
-    pub demo: bool,
+    /// Open the bundled samples: a HIP and a CUDA library, or with =profile a made-up trace of some slow kernels
+    #[arg(long, value_name = "SAMPLE", num_args = 0..=1, require_equals = true, default_missing_value = "code")]
+    pub demo: Option<Demo>,
     /// Open the active Python environment, on what will run on this machine
     #[arg(long, conflicts_with_all = ["paths", "demo"])]
     pub env: bool,
@@ -68,6 +69,12 @@ pub(super) struct Browse {
     /// The browser's settings [default: gpubrowse/config.toml in your config folder]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub config: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Demo {
+    Code,
+    Profile,
 }
 
 #[derive(Debug, Args)]
@@ -113,7 +120,7 @@ pub(super) enum Command {
     Descriptor(Paths),
     /// Machine code of the selected kernels
     Disasm(Paths),
-    /// Where the selected kernels' loops, spills and register pressure are, down to the source line
+    /// A kernel's advice, spills, loops and live registers, down to the source line
     Explain(Paths),
     /// Write the selected code objects, decompressed
     Extract {
@@ -126,7 +133,7 @@ pub(super) enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Findings: damage, conflicts, what will stop the compiler, and spills
+    /// Findings: damage, conflicts and spills; with --code, what makes kernels slow
     Check(Check),
     /// The code that each GPU would load, and the kernels that it would lack
     RunsOn(RunsOn),

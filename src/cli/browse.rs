@@ -8,21 +8,10 @@ use super::args::{Browse, Cli};
 use super::invocation::{self, Invocation};
 use super::{Exit, Failure, Outcome, say, targets};
 use crate::analysis::diff::Source;
-use crate::load::{Input, Needs, Options};
+use crate::load::{Needs, Options};
 use crate::query;
 use crate::text;
 use crate::tui::{self, Config, Setup};
-
-const SAMPLES: [(&str, &[u8]); 2] = [
-    (
-        "bundle.hipfb",
-        include_bytes!("../../fixtures/bundle.hipfb"),
-    ),
-    (
-        "kernels.fatbin",
-        include_bytes!("../../fixtures/kernels.fatbin"),
-    ),
-];
 
 pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) -> Outcome {
     if let Some(word) = browse
@@ -59,18 +48,10 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         troubles.iter().for_each(say);
         machine = Some(found);
     }
-    if browse.demo {
-        inputs.extend(SAMPLES.map(|(name, bytes)| Input::memory(name, bytes.to_vec())));
-    }
+    inputs.extend(browse.demo.into_iter().flat_map(super::demo::inputs));
     if let Some(profile) = &invocation.profile {
         if invocation.screen.width.is_none() {
-            let args = super::args::Profile {
-                file: Default::default(),
-                paths: browse.paths,
-                gpu: None,
-                all: false,
-            };
-            return Ok(super::profile::run(invocation, &args, out)?
+            return Ok(super::profile::run(invocation, inputs, false, out)?
                 .max(super::profile::complain(invocation)));
         }
         inputs = super::profile::inputs_for(invocation, profile, inputs, &mut options);
@@ -100,7 +81,7 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
     let unreadable = tui::run(Setup {
         inputs,
         against: against.transpose().map_err(Failure::usage)?,
-        is_demo: browse.demo,
+        is_demo: browse.demo.is_some(),
         profile: invocation
             .flags
             .profile

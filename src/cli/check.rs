@@ -108,7 +108,7 @@ pub(super) fn run(invocation: &Invocation, args: &Check, out: &mut dyn Write) ->
     }
     if !reviewed.unjudged.is_empty() {
         say(format_args!(
-            "not every rule could judge {}, for an indirect branch, an unknown instruction or no machine code: {}",
+            "not every rule could judge {}, for indirect branches or registers, unknown instructions or no machine code: {}",
             text::count(reviewed.unjudged.len(), "kernel"),
             short::some_kernels(reviewed.unjudged.iter().filter_map(|row| row.name()), 3)
         ));

@@ -3,6 +3,7 @@
 mod args;
 mod browse;
 mod check;
+mod demo;
 mod diff;
 mod disasm;
 mod doctor;
@@ -10,6 +11,7 @@ mod environments;
 mod explain;
 mod extract;
 mod gate;
+mod help;
 mod invocation;
 mod list;
 mod listings;
@@ -27,7 +29,7 @@ mod unused;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use crate::text;
 use args::{Cli, Command};
@@ -84,7 +86,9 @@ fn say(message: impl std::fmt::Display) {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let exit = match run(Cli::parse()) {
+    let cli =
+        Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let exit = match run(cli) {
         Ok(exit) => exit,
         Err(failure) => {
             failure.to_string().lines().for_each(say);
@@ -124,7 +128,7 @@ fn run(
     let Some(command) = command else {
         return browse::run(invocation, browse, out);
     };
-    if browse.demo || browse.env || browse.against.is_some() || !browse.paths.is_empty() {
+    if browse.demo.is_some() || browse.env || browse.against.is_some() || !browse.paths.is_empty() {
         return Err(Failure::Usage(
             "a command comes before its paths, and --demo, --env and --against are for the browser"
                 .to_owned(),
@@ -164,7 +168,9 @@ fn run(
         Command::RunsOn(args) => runs_on::run(invocation, &args, out),
         Command::Size(args) => size::run(invocation, &args, out),
         Command::Diff(args) => diff::run(invocation, &args, out),
-        Command::Profile(args) => profile::run(invocation, &args, out),
+        Command::Profile(args) => {
+            profile::run(invocation, invocation::inputs(&args.paths), args.all, out)
+        }
         Command::Prune(args) => prune::run(invocation, &args, out),
         Command::Fields => reference::fields(invocation, out),
         Command::Completions { shell } => reference::completions(shell, out),

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::args::{self, Browse, Command};
-use super::invocation::{Invocation, inputs};
+use super::invocation::Invocation;
 use super::page::{self, Page};
 use super::{Exit, Failure, Outcome, say};
 use crate::analysis::profile::summary::{Examined, Portion, Totals, examine};
@@ -28,6 +28,11 @@ pub(super) fn open(
     command: Option<&Command>,
     browse: &mut Browse,
 ) -> Result<(), Failure> {
+    if browse.demo == Some(args::Demo::Profile) {
+        invocation.profile = Some(Arc::new(super::demo::profile()));
+        invocation.flags.profile = Some(super::demo::TRACE_NAME.into());
+        return Ok(());
+    }
     let mut stated_gpu = invocation.filter.gpu().cloned();
     match command {
         Some(Command::Profile(args)) => {
@@ -76,7 +81,7 @@ pub(super) fn open(
         .named_fields()
         .find(|field| Field::OF_PROFILE.contains(field))
     {
-        Some(field) if invocation.profile.is_none() && !browse.demo => {
+        Some(field) if invocation.profile.is_none() => {
             Err(Failure::Usage(format!("`{}` needs --profile", field.name)))
         }
         _ => Ok(()),
@@ -159,7 +164,12 @@ pub(super) fn load(
     inventory
 }
 
-pub(super) fn run(invocation: &Invocation, args: &args::Profile, out: &mut dyn Write) -> Outcome {
+pub(super) fn run(
+    invocation: &Invocation,
+    inputs: Vec<Input>,
+    is_full: bool,
+    out: &mut dyn Write,
+) -> Outcome {
     let Some(profile) = &invocation.profile else {
         return Ok(Exit::Trouble);
     };
@@ -167,7 +177,7 @@ pub(super) fn run(invocation: &Invocation, args: &args::Profile, out: &mut dyn W
         needs: Needs::default(),
         ..invocation.options(&[])
     };
-    let (inventory, joined) = load_joined(invocation, profile, inputs(&args.paths), options);
+    let (inventory, joined) = load_joined(invocation, profile, inputs, options);
     let selected: Vec<Row> = invocation.query().select(&inventory, Subject::Kernels);
     let all = examine(joined);
     let totals = Totals::of(profile, &all);
@@ -201,7 +211,7 @@ pub(super) fn run(invocation: &Invocation, args: &args::Profile, out: &mut dyn W
                 totals: &totals,
                 shown: &shown,
             };
-            if args.all || invocation.flags.top.is_some() {
+            if is_full || invocation.flags.top.is_some() {
                 screen.write(&mut Page::new(invocation, out), usize::MAX)?;
             } else {
                 page::write_summary(invocation, MOST_LINES, out, |page, room| {

@@ -75,6 +75,39 @@ impl Input {
         (!self.is_stdin() && self.bytes.get().is_none()).then_some(&self.path)
     }
 
+    /// By a glance: an archive, or a folder that is no cache of Triton's.
+    pub fn looks_like_package(&self) -> bool {
+        const GLANCE: usize = 200;
+        let Some(path) = self.path_on_disk() else {
+            return false;
+        };
+        if path.is_dir() {
+            let mut first = walkdir::WalkDir::new(path)
+                .max_depth(4)
+                .into_iter()
+                .flatten()
+                .take(GLANCE);
+            return !first.any(|entry| {
+                entry
+                    .path()
+                    .extension()
+                    .is_some_and(|extension| extension == "ttgir")
+            });
+        }
+        let bytes =
+            DiskFile::regular(path).and_then(|file| crate::inventory::Origin::produce(&file));
+        bytes.is_ok_and(|bytes| match sniff::content(&bytes.slice(0..sniff::HEAD)) {
+            Content::Compressed(codec) => {
+                let mut head = Vec::new();
+                super::codec::Frames::new(codec, &bytes)
+                    .and_then(|frames| frames.take(512).read_to_end(&mut head))
+                    .ok();
+                matches!(sniff::content(&head), Content::Archive(_))
+            }
+            content => matches!(content, Content::Archive(_)),
+        })
+    }
+
     pub fn label(&self) -> String {
         self.path.to_string_lossy().into_owned()
     }

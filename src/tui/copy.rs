@@ -80,7 +80,9 @@ impl App {
                 if rows > AT_ONCE {
                     let events = self.events.clone();
                     std::thread::spawn(move || {
-                        events.send(Event::Copied(write(what, &selection, &answer)))
+                        events
+                            .send(Event::Copied(write(what, &selection, &answer)))
+                            .ok();
                     });
                     return;
                 }

@@ -47,7 +47,6 @@ impl App {
             (Event::Paste(pasted), _) => self.paste(&pasted),
             (_, Some(key)) => {
                 self.message = None;
-                self.is_untouched = false;
                 match self.overlay.take() {
                     None if let Some(action) = action.clone() => self.act(action),
                     Some(Overlay::Prompt(prompt)) => self.edit(prompt, key),
@@ -109,7 +108,6 @@ impl App {
                     .rfind(|(area, _)| area.contains(place))
                     .map(|(_, action)| action.clone());
                 self.message = None;
-                self.is_untouched = false;
                 match (&self.overlay, clicked) {
                     (None, Some(action))
                     | (Some(Overlay::Picker(_)), Some(action @ Action::Choose(_))) => {
@@ -136,7 +134,6 @@ impl App {
 
     /// Pasted text is a name to look for, unless it is pasted into a search.
     fn paste(&mut self, pasted: &str) {
-        self.is_untouched = false;
         if self.overlay.is_none() {
             self.act(Action::Edit);
         }

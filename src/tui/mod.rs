@@ -72,6 +72,16 @@ pub(crate) struct Setup {
     pub ascii: bool,
 }
 
+impl Setup {
+    /// Whoever opens a package wants its GPUs before its kernels. It is decided before anything is read, so that the
+    /// view stays where it opened.
+    fn begins_with_targets(&self) -> bool {
+        let has_packages =
+            self.inputs.len() > 1 || self.inputs.iter().any(Input::looks_like_package);
+        has_packages && !self.is_demo && self.profile.is_none() && self.query.trim().is_empty()
+    }
+}
+
 /// Good news, or bad.
 type Message = Result<String, String>;
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::detail::Document;
 use super::detail::Tab;
-use super::keys::Action;
 use super::model::Answer;
 use super::model::View;
 use super::state::{App, Effect, Pane};
@@ -84,9 +83,7 @@ impl App {
             self.tab = Tab::Facts;
         }
         self.type_ahead.end();
-        if self.should_begin_with_targets() {
-            self.act(Action::View(View::Targets));
-        }
+
         self.ask_for_document();
         if let Some(action) = self.after_answer.take() {
             self.act(action);
@@ -120,17 +117,6 @@ impl App {
             .iter()
             .position(|line| line.scope == answer.question.scope);
         self.entry_cursor.index = scope.unwrap_or(0);
-    }
-
-    /// Whoever opens a package wants its GPUs before its kernels.
-    fn should_begin_with_targets(&self) -> bool {
-        self.is_untouched
-            && !self.setup.is_demo
-            && self.setup.profile.is_none()
-            && !self.answer.overview.is_cache()
-            && self.answer.overview.inventory.has_several_files()
-            && self.answer.question.view == View::Kernels
-            && self.question.filter.is_empty()
     }
 
     fn input_what_waited(&mut self) {

@@ -102,8 +102,7 @@ pub(super) struct App {
     pub trail: Vec<Visit>,
     pub history: Vec<String>,
     pub type_ahead: TypeAhead,
-    /// No key has been pressed yet.
-    pub is_untouched: bool,
+
     /// What a jump is to do once it has arrived.
     pub after_answer: Option<Action>,
 }
@@ -154,7 +153,7 @@ impl App {
             trail: Vec::new(),
             history: Vec::new(),
             type_ahead: TypeAhead::default(),
-            is_untouched: true,
+
             after_answer: None,
             theme,
             setup,

@@ -260,7 +260,11 @@ fn source_opens_at_the_kernel_and_can_be_searched() {
             && copied.ends_with("}\n")
             && !copied.contains("reverse")
     );
-    browser.write("/bar.sync").press("enter").shows("bar.sync");
+    browser
+        .press("v")
+        .write("/bar.sync")
+        .press("enter")
+        .shows("bar.sync");
     assert!(
         browser
             .terminal
@@ -475,8 +479,20 @@ fn a_character_made_with_alt_gr_is_that_character() {
 fn no_line_of_the_help_is_cut_at_80_columns() {
     let mut browser = Browser::open(setup(&[BUNDLE]), 80, 70);
     browser.press("?");
-    let keys = super::keys::BINDINGS.iter().map(|binding| binding.help);
-    for help in keys.chain(super::pane::overlay::FILTER_HELP.map(|(_, help)| help)) {
+    let longest = super::keys::BINDINGS
+        .iter()
+        .map(|binding| binding.help)
+        .max_by_key(|help| help.len());
+    for help in longest
+        .into_iter()
+        .chain(super::pane::overlay::FILTER_HELP.map(|(_, help)| help))
+    {
         browser.shows(help);
     }
+}
+
+#[test]
+fn help_offers_only_the_keys_that_apply() {
+    let mut browser = Browser::open(setup(&[BUNDLE]), 80, 70);
+    assert!(!browser.press("?").screen().contains("$EDITOR"));
 }

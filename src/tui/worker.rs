@@ -31,10 +31,13 @@ impl<R: Send + 'static> Worker<R> {
     pub fn spawn(mut work: impl FnMut(R, &Ticket) + Send + 'static) -> Self {
         let (requests, inbox) = mpsc::channel::<(Ticket, R)>();
         std::thread::spawn(move || {
-            inbox
-                .into_iter()
-                .filter(|(ticket, _)| !ticket.is_stale())
-                .for_each(|(ticket, request)| work(request, &ticket))
+            // In the common pool, its parallel steps would wait until loading has nothing left to do.
+            let pool = rayon::ThreadPoolBuilder::new()
+                .build()
+                .expect("threads to work on");
+            for (ticket, request) in inbox.into_iter().filter(|(ticket, _)| !ticket.is_stale()) {
+                pool.install(|| work(request, &ticket));
+            }
         });
         Self {
             requests,

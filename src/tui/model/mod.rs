@@ -94,7 +94,7 @@ impl Question {
         Self {
             view: if setup.against.is_some() {
                 View::Diff
-            } else if setup.machine.is_some() {
+            } else if setup.machine.is_some() || setup.begins_with_targets() {
                 View::Targets
             } else {
                 View::Kernels
@@ -331,12 +331,13 @@ fn answer(
     match question.view {
         View::Kernels => answer.fill_table(&question, work)?,
         View::Targets => {
-            let (sheet, examination) = targets::sheet(&question, inventory, &overview.stack);
+            let (sheet, examination) =
+                targets::sheet(&question, &overview.shipped(), &overview.stack);
             answer.sheet = sheet;
             answer.basis = Basis::Examination(examination);
         }
         View::Size => {
-            let sizes = analysis::size(inventory, query, question.size_by);
+            let sizes = analysis::size(&overview.shipped(), query, question.size_by);
             answer.sheet = size::sheet(&sizes, &question, overview);
             answer.basis = Basis::Sizes(sizes);
         }

@@ -84,14 +84,6 @@ impl Overview {
             .map_or(file.base_name(), String::as_str)
     }
 
-    /// Whether it is all Triton's work, of which the configs matter and not the processors.
-    pub fn is_cache(&self) -> bool {
-        self.has_stages
-            && self
-                .inventory
-                .files_with_code()
-                .all(|file| file.host.is_none() && file.package.is_none())
-    }
     pub fn of(inventory: Inventory, is_complete: bool) -> Self {
         let catalogue = Catalogue::of(&inventory);
         let kernels = Query::everything().select(&inventory, Subject::Kernels);
@@ -197,6 +189,28 @@ impl Overview {
                 .extend([Field::Package, Field::Match]);
         }
         overview
+    }
+
+    /// What is shipped, without the file that stands for a profile's lost kernels. While loading goes on, only the
+    /// containers that are read: a verdict would read the others itself, and come no sooner than the last of them.
+    pub fn shipped(&self) -> Inventory {
+        let mut inventory = self.inventory.clone();
+        inventory
+            .files
+            .pop_if(|file| file.order == crate::analysis::profile::STAND_IN_ORDER);
+        let is_read = |container: &crate::inventory::Container| {
+            container.objects.iter().all(|object| object.is_read())
+        };
+        if !self.is_complete {
+            for file in inventory
+                .files
+                .iter_mut()
+                .filter(|file| !file.containers.iter().all(is_read))
+            {
+                std::sync::Arc::make_mut(file).containers.retain(is_read);
+            }
+        }
+        inventory
     }
 
     /// The default columns, without those that are empty for the whole file.

@@ -355,7 +355,7 @@ impl Builder<'_> {
                     Key::Variant(name.clone(), index),
                     depth + 1,
                     Some(&labels[index]),
-                    variant.len(),
+                    if is_tritons { 1 } else { variant.len() },
                     None,
                     start..start + variant.len(),
                 );
@@ -376,7 +376,7 @@ fn folder_of(row: &Row) -> &str {
 
 /// Triton gives each config a folder, with its machine code and its PTX.
 fn configs(copies: &[Row]) -> Vec<Vec<Row>> {
-    let mut configs: Vec<Vec<Row>> = group::group_by(copies, |row| folder_of(row))
+    let mut configs: Vec<Vec<Row>> = group::group_by(copies, folder_of)
         .into_iter()
         .map(|rows| rows.into_iter().cloned().collect())
         .collect();

@@ -64,7 +64,9 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
 
     let longest = lines
         .iter()
-        .map(|line| GUTTER + text::width(&(lead(line) + &app.answer.label(line) + &count(line))))
+        .map(|line| {
+            GUTTER + text::width(&(lead(line) + &app.answer.label(line) + &count(line, app)))
+        })
         .max()
         .unwrap_or(0);
     let longest = answer.widest(table.columns.len(), longest);
@@ -111,7 +113,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let labels: Vec<_> = lines.iter().map(|line| app.answer.label(line)).collect();
     let mut with_room = Vec::new();
     for (label, line) in labels.iter().zip(lines) {
-        let beside = GUTTER + text::width(&lead(line)) + text::width(&count(line));
+        let beside = GUTTER + text::width(&lead(line)) + text::width(&count(line, app));
         with_room.push((label.as_str(), name_width.saturating_sub(beside)));
     }
     let labels = text::shorten_apart(&with_room);
@@ -134,7 +136,7 @@ pub(in crate::tui) fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
             Span::styled(lead(line), app.theme.dim),
         ]);
         name.spans.extend(cell::painted(&label, hits));
-        name.push_span(Span::styled(count(line), app.theme.dim));
+        name.push_span(Span::styled(count(line, app), app.theme.dim));
         let mut spans = cell::padded(name, name_width, false);
         for column in &columns {
             spans.push("  ".into());
@@ -254,9 +256,17 @@ fn lead(line: &model::Line) -> String {
     format!("{}{}", "  ".repeat(line.depth.into()), arrow(line.is_open))
 }
 
-fn count(line: &model::Line) -> String {
+fn count(line: &model::Line, app: &App) -> String {
+    let is_tritons = || {
+        app.answer
+            .table
+            .rows_of(line)
+            .iter()
+            .all(|row| row.object.file().launcher.is_some())
+    };
     match &line.key {
         _ if line.count < 2 => String::new(),
+        Key::Kernel(_) if is_tritons() => format!(" {} configs", line.count),
         Key::Kernel(_) => format!(" {} variants", line.count),
         _ => format!(" ×{}", text::grouped(line.count as u64)),
     }
