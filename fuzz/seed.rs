@@ -60,6 +60,9 @@ fn add_by_magic(bytes: &[u8]) {
         _ => "scan",
     };
     add(target, bytes);
+    if matches!(target, "bundle" | "compressed_bundle" | "fatbin") || has("FatBinSegment") {
+        add("prune", bytes);
+    }
     if bytes.starts_with(b"\x7fELF") && matches!(target, "scan" | "ptx") && bytes.len() < 20_000 {
         add("linking", bytes);
     }
@@ -109,6 +112,33 @@ fn visit(path: &Path) {
     }
 }
 
+fn add_profiles() {
+    add("kineto", include_bytes!("../fixtures/made-up-trace.json"));
+    add("rocprof", br#"{"agents": [{"id": {"handle": 1}, "name": "gfx942", "cu_count": 304}],
+        "kernel_symbols": [{"kernel_id": 1, "kernel_name": "_Z1kIiEvT_.kd", "formatted_kernel_name": "void k<int>(int)"}],
+        "kernel_dispatch": [{"start_timestamp": 1, "end_timestamp": 2, "dispatch_info": {"kernel_id": 1, "agent_id": {"handle": 1},
+        "workgroup_size": {"x": 64, "y": 1, "z": 1}, "grid_size": {"x": 64, "y": 1, "z": 1}}}]}]}"#);
+    for table in [
+        "Total Time (ns),Instances,Name\n5,2,\"void <unnamed>::k<(bool)1, f()::[lambda(int) (instance 2)]>(const T1 *)\"\n",
+        "Duration (us),GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,StcSMem (MB),Device,Name\n5,1,1,1,32,1,1,16,0.001,H100 (0),k\n",
+        "KernelName,grd,wgr,lds,BeginNs,EndNs\nk.kd,64,64,0,1,2\n",
+    ] {
+        add("profile_table", table.as_bytes());
+    }
+    let mut database = rusqlite::Connection::open_in_memory().unwrap();
+    let tables = "PRAGMA page_size = 512; CREATE TABLE StringIds (id, value); INSERT INTO StringIds VALUES (1, 'k');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, \"end\", demangledName); INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1, 2, 1);
+        CREATE TABLE rocpd_kernel_dispatch_a (start, \"end\", kernel_id); INSERT INTO rocpd_kernel_dispatch_a VALUES (1, 2, 1);";
+    database.execute_batch(tables).unwrap();
+    add(
+        "profile_database",
+        &database.serialize(rusqlite::MAIN_DB).unwrap(),
+    );
+    // An empty file header, a block's header with one string, and one result with one metric.
+    let report = b"NVR\0\0\0\0\0\x1e\0\0\0\x10\x01\x22\x18\x0a\x16gpu__time_duration.sum\x28\x0f\x0b\0\0\0\x2a\x01k\x6a\x06\x08\0\x12\x02\x28\x05";
+    add("nsight_compute", report);
+}
+
 pub fn fill() {
     visit(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures"));
     add(
@@ -152,6 +182,7 @@ pub fn fill() {
         false,
     );
     let host = metal::mach_o(&[("__cstring", b"MTLBuffer"), ("metal", &metallib)]);
+    add_profiles();
     add("air", metal::AIR);
     add("metallib", &metallib);
     add("mach_o", &host);

@@ -370,9 +370,9 @@ fn mnemonics_and_callees_match_as_people_write_them() {
         ["doubles", "atomics"]
     );
     assert_eq!(names("calls=helper"), ["caller"]);
-    let run = gpubrowse(&["kernels", "kernels.fatbin", "-f", "uses=LDG.128"]).exits(2);
+    let run = gpubrowse(&["kernels", "kernels.fatbin", "-f", "uses=FFMA.FTZ"]).exits(2);
     assert!(
-        run.stderr.contains("without its modifiers"),
+        run.stderr.contains("takes a modifier only"),
         "{}",
         run.stderr
     );

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod advice;
 mod agreement;
 mod amd;
 mod api;
@@ -27,6 +28,9 @@ mod machines;
 mod manual;
 mod metal;
 mod nvidia;
+mod profiles;
+#[cfg(unix)]
+mod prune;
 mod shipping;
 mod silence;
 #[cfg(unix)]
