@@ -15,9 +15,15 @@ jobs:
     # Debian, for its LLVM 22 packages.
     container: rust:1.95-bookworm
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: rustup component add clippy rustfmt
       - run: .ci/run
+
+  workflow:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - run: go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
 
   build:
     strategy:
@@ -36,12 +42,14 @@ jobs:
     env:
       RUSTUP_TOOLCHAIN: "1.95"
       TARGET: ${{ matrix.target }}
+      # So that the Windows program needs no Visual C++ runtime.
+      CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
       PROGRAM: gpubrowse${{ matrix.suffix }}
     steps:
       # The samples must keep their line ends.
       - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal --no-self-update
@@ -56,7 +64,7 @@ jobs:
           cp "target/$TARGET/release/$PROGRAM" README.md LICENSE-APACHE LICENSE-MIT "$name"
           "$name/$PROGRAM" kernels fixtures/bundle.hipfb
           if [ "$RUNNER_OS" = Windows ]; then 7z a "dist/$name.zip" "$name"; else tar czf "dist/$name.tar.gz" "$name"; fi
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: dist/*
@@ -69,7 +77,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - run: sha256sum gpubrowse-* > SHA256SUMS
