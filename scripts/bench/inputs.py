@@ -1,5 +1,6 @@
 """Made-up inputs of any size."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -44,3 +45,31 @@ def write_files(path: Path, scale: int) -> None:
     path.mkdir()
     for number in range(1000 * scale):
         shutil.copyfile(ROOT / "fixtures/cases/nvidia/sm120.cubin", path / f"{number}.cubin")
+
+
+def write_trace(path: Path, megabytes: int, names: list[str]) -> None:
+    """As PyTorch writes one for an H100: each kernel comes with an operator and a call of the runtime."""
+    device = {"id": 0, "name": "NVIDIA H100", "computeMajor": 9, "computeMinor": 0, "numSms": 132}
+    times = {"pid": 0, "tid": 7, "ts": 1824871075646.222, "dur": 2.464}
+    operator = {"External id": 15, "Input type": ["float", "float"], "Input Dims": [[512, 768], [768, 768]]}
+    launch = {
+        "device": 0,
+        "stream": 7,
+        "correlation": 2877,
+        "shared memory": 0,
+        "grid": [51, 1, 1],
+        "block": [128, 1, 1],
+    }
+    events = []
+    for name in names:
+        events.append({"ph": "X", "cat": "cpu_op", "name": "aten::mm", **times, "args": operator})
+        events.append({"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", **times, "args": {"cbid": 211}})
+        events.append({"ph": "s", "id": 2877, "cat": "ac2g", "name": "ac2g", **times})
+        events.append({"ph": "X", "cat": "kernel", "name": name, **times, "args": launch})
+        events.append({"ph": "f", "id": 2877, "cat": "ac2g", "name": "ac2g", **times, "bp": "e"})
+    batch = ",\n".join(map(json.dumps, events))
+    with path.open("w") as file:
+        file.write(f'{{"deviceProperties": [{json.dumps(device)}], "traceEvents": [\n')
+        for _ in range(megabytes * 10**6 // len(batch)):
+            file.write(batch + ",\n")
+        file.write(batch + "]}")
