@@ -283,6 +283,18 @@ fn an_nsys_export_joins_by_symbol() {
 }
 
 #[test]
+fn a_cut_database_gives_the_rows_that_it_has() {
+    let bytes = database(
+        "CREATE TABLE StringIds (id, value); CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, \"end\");
+         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 5000) INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL SELECT i, i + 1 FROM n;",
+    );
+    let launches = on_sample(&bytes[..bytes.len() * 2 / 3]).exits(3).json()["launches"]
+        .as_u64()
+        .unwrap();
+    assert!((1..5000).contains(&launches), "{launches}");
+}
+
+#[test]
 fn a_database_cannot_run_its_own_queries_or_make_us_write() {
     let endless = "CREATE TABLE StringIds (id, value); PRAGMA journal_mode = WAL;
         CREATE VIEW CUPTI_ACTIVITY_KIND_KERNEL AS WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT * FROM n;";

@@ -138,7 +138,7 @@ pub(super) fn read(
     bytes: &[u8],
     path: Option<&Path>,
 ) -> std::result::Result<Profile, ProfileError> {
-    let mended = filled_up(bytes);
+    let mended = with_true_length(bytes);
     let database = match &mended {
         Some(mended) => Database::open(mended, None)?,
         None => Database::open(bytes, path)?,
@@ -173,21 +173,19 @@ pub(super) fn read(
     Ok(profile)
 }
 
-/// SQLite refuses a file that is shorter than its header says. A copy that is filled up gives the rows that are left.
-fn filled_up(bytes: &[u8]) -> Option<Vec<u8>> {
-    /// So that a header cannot make us write what it likes.
-    const MOST_GROWTH: usize = 16;
-    let page = match u16::from_be_bytes(bytes.get(16..18)?.try_into().ok()?) {
+/// SQLite refuses a file that is shorter than its header says. A copy that says the truth gives the rows that are left.
+fn with_true_length(bytes: &[u8]) -> Option<Vec<u8>> {
+    const PAGE_COUNT: std::ops::Range<usize> = 28..32;
+    let page_size = match u16::from_be_bytes(bytes.get(16..18)?.try_into().ok()?) {
         1 => 1 << 16,
         size => usize::from(size),
     };
-    let stated =
-        page.checked_mul(u32::from_be_bytes(bytes.get(28..32)?.try_into().ok()?) as usize)?;
-    if stated <= bytes.len() || stated / MOST_GROWTH > bytes.len() {
+    let pages = u32::try_from(bytes.len().checked_div(page_size)?).ok()?;
+    if u32::from_be_bytes(bytes.get(PAGE_COUNT)?.try_into().ok()?) <= pages {
         return None;
     }
     let mut copy = bytes.to_vec();
-    copy.resize(stated, 0);
+    copy[PAGE_COUNT].copy_from_slice(&pages.to_be_bytes());
     Some(copy)
 }
 
