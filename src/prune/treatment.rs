@@ -58,12 +58,6 @@ impl Treatments {
         (is_index && names_only_other_processors(relative, Kind::Amdgpu, keep))
             .then_some(Treatment::Drop)
     }
-
-    pub fn may_change_anything(&self) -> bool {
-        self.by_path
-            .values()
-            .any(|treatment| matches!(treatment, Treatment::Rewrite | Treatment::Drop))
-    }
 }
 
 pub(super) fn is_kept(object: &CodeObject, keep: Keep) -> bool {

@@ -41,10 +41,14 @@ pub(super) struct Wheel {
     addition: String,
     /// As in `cp312-cp312-linux_x86_64.whl`.
     tags: String,
+    /// For each member, its new contents if it has any.
+    contents: Vec<Option<Blob>>,
+    changes: Changes,
 }
 
 impl Wheel {
-    pub fn open(work: &Work) -> Result<Self, PruneError> {
+    /// Prunes its members, each into a temporary file.
+    pub fn open(work: &mut Work) -> Result<Self, PruneError> {
         let input = work.job.input;
         let refusal = || {
             PruneError::Refused(format!(
@@ -61,27 +65,19 @@ impl Wheel {
             .filter(|tags| tags.ends_with(".whl") && !stem.contains('\\'))
             .ok_or_else(refusal)?
             .to_owned();
-        let mut addition = String::new();
-        if let (Keep::Fitting(gpus), true) = (work.job.keep, work.treatments.may_change_anything())
-        {
-            let mut names: Vec<String> = gpus
-                .iter()
-                .map(|gpu| gpu.target.processor_name().replace(['_', '-'], ""))
-                .collect();
-            names.sort();
-            names.dedup();
-            addition = format!(
-                "{}{}",
-                if stem.contains('+') { '.' } else { '+' },
-                names.join(".")
-            );
-        }
-        Ok(Self {
+        let mut wheel = Self {
             archive,
             stem,
-            addition,
+            addition: String::new(),
             tags,
-        })
+            contents: Vec::new(),
+            changes: Changes::new(),
+        };
+        wheel.prune_members(work)?;
+        if !wheel.changes.is_empty() {
+            wheel.add_to_version(work.job.keep)?;
+        }
+        Ok(wheel)
     }
 
     pub fn file_name(&self) -> String {
@@ -123,13 +119,12 @@ impl Wheel {
     }
 
     /// The new contents of each member that has any, by its index; and what that means for `RECORD`.
-    fn changes(&mut self, work: &mut Work) -> Result<(Vec<Option<Blob>>, Changes), PruneError> {
-        let mut contents = Vec::new();
-        let mut changes = Changes::new();
+    fn prune_members(&mut self, work: &mut Work) -> Result<(), PruneError> {
         for index in 0..self.archive.len() {
             let member = self.archive.by_index_raw(index)?;
-            let (name, size, is_file) =
-                (member.name()?.into_owned(), member.size(), member.is_file());
+            let name = member.name()?.into_owned();
+            let size = member.size();
+            let is_file = member.is_file();
             drop(member);
             let unpack = || {
                 let mut file = tempfile::tempfile()?;
@@ -141,43 +136,62 @@ impl Wheel {
             } else {
                 Step::Copy
             };
-            let own = name
-                .strip_prefix(&self.stem)
-                .and_then(|rest| rest.strip_prefix(".dist-info/"));
-            let new = match (step, own) {
-                (Step::Rewrite(bytes, plan), _) => {
-                    Some(work.write_checked(&bytes, &plan, &tempfile::tempfile()?)?)
-                }
-                // A signature would no longer hold.
-                (Step::Drop, _) | (_, Some("RECORD.jws" | "RECORD.p7s")) => {
-                    changes.insert(name.clone(), None);
-                    None
-                }
-                (_, Some("METADATA")) => {
-                    Some(self.text(index).map(|text| self.with_new_version(&text))?)
-                }
-                (Step::Copy, _) => None,
-            };
-            if let Some(bytes) = &new {
-                changes.insert(name, Some(record::stamp(bytes)));
+            self.contents.push(None);
+            match step {
+                Step::Rewrite(bytes, plan) => self.replace(
+                    index,
+                    name,
+                    work.write_checked(&bytes, &plan, &tempfile::tempfile()?)?,
+                ),
+                Step::Drop => drop(self.changes.insert(name, None)),
+                Step::Copy => {}
             }
-            contents.push(new);
         }
-        if let Some(index) = self
-            .archive
-            .index_for_name(&format!("{}.dist-info/RECORD", self.stem))
-        {
+        Ok(())
+    }
+
+    fn replace(&mut self, index: usize, name: String, bytes: Blob) {
+        self.changes.insert(name, Some(record::stamp(&bytes)));
+        self.contents[index] = Some(bytes);
+    }
+
+    /// So that nobody takes it for the original.
+    fn add_to_version(&mut self, keep: Keep) -> Result<(), PruneError> {
+        if let Keep::Fitting(gpus) = keep {
+            let mut names: Vec<String> = gpus
+                .iter()
+                .map(|gpu| gpu.target.processor_name().replace(['_', '-'], ""))
+                .collect();
+            names.sort();
+            names.dedup();
+            self.addition = format!(
+                "{}{}",
+                if self.stem.contains('+') { '.' } else { '+' },
+                names.join(".")
+            );
+        }
+        let folder = format!("{}.dist-info", self.stem);
+        // A signature would no longer hold.
+        for signature in ["RECORD.jws", "RECORD.p7s"] {
+            self.changes.insert(format!("{folder}/{signature}"), None);
+        }
+        let metadata = format!("{folder}/METADATA");
+        if let Some(index) = self.archive.index_for_name(&metadata) {
             let old = self.text(index)?;
-            contents[index] =
-                Some(record::rewritten(&old, "", &changes, |path| self.renamed(path))?.into());
+            self.replace(index, metadata, self.with_new_version(&old));
         }
-        Ok((contents, changes))
+        if let Some(index) = self.archive.index_for_name(&format!("{folder}/RECORD")) {
+            let old = self.text(index)?;
+            self.contents[index] =
+                Some(record::rewritten(&old, "", &self.changes, |path| self.renamed(path))?.into());
+        }
+        Ok(())
     }
 
     pub fn write(mut self, work: &mut Work, mut out: &fs::File) -> Result<(), PruneError> {
-        let (contents, changes) = self.changes(work)?;
+        let contents = std::mem::take(&mut self.contents);
         work.outcome.before = fs::metadata(work.job.input)?.len();
-        if !work.treatments.may_change_anything() {
+        if self.changes.is_empty() {
             work.outcome.after = io::copy(&mut fs::File::open(work.job.input)?, &mut out)?;
             return Ok(());
         }
@@ -192,7 +206,7 @@ impl Wheel {
                     zip.start_file(new_name, member.options())?;
                     plan::copy(&bytes, 0..bytes.len(), &mut zip)?;
                 }
-                None if changes.contains_key(&name) => {}
+                None if self.changes.contains_key(&name) => {}
                 None => zip.raw_copy_file_rename(member, new_name)?,
             }
         }

@@ -237,6 +237,17 @@ fn a_wheel_gets_a_local_version_and_a_true_record() {
         .json();
     let bytes = scratch.read("out/k-1.0+gfx1100-py3-none-any.whl");
     assert_eq!(answer["after"], bytes.len());
+    scratch
+        .run(&[
+            "prune",
+            "out/k-1.0+gfx1100-py3-none-any.whl",
+            "--gpu",
+            "gfx1100",
+            "-o",
+            "again",
+        ])
+        .exits(0);
+    assert!(scratch.read("again/k-1.0+gfx1100-py3-none-any.whl") == bytes);
     let mut zip = zip::ZipArchive::new(Cursor::new(bytes)).unwrap();
     let mut read = |index| {
         let mut member = zip.by_index(index).unwrap();
