@@ -23,7 +23,7 @@ pub(super) enum Listed {
 #[cfg(unix)]
 type Identity = (u64, u64);
 #[cfg(not(unix))]
-type Identity = PathBuf;
+type Identity = std::path::PathBuf;
 
 #[cfg(unix)]
 fn identity(_: &Path, metadata: &Metadata) -> Identity {
