@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::common::build::{Method, bundle, compressed_bundle, fatbin, hip_id, wheel};
-use crate::common::{Scratch, fixture, fixture_bytes, gfx1030, gfx1100, sm_120, tool};
+use crate::common::build::{Method, bundle, compressed_bundle, hip_id, wheel};
+use crate::common::{Scratch, fixture, fixture_bytes, gfx1030, gfx1100};
 
 const GPUS: [&str; 12] = [
     "sm_75",
@@ -138,6 +138,7 @@ fn a_compressed_bundle_keeps_its_version_and_its_method() {
 }
 
 /// Two fatbins behind wrappers, as nvcc leaves them, and a function that reads the second through its wrapper.
+#[cfg(target_os = "linux")]
 const HOST: &str = r#"
 __asm__(".section .nv_fatbin,\"a\"\n.balign 8\nfirst: .incbin \"fatbin\"\n.balign 8\nsecond: .incbin \"fatbin\"\n"
         ".section .nvFatBinSegment,\"aw\"\n.balign 8\n.globl wrappers\n.hidden wrappers\nwrappers: .quad 0, first, 0, 0, second, 0\n"
@@ -150,6 +151,9 @@ int is_sound(void) { return *wrappers[1] == 0xba55ed50 && *wrappers[4] == 0xba55
 #[test]
 #[cfg(target_os = "linux")]
 fn a_pruned_library_loads_also_once_it_is_stripped() {
+    use crate::common::build::fatbin;
+    use crate::common::{sm_120, tool};
+
     let (Some(cc), Some(strip)) = (tool("cc"), tool("strip")) else {
         return;
     };
