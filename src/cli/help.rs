@@ -3,6 +3,7 @@
 use clap::{Command, CommandFactory};
 
 use super::args::Cli;
+use super::common_flags::uses;
 
 const TASKS: [(&str, &[&str]); 5] = [
     ("Will it work?", &["doctor", "runs-on", "targets"]),
@@ -24,27 +25,6 @@ const TASKS: [(&str, &[&str]); 5] = [
     ("Shipping", &["diff", "size", "prune"]),
     ("Reference", &["fields", "completions", "man"]),
 ];
-
-/// Whether a command has a use for one of the common flags, by that flag's id.
-fn uses(command: &str, flag: &str) -> bool {
-    let is = |names: &str| names.split(' ').any(|name| name == command);
-    match flag {
-        "format" => !is("completions man"),
-        "target" | "kernel" | "filter" => !is("fields completions man prune"),
-        "profile" => is("kernels show explain disasm check"),
-        "sort" | "reverse" => !is("fields completions man prune doctor profile"),
-        "top" => !is("fields completions man prune doctor"),
-        "columns" => is("kernels show objects targets check diff"),
-        "block" | "dynamic_shared" => is("kernels show explain check diff"),
-        "source_map" => is("explain"),
-        "llvm_objdump" | "nvdisasm" => is("disasm explain"),
-        "time_limit" => is("disasm explain doctor profile"),
-        "ascii" | "no_scan" | "max_unpacked" | "max_total" | "max_depth" => {
-            !is("fields completions man")
-        }
-        _ => true,
-    }
-}
 
 pub(super) fn command() -> Command {
     let mut command = Cli::command();

@@ -3,6 +3,7 @@
 mod args;
 mod browse;
 mod check;
+mod common_flags;
 mod demo;
 mod diff;
 mod disasm;
@@ -24,7 +25,6 @@ mod runs_on;
 mod size;
 mod targets;
 mod texts;
-mod unused;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -86,8 +86,11 @@ fn say(message: impl std::fmt::Display) {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let cli =
-        Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let matches = help::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    for flag in common_flags::ignored(&matches) {
+        say(format_args!("warning: this command ignores {flag}"));
+    }
     let exit = match run(cli) {
         Ok(exit) => exit,
         Err(failure) => {
@@ -133,9 +136,6 @@ fn run(
             "a command comes before its paths, and --demo, --env and --against are for the browser"
                 .to_owned(),
         ));
-    }
-    for warning in unused::flags(&command, &invocation.flags).iter() {
-        say(format_args!("warning: {warning}"));
     }
     if matches!(
         command,

@@ -8,7 +8,7 @@ use super::invocation::{Invocation, inputs};
 use super::page::{self, Page};
 use super::{Failure, Outcome, say};
 use crate::analysis::allow::Allowed;
-use crate::analysis::runs_on::data::{containers, files, sort_key};
+use crate::analysis::runs_on::data::{SORTED_BY, containers, files, sort_key};
 use crate::analysis::runs_on::gate::{Gap, Ruling};
 use crate::analysis::runs_on::summary::{GpuGroup, PackageSummary, packages};
 use crate::analysis::runs_on::{GpuVerdicts, each_file, runs_on};
@@ -23,6 +23,15 @@ const MOST_LINES: usize = 44;
 
 pub(super) fn run(invocation: &Invocation, args: &RunsOn, out: &mut dyn Write) -> Outcome {
     let allowed = Allowed::parse(&args.allow).map_err(Failure::usage)?;
+    if let Some(field) = invocation.flags.sort
+        && !SORTED_BY.contains(&field)
+    {
+        let known = text::alternatives(&SORTED_BY.map(|field| field.name));
+        say(format_args!(
+            "warning: runs-on ignores --sort {}: its files sort by {known}",
+            field.name
+        ));
+    }
     // Even what a filter leaves out is read, since its kernels are the ones that would be lost.
     let inventory = invocation.load(inputs(&args.paths.paths), invocation.options(&[]));
     let mut verdicts = runs_on(&inventory, invocation.query(), &args.gpus.0);
