@@ -23,7 +23,11 @@ fn list(
     extra: Option<Field>,
     out: &mut Output,
 ) -> Outcome {
-    let options = invocation.selective_options(&columns::candidates(subject, invocation.format));
+    let mut printed = Vec::from_iter(extra);
+    if invocation.flags.columns.is_empty() {
+        printed.extend(columns::candidates(subject, invocation.format));
+    }
+    let options = invocation.selective_options(&printed);
     if invocation.streams() {
         return stream(
             invocation,
