@@ -92,6 +92,8 @@ pub(crate) struct Entry {
     /// Text in a fatbin is padded with NULs that are not part of it.
     pub is_padded: bool,
     pub launch: Option<StatedLaunch>,
+    /// A fatbin's number for the version of the PTX, or of the cubin's ABI.
+    pub version: Option<u32>,
 }
 
 /// How a container says that an entry's kernel is launched.

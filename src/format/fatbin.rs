@@ -148,6 +148,7 @@ struct EntryHeader<'a> {
     stored_size: u64,
     stream_size: u32,
     extra_at: u32,
+    version: u32,
     number: u32,
     identifier: TextPlace,
     flags: u64,
@@ -164,6 +165,7 @@ impl<'a> EntryHeader<'a> {
             stored_size: bytes.at(0x08).u64("fatbin entry size")?,
             stream_size: bytes.at(0x10).u32("fatbin entry compressed size")?,
             extra_at: bytes.at(0x14).u32("fatbin entry options")?,
+            version: bytes.at(0x18).u32("fatbin entry version")?,
             number: bytes.at(0x1c).u32("fatbin entry SM")?,
             identifier: TextPlace {
                 offset: bytes.at(0x20).u32("identifier offset")?,
@@ -247,6 +249,7 @@ impl<'a> EntryHeader<'a> {
             source_name: self.text(self.identifier),
             options: options.and_then(|place| self.text(place)),
             is_padded: kind == Kind::Ptx,
+            version: Some(self.version),
             ..Entry::default()
         }
     }

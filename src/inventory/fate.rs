@@ -134,7 +134,8 @@ fn first_choices<'a>(entries: &[&'a Object], gpu: &Target) -> Vec<&'a Object> {
     alike.copied().collect()
 }
 
-fn best_fit<'a>(entries: &[&'a Object], gpu: &Target) -> Option<(&'a Object, Fit)> {
+/// By what is known of the entries so far: it reads none.
+pub(crate) fn best_fit<'a>(entries: &[&'a Object], gpu: &Target) -> Option<(&'a Object, Fit)> {
     let fitting = entries
         .iter()
         .filter_map(|&object| Some((object, object.fit(gpu)?)));

@@ -48,6 +48,8 @@ pub(crate) struct CodeObject {
     pub fault: Option<Fault>,
     pub is_padded: bool,
     pub stated_launch: Option<StatedLaunch>,
+    /// Its container's number for the version of its format.
+    pub stated_version: Option<u32>,
     pub claimed_size: Option<u64>,
     /// `None` for a row that only reports damage.
     pub extent: Option<Extent>,
@@ -108,6 +110,7 @@ impl CodeObject {
             fault: None,
             is_padded: false,
             stated_launch: None,
+            stated_version: None,
             claimed_size: None,
             extent: None,
             first_with_its_bytes: index,

@@ -257,6 +257,7 @@ pub(super) fn objects(
                 fault: entry.fault,
                 is_padded: entry.is_padded,
                 stated_launch: entry.launch,
+                stated_version: entry.version,
                 claimed_size,
                 extent: has_bytes.then(|| stream.slice(entry.member.unwrap_or(0..usize::MAX))),
                 first_with_its_bytes,

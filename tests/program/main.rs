@@ -31,6 +31,7 @@ mod nvidia;
 mod profiles;
 #[cfg(unix)]
 mod prune;
+mod samples;
 mod shipping;
 mod silence;
 #[cfg(unix)]

@@ -7,6 +7,7 @@ mod library;
 mod package;
 mod problem;
 mod remedies;
+mod sample;
 mod stack;
 mod stock;
 pub(crate) mod summary;
@@ -34,6 +35,15 @@ pub(crate) use problem::{Cause, Problem};
 pub(crate) use stack::Stack;
 pub(crate) use stock::Supply;
 
+/// How much of a large library is unpacked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coverage {
+    /// Enough to count and name its kernels.
+    Kernels,
+    /// A sample, where that and the headers agree that there is nothing to tell. It takes no filter.
+    Verdicts,
+}
+
 /// How some files fare on one GPU.
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnosis {
@@ -46,8 +56,10 @@ pub(crate) struct Diagnosis {
     pub needs_rocm: Option<crate::arch::nvidia::driver::Version>,
     pub loaded: Loaded,
     pub build: Build,
-    /// An add-on that a framework brings and does without on this GPU, so that it fails no gate.
+    /// An add-on whose kernels a framework does without on this GPU, so that it fails no gate.
     pub is_excused: bool,
+    /// Then `loaded` counts the sample alone.
+    pub is_by_sample: bool,
 }
 
 /// How a package would be built again.
@@ -76,6 +88,14 @@ pub(crate) struct Loaded {
     pub system: Option<System>,
 }
 
+impl Loaded {
+    /// Whether it goes without more than sound libraries do, which leave a few general kernels out for each GPU.
+    pub fn lacks_much(&self) -> bool {
+        const TELLING_FROM_ONE_IN: usize = 10;
+        self.missing_general * TELLING_FROM_ONE_IN > self.kernels
+    }
+}
+
 impl Diagnosis {
     /// For a package of which nothing is even offered to the GPU.
     fn hopeless(gpu: &Gpu, problem: Problem) -> Self {
@@ -94,6 +114,7 @@ impl Diagnosis {
             loaded: Loaded::default(),
             build: Build::Unknown,
             is_excused: false,
+            is_by_sample: false,
         }
     }
 
@@ -138,6 +159,11 @@ impl PackageReport {
             .max()
     }
 
+    pub fn is_by_sample(&self) -> bool {
+        let mut diagnoses = self.diagnoses.iter().flatten();
+        diagnoses.any(|diagnosis| diagnosis.is_by_sample)
+    }
+
     pub fn fails(&self) -> bool {
         self.diagnoses
             .iter()
@@ -152,7 +178,7 @@ pub(crate) fn doctor<'a>(
     machine: &Machine,
     query: Query,
 ) -> Vec<PackageReport> {
-    examine(files, &Stack::default(), machine, query)
+    examine(files, &Stack::default(), machine, query, Coverage::Kernels)
 }
 
 /// The same for the whole stack.
@@ -161,13 +187,14 @@ pub(crate) fn examine<'a>(
     stack: &Stack,
     machine: &Machine,
     query: Query,
+    coverage: Coverage,
 ) -> Vec<PackageReport> {
     let files = files.into_iter().filter(|file| is_asked_about(file, query));
     let owners = inventory::owners(files);
     let reports = owners.par_iter().map(|owner| PackageReport {
         label: owner.label.clone(),
         file: owner.first_file.clone(),
-        diagnoses: stack.diagnose(&owner.files, machine, query),
+        diagnoses: stack.diagnose(&owner.files, machine, query, coverage),
     });
     let mut reports: Vec<PackageReport> =
         reports.filter(|report| report.worst().is_some()).collect();
@@ -232,7 +259,7 @@ pub(crate) fn diagnose(
     for vendor in machine.gpus.iter().filter_map(|gpu| gpu.target.vendor()) {
         stocks
             .entry(vendor)
-            .or_insert_with(|| package::Stock::of(files, vendor, query));
+            .or_insert_with(|| package::Stock::of(files, vendor, query, None));
     }
     let diagnoses = machine.gpus.par_iter().map(|gpu| {
         let vendor = gpu.target.vendor()?;
@@ -245,6 +272,29 @@ pub(crate) fn diagnose(
         }
     });
     diagnoses.collect()
+}
+
+/// Like [`diagnose`], from samples of the large libraries. `None` unless they show a sound package, as its headers do.
+fn diagnose_by_sample(files: &[&Arc<File>], machine: &Machine) -> Option<Vec<Option<Diagnosis>>> {
+    let mut diagnoses = Vec::new();
+    for gpu in &machine.gpus {
+        let vendor = gpu.target.vendor()?;
+        let stock = package::Stock::of(files, vendor, Query::everything(), Some(&gpu.target))?;
+        let by_headers = stock.by_headers();
+        let diagnosis = Diagnosis {
+            build: build_of(files),
+            is_by_sample: !by_headers.is_empty(),
+            ..judge::judge(&stock, gpu, machine)
+        };
+        let agrees = by_headers.iter().all(|&each| each == diagnosis.verdict());
+        let mut problems = diagnosis.problems.iter();
+        let is_sound = problems.all(|each| each.is_usual() || each.remedy(&diagnosis).is_none());
+        if diagnosis.is_by_sample && (!agrees || !is_sound || diagnosis.loaded.lacks_much()) {
+            return None;
+        }
+        diagnoses.push(Some(diagnosis));
+    }
+    Some(diagnoses)
 }
 
 fn build_of(files: &[&Arc<File>]) -> Build {

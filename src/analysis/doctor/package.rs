@@ -78,15 +78,20 @@ fn is_vendored(file: &File) -> bool {
 
 impl<'a> Stock<'a> {
     /// Of loadable code, or of embedded code if there is no other. `None` without kernels.
-    pub fn of(files: &[&'a Arc<File>], vendor: Vendor, query: Query<'a>) -> Option<Self> {
+    pub fn of(
+        files: &[&'a Arc<File>],
+        vendor: Vendor,
+        query: Query<'a>,
+        sample_for: Option<&Target>,
+    ) -> Option<Self> {
         // Loose code files and objects count as one library together.
         let groups = group::group_by(files.iter().copied(), |file| {
             let is_library = file.host.as_ref().is_some_and(|host| host.is_linked);
             (is_library.then_some(file.id), tensile_folder(file))
         });
-        let mut shelves = Shelf::several(&groups, vendor, Role::Loadable, query);
+        let mut shelves = Shelf::several(&groups, vendor, Role::Loadable, query, sample_for);
         if shelves.is_empty() {
-            shelves = Shelf::several(&groups, vendor, Role::Embedded, query);
+            shelves = Shelf::several(&groups, vendor, Role::Embedded, query, sample_for);
         }
         if shelves.is_empty() {
             return None;
@@ -111,6 +116,14 @@ impl<'a> Stock<'a> {
             libraries,
             broad_kernels,
         })
+    }
+
+    /// What the headers say of each library of which it has only a sample.
+    pub fn by_headers(&self) -> Vec<Verdict> {
+        let libraries = self.libraries.iter();
+        libraries
+            .flat_map(|library| library.shelf.by_headers())
+            .collect()
     }
 
     /// The entries of the libraries that decide.

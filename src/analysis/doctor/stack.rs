@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::cpu_builds::{self, CpuBuild};
-use super::{Diagnosis, PackageReport, Problem};
+use super::{Coverage, Diagnosis, PackageReport, Problem};
 use crate::analysis::linking::{self, Linking};
 use crate::analysis::runs_on::Verdict;
 use crate::arch::Vendor;
@@ -184,6 +184,7 @@ impl Stack {
         files: &[&Arc<File>],
         machine: &Machine,
         query: Query,
+        coverage: Coverage,
     ) -> Vec<Option<Diagnosis>> {
         let mut usable = files.to_vec();
         usable.retain(|file| !self.linking.spare_builds.contains(&file.label));
@@ -196,7 +197,11 @@ impl Stack {
             forward_compatible: own.map(|(_, driver)| driver.clone()),
             ..machine.clone()
         };
-        let mut diagnoses = super::diagnose(&usable, &machine, query);
+        let by_sample = match coverage {
+            Coverage::Verdicts => super::diagnose_by_sample(&usable, &machine),
+            Coverage::Kernels => None,
+        };
+        let mut diagnoses = by_sample.unwrap_or_else(|| super::diagnose(&usable, &machine, query));
 
         let sources = files
             .first()

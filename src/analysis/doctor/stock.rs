@@ -8,6 +8,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::sample::Sample;
+use crate::analysis::runs_on::Verdict;
 use crate::arch::{Processor, Target, Vendor};
 use crate::format::model::Status;
 use crate::inventory::fate::{self, Fate};
@@ -28,6 +30,8 @@ struct StockFile<'a> {
     file: &'a File,
     query: FileQuery<'a, 'a>,
     offers: Vec<(ContainerId, Offer<'a>)>,
+    /// What its headers say, where only a sample of its containers is offered.
+    by_headers: Option<Verdict>,
 }
 
 pub(super) struct Shelf<'a> {
@@ -62,7 +66,7 @@ impl Supply {
     }
 }
 
-fn generation(object: &Object) -> Option<u32> {
+pub(super) fn generation(object: &Object) -> Option<u32> {
     Some(object.target()?.processor()?.generation())
 }
 
@@ -94,11 +98,13 @@ pub(super) fn has_loadable_kernels(files: &[&Arc<File>], vendor: Vendor) -> bool
 
 impl<'a> Shelf<'a> {
     /// A shelf for each group of files that has kernels. What the shelves need is read in one go.
+    /// A large library that plainly serves the GPU in `sample_for` brings only a sample.
     pub fn several(
         groups: &[Vec<&'a Arc<File>>],
         vendor: Vendor,
         role: Role,
         query: Query<'a>,
+        sample_for: Option<&Target>,
     ) -> Vec<Self> {
         let objects = groups.iter().flatten().flat_map(|file| file.objects());
         read_all(
@@ -114,6 +120,10 @@ impl<'a> Shelf<'a> {
                     .map(|file| StockFile::of(file, vendor, role, query))
                     .collect(),
             );
+        }
+        if let Some(gpu) = sample_for {
+            let files = stocked.par_iter_mut().flatten();
+            files.for_each(|file| file.keep_sample(gpu));
         }
         read_all(stocked.iter().flatten().flat_map(StockFile::samples));
         stocked.into_par_iter().filter_map(Self::of).collect()
@@ -179,6 +189,11 @@ impl<'a> Shelf<'a> {
         self.files.iter().map(|each| each.file)
     }
 
+    /// What the headers say of each file of which it has only a sample.
+    pub fn by_headers(&self) -> impl Iterator<Item = Verdict> {
+        self.files.iter().filter_map(|file| file.by_headers)
+    }
+
     /// The entries of the containers that have kernels.
     pub fn entries(&self) -> impl Iterator<Item = &'a Object> {
         self.files.iter().flat_map(StockFile::entries)
@@ -216,6 +231,27 @@ impl<'a> StockFile<'a> {
             file,
             query: of_file,
             offers,
+            by_headers: None,
+        }
+    }
+
+    fn keep_sample(&mut self, gpu: &Target) {
+        let offers = self.offers.iter();
+        let containers: Vec<&[&Object]> = offers.map(|(_, offer)| &offer.entries[..]).collect();
+        let Some(sample) = Sample::of(&containers, gpu) else {
+            return;
+        };
+        let mut picked = Vec::new();
+        for (id, offer) in &self.offers {
+            if sample.containers.contains(id) {
+                picked.extend(&offer.samples);
+            }
+        }
+        read_all(picked.iter().copied());
+        // Some libraries have all their kernels in a few containers.
+        if picked.into_iter().any(may_have_kernels) {
+            self.offers.retain(|(id, _)| sample.containers.contains(id));
+            self.by_headers = Some(sample.verdict);
         }
     }
 

@@ -135,13 +135,9 @@ fn shared_problems<'a>(
 }
 
 fn shared_lacks<'a>(cases: &[Case<'a>], everything: bool) -> Vec<SharedLack<'a>> {
-    /// Sound libraries leave a few of their general kernels out for each GPU.
-    const TELLING_FROM_ONE_IN: usize = 10;
-    let is_telling =
-        |loaded: &super::Loaded| loaded.missing_general * TELLING_FROM_ONE_IN > loaded.kernels;
     let cases = cases
         .iter()
-        .filter(|case| everything || is_telling(&case.diagnosis.loaded));
+        .filter(|case| everything || case.diagnosis.loaded.lacks_much());
     let mut lacks = Vec::new();
     for alike in group::group_by(cases, |case| (&case.report.label, case.diagnosis.lack())) {
         if let Some(lack) = alike[0].diagnosis.lack() {

@@ -3,6 +3,7 @@
 mod screen;
 
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::args::Doctor;
@@ -12,7 +13,7 @@ use super::page::{self, Page};
 use super::{Failure, Outcome, say};
 use crate::analysis::allow::Places;
 use crate::analysis::doctor::summary::Summary;
-use crate::analysis::doctor::{self, data};
+use crate::analysis::doctor::{self, Coverage, data};
 use crate::analysis::runs_on::Verdict;
 use crate::arch::gpu::Gpu;
 use crate::inventory::Inventory;
@@ -30,9 +31,17 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
     let mut options = invocation.options(&[]);
     options.needs.installations = true;
     let inputs = super::environments::inputs(invocation, &args.paths, &mut options)?;
-    if invocation.filter.is_empty() {
-        options.wanted = Some(doctor::worth_reading_at_once(&machine));
-    }
+    let is_filtered = !invocation.filter.is_empty();
+    let is_worth_reading = doctor::worth_reading_at_once(&machine);
+    let filter = invocation.filter.clone();
+    options.wanted = Some(Arc::new(move |object| {
+        is_worth_reading(object) || (is_filtered && filter.may_select(object))
+    }));
+    let coverage = if is_filtered || args.all || invocation.format.is_for_programs() {
+        Coverage::Kernels
+    } else {
+        Coverage::Verdicts
+    };
 
     let mut reports = Vec::new();
     let mut stack = doctor::Stack::default();
@@ -40,7 +49,13 @@ pub(super) fn run(invocation: &Invocation, args: &Doctor, out: &mut dyn Write) -
         loader.run();
         let inventory = loader.snapshot();
         stack = doctor::Stack::of(&inventory);
-        reports = doctor::examine(&inventory.files, &stack, &machine, invocation.query());
+        reports = doctor::examine(
+            &inventory.files,
+            &stack,
+            &machine,
+            invocation.query(),
+            coverage,
+        );
     });
     if reports.is_empty() {
         explain_emptiness(invocation, &inventory);

@@ -79,6 +79,11 @@ impl DoctorScreen<'_> {
             "the GPU code of {}",
             text::count(self.summary.reports.len(), "package")
         );
+        let reports = self.summary.reports.iter();
+        let by_sample = reports.filter(|report| report.is_by_sample()).count();
+        if by_sample > 0 {
+            checked += &format!(" ({by_sample} by headers and a sample; --all reads on)");
+        }
         if self.machine.driver.is_some() {
             checked += ", the driver";
         }

@@ -135,7 +135,13 @@ fn problem_lines(
     let mut reports = Vec::new();
     match own {
         Some(machine) => {
-            reports = doctor::examine(&inventory.files, stack, machine, question.as_query())
+            reports = doctor::examine(
+                &inventory.files,
+                stack,
+                machine,
+                question.as_query(),
+                doctor::Coverage::Kernels,
+            )
         }
         None if shown.gpus.is_empty() => {
             let any = Machine {
@@ -346,7 +352,12 @@ fn examine(
     stack: &Stack,
 ) -> PackageReport {
     let file = files[0].info.clone();
-    let diagnoses = stack.diagnose(files, machine, question.as_query());
+    let diagnoses = stack.diagnose(
+        files,
+        machine,
+        question.as_query(),
+        doctor::Coverage::Kernels,
+    );
     let mut reports = vec![PackageReport {
         label: label.to_owned(),
         file: file.clone(),
