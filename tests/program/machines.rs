@@ -241,6 +241,15 @@ fn no_gpu_is_dropped_from_the_table() {
 }
 
 #[test]
+fn an_add_on_without_kernels_for_the_gpu_fails_only_alone() {
+    let scratch = Scratch::new();
+    install(&scratch, "torchao", "k.cubin", &sm_120());
+    scratch.run(&["doctor", "env", "--gpu", "A100"]).exits(1);
+    install(&scratch, "framework", "k.cubin", &sm_80());
+    scratch.run(&["doctor", "env", "--gpu", "A100"]).exits(0);
+}
+
+#[test]
 fn a_helper_that_all_gpus_get_is_not_the_package() {
     let scratch = Scratch::new();
     for sm in [80, 90] {

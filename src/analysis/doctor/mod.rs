@@ -210,7 +210,9 @@ pub(crate) fn examine<'a>(
 }
 
 fn excuse_add_ons(reports: &mut [PackageReport], gpus: usize) {
-    const ADD_ONS: [&str; 6] = [
+    const ADD_ONS: [&str; 7] = [
+        // Its own kernels are for the newest GPUs. On others it uses PyTorch's.
+        "torchao",
         "cusparselt",
         "nvshmem",
         "cutensor",

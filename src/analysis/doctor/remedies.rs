@@ -43,7 +43,7 @@ impl Problem {
         let gpu = &diagnosis.gpu;
         Some(match self {
             Self::OtherProcessor(_) if diagnosis.is_excused => {
-                "It is an add-on, and the packages that brought it work without.".to_owned()
+                "It is an add-on, and the other packages work without its kernels.".to_owned()
             }
             Self::OtherVendor(_) => format!(
                 "Take its build for {}, if it has one.",
