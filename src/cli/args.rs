@@ -19,20 +19,20 @@ use crate::text;
 
 const EXAMPLES: &str = "\
 Examples:
-  gpubrowse --demo                              look around in the bundled samples
-  gpubrowse --demo=profile                      the same for a profile, with advice
-  gpubrowse doctor                              will this Python environment work on this machine?
-  gpubrowse libkernels.so                       browse a library, a wheel or a folder
-  gpubrowse targets torch.whl                   which processors has it code for?
-  gpubrowse kernels lib.so -f 'spills>0'        which kernels spill?
-  gpubrowse explain lib.so -k gemm              where, and at which source line?
-  gpubrowse kernels torch.whl -f uses=HGMMA     which kernels use an instruction?
-  gpubrowse profile trace.json.gz               which kernels take the time?
-  gpubrowse show lib.so -t gfx942 -k gemm       one kernel's facts and parameter layout
-  gpubrowse runs-on H100,MI300X torch.whl       will it run?
-  gpubrowse diff old.so new.so                  what changed?
-  gpubrowse size lib.so --by template           why is it so big?
-  gpubrowse prune torch.whl --gpu H100 -o out   a smaller wheel for one GPU
+  gpubrowse --demo                           look around in the samples
+  gpubrowse --demo=profile                   the same for a profile
+  gpubrowse doctor                           will this environment work here?
+  gpubrowse libkernels.so                    browse a library, wheel or folder
+  gpubrowse targets torch.whl                which processors is it built for?
+  gpubrowse kernels lib.so -f 'spills>0'     which kernels spill?
+  gpubrowse explain lib.so -k gemm           where, and at which source line?
+  gpubrowse kernels torch.whl -f uses=HGMMA  which use an instruction?
+  gpubrowse profile trace.json.gz            which take the time?
+  gpubrowse show lib.so -t gfx942 -k gemm    one kernel's facts and parameters
+  gpubrowse runs-on H100,MI300X torch.whl    will it run?
+  gpubrowse diff old.so new.so               what changed?
+  gpubrowse size lib.so --by template        why is it so big?
+  gpubrowse prune x.whl --gpu H100 -o out    a smaller wheel for one GPU
 
 Exit status: 0 done, 1 the answer is no, 2 wrong usage, an unreadable path or nothing judged, 3 malformed input.";
 
@@ -86,7 +86,7 @@ pub(super) struct Paths {
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
-    /// Will these packages work on this machine, and if not, what is to be done?
+    /// Will these packages work here, and if not, what is to be done?
     Doctor(Doctor),
     /// Which processors each package and file has code for
     Targets {
@@ -114,13 +114,13 @@ pub(super) enum Command {
     },
     /// Every fact of each selected kernel, parameters included
     Show(Paths),
-    /// The selected PTX or IR modules, byte for byte; with -k, just those kernels
+    /// PTX or IR modules, byte for byte; with -k, just those kernels
     Source(Paths),
     /// AMD kernel descriptors, as .amdhsa_kernel blocks
     Descriptor(Paths),
     /// Machine code of the selected kernels
     Disasm(Paths),
-    /// A kernel's advice, spills, loops and live registers, down to the source line
+    /// A kernel's advice, spills and loops, down to the source line
     Explain(Paths),
     /// Write the selected code objects, decompressed
     Extract {
@@ -133,13 +133,13 @@ pub(super) enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Findings: damage, conflicts and spills; with --code, what makes kernels slow
+    /// Damage, conflicts and spills; with --code, what is slow
     Check(Check),
-    /// The code that each GPU would load, and the kernels that it would lack
+    /// The code that each GPU would load, and the kernels that it lacks
     RunsOn(RunsOn),
     /// Where the bytes go, stored and unpacked
     Size(Size),
-    /// Write a smaller library, wheel or folder, with the code of your GPUs alone
+    /// Write a smaller library, wheel or folder, for your GPUs alone
     Prune(Prune),
     /// What changed between two builds
     Diff(Diff),
@@ -371,8 +371,8 @@ pub(super) struct Common {
     /// The program for NVIDIA machine code [default: the newest that is found]
     #[arg(long, global = true, help_heading = "Disassembly", value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
     pub nvdisasm: Option<PathBuf>,
-    /// How long another program may take for a kernel [default: 60, and 15 for doctor's]
-    #[arg(long, global = true, help_heading = "Disassembly", value_name = "SECONDS", value_parser = seconds)]
+    /// How long another program may take [default: 60 for a kernel, 15 for nvidia-smi or Python]
+    #[arg(long, global = true, help_heading = "Reading", value_name = "SECONDS", value_parser = seconds)]
     pub time_limit: Option<Duration>,
 
     /// Do not search data sections for embedded code

@@ -27,7 +27,10 @@ const TASKS: [(&str, &[&str]); 5] = [
 ];
 
 pub(super) fn command() -> Command {
-    let mut command = Cli::command();
+    let derived = Cli::command();
+    // One help for -h and --help alike.
+    let about = derived.get_long_about().cloned().unwrap_or_default();
+    let mut command = derived.about(about).long_about(None);
     // Gives each command its copy of the common flags.
     command.build();
     let heading = *command.get_styles().get_header();
@@ -51,12 +54,7 @@ pub(super) fn command() -> Command {
         "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{tasks}{{all-args}}{{after-help}}"
     );
     let usage = "gpubrowse [OPTIONS] PATH...\n       gpubrowse COMMAND [OPTIONS] PATH...";
-    let about = command.get_long_about().cloned().unwrap_or_default();
-    let command = command
-        .about(about)
-        .long_about(None)
-        .override_usage(usage)
-        .help_template(template);
+    let command = command.override_usage(usage).help_template(template);
     command.mut_subcommands(|each| {
         // The template lists them.
         let each = each.hide(true);
@@ -74,6 +72,18 @@ pub(super) fn command() -> Command {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_commands_and_examples_fit_80_columns() {
+        let help = command().term_width(80).render_help().to_string();
+        for line in help.lines() {
+            assert!(crate::text::width(line) <= 80, "{line}");
+        }
+        let examples = help.lines().skip_while(|line| *line != "Examples:").skip(1);
+        for line in examples.take_while(|line| !line.is_empty()) {
+            assert!(line.starts_with("  gpubrowse "), "{line}");
+        }
+    }
 
     #[test]
     fn every_command_belongs_to_a_task() {
