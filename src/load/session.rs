@@ -52,6 +52,10 @@ impl Session {
             .filter(|object| self.is_wanted(object))
             .collect();
         self.found.count_read(objects.len() - wanted.len());
+        // Again for each container, since a small file that was opened since then is long done.
+        if let Some(first) = wanted.first() {
+            self.found.announce("reading", &first.file().label);
+        }
         for_each_opened(&wanted, &|| self.is_cancelled(), &|object| {
             self.read(object)
         });

@@ -280,12 +280,6 @@ impl FileWalk<'_> {
     }
 
     fn submit(&self, work: Pending) {
-        if self.containers == 1 {
-            self.reading
-                .session
-                .found
-                .announce("reading", &self.place.label);
-        }
         work.publish(self.reading.session);
         if let Some(readers) = &self.work {
             readers.send(work).ok();
