@@ -17,6 +17,7 @@ mod doctor;
 mod findings;
 mod fuzz_findings;
 mod gates;
+mod harmless;
 mod inputs;
 mod inside;
 mod intel;
