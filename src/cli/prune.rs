@@ -61,7 +61,12 @@ pub(super) fn run(invocation: &Invocation, args: &Prune, out: &mut dyn Write) ->
         options,
         announce: &announce,
     };
-    let outcome = job.run(args.output.as_deref().filter(|_| !args.dry_run));
+    let output = if args.dry_run {
+        None
+    } else {
+        args.output.as_deref()
+    };
+    let outcome = job.run(output);
     bar.finish_and_clear();
     let outcome = outcome.map_err(Failure::usage)?;
 

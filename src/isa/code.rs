@@ -52,12 +52,11 @@ impl<'a> Code<'a> {
                     .iter()
                     .zip(0..)
                     .all(|(each, index)| each.offset == index * nvidia::SIZE as u32);
-                let all = bytes
-                    .as_chunks()
-                    .0
-                    .get(..instructions.len())
-                    .filter(|_| is_whole)?;
-                Words::Nvidia(table, all)
+                if !is_whole {
+                    return None;
+                }
+                let (all, _) = bytes.as_chunks();
+                Words::Nvidia(table, all.get(..instructions.len())?)
             }
         };
         let inner = program.inner_functions(function);

@@ -98,10 +98,12 @@ fn not_understood(what: &str) -> Error {
 }
 
 fn sound(listing: EntryList) -> Result<EntryList> {
+    if listing.is_sound() {
+        return Ok(listing);
+    }
     match listing
         .entries
         .iter()
-        .filter(|_| !listing.is_sound())
         .find_map(|entry| entry.fault.as_ref())
     {
         Some(fault) => Err(Error::Other(format!("it is damaged: {}", fault.reason))),

@@ -59,9 +59,11 @@ pub(super) fn copy(
         };
         if metadata.is_dir() {
             folders.push((below.to_owned(), metadata.permissions()));
-            target
-                .filter(|_| entry.depth() > 0)
-                .map_or(Ok(()), fs::create_dir)?;
+            if let Some(target) = target
+                && entry.depth() > 0
+            {
+                fs::create_dir(target)?;
+            }
             continue;
         }
         if metadata.is_symlink() {

@@ -9,10 +9,11 @@ use crate::format::model::Kind;
 impl App {
     pub fn applies(&self, action: &Action) -> bool {
         let view = self.question.view;
-        let machine = self
-            .viewer
-            .machine()
-            .filter(|_| self.focus == Pane::Details);
+        let machine = if self.focus == Pane::Details {
+            self.viewer.machine()
+        } else {
+            None
+        };
         let code = machine.map(|machine| &machine.explanation.code);
         let lead = self
             .selected_row()

@@ -96,10 +96,10 @@ impl Viewer {
     }
 
     pub fn show(&mut self, document: Document, topic: Topic, is_final: bool) {
-        let kept = self
-            .current
-            .and_then(|line| self.index_at(line))
-            .filter(|_| self.shows_same_function(&topic, &document));
+        let kept = match self.current {
+            Some(line) if self.shows_same_function(&topic, &document) => self.index_at(line),
+            _ => None,
+        };
         let above = self.cursor().saturating_sub(self.top);
         if self.topic.as_ref() != Some(&topic) {
             self.top = document

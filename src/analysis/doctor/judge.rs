@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::library::Tally;
-use super::package::{Library, Standing, Stock, Supplies, tensile_folder};
+use super::package::{Library, Standing, Stock, Supplies, deciding_names, tensile_folder};
 use super::problem::{Mismatch, NewCode, Shortfall, StandIn};
 use super::{Diagnosis, Loaded, Problem, Supply};
 use crate::analysis::runs_on::Verdict;
@@ -255,7 +255,10 @@ impl Trial<'_> {
             .flat_map(|tally| tally.kernels.keys().copied())
             .collect();
         for (Library { shelf, standing }, tally) in self.stock.libraries.iter().zip(tallies) {
-            let Some(file) = shelf.files().next().filter(|_| !tally.runs) else {
+            if tally.runs {
+                continue;
+            }
+            let Some(file) = shelf.files().next() else {
                 continue;
             };
             let built_for = processors(shelf.entries());
@@ -376,13 +379,10 @@ impl Trial<'_> {
             let shelf = &library.shelf;
             if matches!(library.standing, Standing::Broad | Standing::Narrow) {
                 loaded.extend(tally.kernels.keys().copied());
-                wanted.extend(
-                    shelf
-                        .names
-                        .iter()
-                        .filter(|name| shelf.builds_per_gpu() || shelf.general.contains(*name)),
-                );
-                failing.extend(shelf.entries().filter(|_| !tally.runs));
+                wanted.extend(deciding_names(shelf));
+                if !tally.runs {
+                    failing.extend(shelf.entries());
+                }
             }
         }
         let count = wanted.iter().filter(|name| loaded.contains(**name)).count();

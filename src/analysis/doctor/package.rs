@@ -240,7 +240,7 @@ fn origin(shelf: &Shelf) -> Standing {
 }
 
 /// The kernels by which a library weighs in its package.
-fn deciding_names<'s>(shelf: &'s Shelf) -> impl Iterator<Item = &'s Name> {
+pub(super) fn deciding_names<'s>(shelf: &'s Shelf) -> impl Iterator<Item = &'s Name> {
     shelf
         .names
         .iter()

@@ -86,10 +86,10 @@ fn shared_problems<'a>(
             } else {
                 !problem.is_usual()
             };
-            let Some(remedy) = problem
-                .remedy(diagnosis)
-                .filter(|_| everything || is_telling)
-            else {
+            if !everything && !is_telling {
+                continue;
+            }
+            let Some(remedy) = problem.remedy(diagnosis) else {
                 continue;
             };
             let is_uncompiled = matches!(problem, Problem::Uncompiled);

@@ -35,7 +35,7 @@ mod tests {
             "/home/me/rocm-kernels/gemm.hip",
             "/src/vllm/csrc/rocm/attention.cu",
             "/home/me/rocm/include/mine.h",
-            "/work/targets/blend.h",
+            "/srv/targets/blend.h",
             "/home/me/nvidia/cutlass-fork/gemm.h",
             "/usr/local/cuda-samples/k.cu",
         ] {

@@ -100,6 +100,11 @@ pub(crate) fn listing<'a>(profile: &Profile, all: &[&'a Examined]) -> Listing<'a
         let joined = &each.joined;
         let launched = joined.launched;
         let first = joined.found().first();
+        let exact_shared = if launched.setup.shared_error == 0 {
+            launched.setup.shared
+        } else {
+            None
+        };
         rows.push(vec![
             (&launched.name).into(),
             launched.time_ns.into(),
@@ -109,11 +114,7 @@ pub(crate) fn listing<'a>(profile: &Profile, all: &[&'a Examined]) -> Listing<'a
             launched.launches.into(),
             extents(launched.setup.block),
             extents(launched.grid()),
-            launched
-                .setup
-                .shared
-                .filter(|_| launched.setup.shared_error == 0)
-                .into(),
+            exact_shared.into(),
             joined.matched.into(),
             joined.agreed(|row| Some(row.name()?.stored())).into(),
             first.map(|row| &row.object.label).into(),

@@ -64,7 +64,11 @@ impl Joined<'_> {
         Launch {
             block: setup.block.and_then(threads).filter(|&threads| threads > 0),
             dynamic_shared: dynamic,
-            on: self.sm.filter(|_| row.object.kind == Kind::Cubin),
+            on: if row.object.kind == Kind::Cubin {
+                self.sm
+            } else {
+                None
+            },
         }
     }
 

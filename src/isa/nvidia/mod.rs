@@ -73,9 +73,10 @@ impl Table {
         static TABLES: [OnceLock<Table>; 13] = [const { OnceLock::new() }; 13];
         // sm_101 is sm_110's first name.
         let generation = if sm.number == 101 { 11 } else { sm.number / 10 };
-        let table = TABLES
-            .get(generation as usize)
-            .filter(|_| sm.number >= 75)?;
+        if sm.number < 75 {
+            return None;
+        }
+        let table = TABLES.get(generation as usize)?;
         Some(table.get_or_init(|| Self::read(generation).expect("a well-formed opcode table")))
     }
 

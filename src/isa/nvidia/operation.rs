@@ -124,11 +124,11 @@ impl Reading<'_> {
         };
         let converts =
             |to, from| bits::RESULT_SIZE.of(word) == to && bits::SOURCE_SIZE.of(word) == from;
-        let (kind, sources) = match mnemonic
-            .strip_prefix('U')
-            .filter(|_| self.is_uniform())
-            .unwrap_or(mnemonic)
-        {
+        let plain_mnemonic = match mnemonic.strip_prefix('U') {
+            Some(plain) if self.is_uniform() => plain,
+            _ => mnemonic,
+        };
+        let (kind, sources) = match plain_mnemonic {
             "MOV" if bits::FORM.of(word) == 2 => {
                 (Kind::Copy, [(Operand::Literal, false), none, none])
             }

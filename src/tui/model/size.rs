@@ -128,10 +128,10 @@ fn prune_command(question: &Question, inventory: &Inventory) -> Option<String> {
         .map(|gpu| gpu.name.as_str())
         .chain(processors)
         .collect();
-    let file = inventory
-        .files_with_code()
-        .next()
-        .filter(|_| !gpus.is_empty())?;
+    if gpus.is_empty() {
+        return None;
+    }
+    let file = inventory.files_with_code().next()?;
     let input = file.label[..file.relative_at].trim_end_matches('/');
     let command = shell_words::join([
         "gpubrowse",
