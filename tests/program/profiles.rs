@@ -295,6 +295,17 @@ fn a_cut_database_gives_the_rows_that_it_has() {
 }
 
 #[test]
+fn a_column_whose_name_is_no_text_hides_no_kernel() {
+    let mut bytes = database(
+        "CREATE TABLE StringIds (id, value); CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (garbled, start, \"end\");
+         INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (0, 2, 9);",
+    );
+    let name = memchr::memmem::find(&bytes, b"garbled").unwrap();
+    bytes[name + 2] = 0xff;
+    assert_eq!(on_sample(bytes).json()["time_ns"], 7);
+}
+
+#[test]
 fn a_database_cannot_run_its_own_queries_or_make_us_write() {
     let endless = "CREATE TABLE StringIds (id, value); PRAGMA journal_mode = WAL;
         CREATE VIEW CUPTI_ACTIVITY_KIND_KERNEL AS WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT * FROM n;";

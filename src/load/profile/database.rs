@@ -23,7 +23,8 @@ struct Cells<'a> {
 
 impl Cells<'_> {
     fn get<T: FromSql>(&self, column: &str) -> Option<T> {
-        self.row.get(*self.columns.get(column)?).ok()
+        let value = self.row.get_ref(*self.columns.get(column)?).ok()?;
+        T::column_result(value).ok()
     }
 
     fn number(&self, column: &str) -> Option<u64> {
@@ -53,16 +54,25 @@ impl Tables<'_> {
         let mut statement = self
             .connection
             .prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))?;
-        let columns = &statement
-            .column_names()
-            .map(str::to_owned)
-            .zip(0..)
-            .collect();
+        let columns = &self.columns_of(table)?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             take(&Cells { row, columns });
         }
         Ok(())
+    }
+
+    /// A statement knows its columns too, but rusqlite panics where the name of one is not UTF-8.
+    fn columns_of(&self, table: &str) -> Result<HashMap<String, usize>> {
+        let mut columns = HashMap::default();
+        let mut index = 0;
+        self.connection.pragma(None, "table_xinfo", table, |row| {
+            let name = row.get_ref(1)?.as_bytes().unwrap_or_default();
+            columns.insert(String::from_utf8_lossy(name).into_owned(), index);
+            index += 1;
+            Ok(())
+        })?;
+        Ok(columns)
     }
 }
 
