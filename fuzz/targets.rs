@@ -103,6 +103,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     }),
     ("nsight_compute", |data| profile(with_magic(b"NVR\0", data))),
     ("prune", |data| {
+        use_one_thread();
         #[cfg(fuzzing)]
         gpubrowse::prune_bytes(data.to_vec())
             .into_iter()
