@@ -4,10 +4,11 @@ use std::io::{IsTerminal, Write};
 
 use clap::CommandFactory;
 
-use super::args::{Browse, Cli};
+use super::args::{Browse, Cli, Demo};
 use super::invocation::{self, Invocation};
 use super::{Exit, Failure, Outcome, say, targets};
 use crate::analysis::diff::Source;
+use crate::analysis::explain::PathMap;
 use crate::load::{Needs, Options};
 use crate::query;
 use crate::text;
@@ -78,6 +79,14 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         Source::open(&path, invocation.limits())
             .map(|source| (path.to_string_lossy().into_owned(), source))
     });
+    let mut source_map = invocation.flags.source_map.clone();
+    let demo_sources = match browse.demo {
+        Some(Demo::Profile) => Some(super::demo::source_folder()?),
+        Some(Demo::Code) | None => None,
+    };
+    if let Some(folder) = &demo_sources {
+        source_map.push(PathMap::below(folder.path()));
+    }
     let unreadable = tui::run(Setup {
         inputs,
         against: against.transpose().map_err(Failure::usage)?,
@@ -91,7 +100,7 @@ pub(super) fn run(invocation: &Invocation, browse: Browse, out: &mut dyn Write) 
         options,
         machine,
         tools: invocation.tools.clone(),
-        source_map: invocation.flags.source_map.clone(),
+        source_map,
         query: query(invocation),
         context: invocation.context.clone(),
         sort: invocation.sort(),

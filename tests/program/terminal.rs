@@ -185,6 +185,14 @@ fn filter_by_a_generic_processor_copy_and_quit() {
 }
 
 #[test]
+fn the_sample_profile_leads_to_its_source() {
+    let mut terminal = Terminal::run(&[PROGRAM, "--demo=profile"], 160);
+    terminal.sees("64 of 64 warps").press("\r");
+    terminal.sees("KERNEL product_slow");
+    assert!(terminal.press("q").end().success());
+}
+
+#[test]
 fn sigterm_restores_the_terminal() {
     let status = Terminal::run(&[PROGRAM, "--demo"], 100)
         .sees("gemm_tiled")

@@ -22,6 +22,13 @@ const SAME_MOMENT: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug)]
 pub(crate) struct PathMap(String, PathBuf);
 
+impl PathMap {
+    /// For files that a line table names without a folder.
+    pub fn below(folder: &Path) -> Self {
+        Self(String::new(), folder.to_owned())
+    }
+}
+
 impl std::str::FromStr for PathMap {
     type Err = &'static str;
 
