@@ -13,8 +13,8 @@ use crate::query::group;
 const LARGE_FROM_BYTES: u64 = 64 << 20;
 /// One in this many of the containers that are alike is unpacked.
 const SAMPLE_ONE_IN: usize = 32;
-/// At most this share of what is built for most generations may lack the GPU.
-const LACKING_UP_TO_ONE_IN: u64 = 20;
+/// At most this share of what is built for most generations may lack the GPU: well below the tenth that gets a note.
+const LACKING_UP_TO_ONE_IN: u64 = 15;
 /// The lesser of machine code and PTX may be this share of what loads.
 const MIXED_UP_TO_ONE_IN: u64 = 20;
 
