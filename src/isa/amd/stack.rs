@@ -257,23 +257,21 @@ impl Scalars {
     }
 
     fn follow(&mut self, instruction: &Instruction, word: &Word) {
-        let mut sources = word
-            .scalar_sources(Mode::default())
-            .map(|code| self.value(word, code));
-        let first = sources.next().flatten();
-        let second = sources.next().flatten();
-        drop(sources);
+        let source =
+            |place: usize| self.value(word, word.scalar_sources(Mode::default()).nth(place)?);
         let short = i64::from(word.bits as u16 as i16);
         let result = match &*instruction.mnemonic {
-            "s_mov_b32" => first,
+            "s_mov_b32" => source(0),
             "s_movk_i32" => Some(Slot {
                 base: None,
                 offset: short,
             }),
-            "s_add_i32" | "s_add_u32" | "s_add_co_i32" => first.zip(second).map(|(a, b)| Slot {
-                base: a.base.or(b.base),
-                offset: a.offset.wrapping_add(b.offset),
-            }),
+            "s_add_i32" | "s_add_u32" | "s_add_co_i32" => {
+                source(0).zip(source(1)).map(|(a, b)| Slot {
+                    base: a.base.or(b.base),
+                    offset: a.offset.wrapping_add(b.offset),
+                })
+            }
             _ => None,
         };
         if !self.known.is_empty() || result.is_some() {
