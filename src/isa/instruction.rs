@@ -70,8 +70,6 @@ pub(crate) struct Instruction {
     pub mnemonic: Cow<'static, str>,
     /// The mnemonic's place in its decoder's list, and that of a dual instruction's second half. 0 is none.
     pub(super) ids: [u16; 2],
-    /// NVIDIA's width or function, as in `128` and `RCP`.
-    pub modifier: Option<&'static str>,
     pub class: Class,
     pub traits: Traits,
     pub flow: Flow,
@@ -94,7 +92,6 @@ impl Instruction {
             size,
             mnemonic,
             ids: [0; 2],
-            modifier: None,
             class,
             traits,
             flow: Flow::Next,

@@ -107,6 +107,8 @@ pub(super) struct Decoded {
     /// The functions whose address it takes, or that lie within it.
     pub callees: Vec<u32>,
     pub calls_pointer: bool,
+    /// NVIDIA's mnemonics by their ids, each with a width or a function that it has, as in `128` and `RCP`.
+    pub modified: Vec<(u16, &'static str)>,
 }
 
 pub(crate) struct Program {

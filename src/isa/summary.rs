@@ -79,17 +79,11 @@ impl Summary {
         let mut atomic_ops = 0;
         let mut async_copies = 0;
         let mut widest = 0;
-        let mut modified = Vec::new();
         for instruction in &decoded.instructions {
             for id in instruction.ids {
                 is_used[usize::from(id)] = true;
             }
             classes[instruction.class as usize] += 1;
-            if let Some(modifier) = instruction.modifier
-                && !modified.contains(&(instruction.ids[0], modifier))
-            {
-                modified.push((instruction.ids[0], modifier));
-            }
             fp64_ops += u32::from(instruction.traits.is_fp64);
             atomic_ops += u32::from(instruction.traits.is_atomic);
             async_copies += u32::from(instruction.traits.is_async_copy);
@@ -127,7 +121,7 @@ impl Summary {
         }
         Ok(Self {
             review,
-            modified: modified.into(),
+            modified: decoded.modified.into(),
             loops: loops.all.len() as u32,
             loop_spills,
             peak_live: live.and_then(|(live, _)| live.iter().map(|live| live.total.into()).max()),

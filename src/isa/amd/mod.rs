@@ -44,14 +44,20 @@ impl Table {
     pub fn decode(&'static self, code: &[u8], function: &Function, map: &CodeMap) -> Decoded {
         let mut instructions = Vec::with_capacity(code.len() / 5);
         let mut addresses = Addresses::new(map, function);
+        let may_spill = function.has_stack || function.stated_spills > Some(0);
+        let mut words = Vec::new();
         let mut offset = 0;
         while let Some(rest) = code.get(offset as usize..).filter(|rest| rest.len() >= 4) {
-            let instruction = match Word::decode(self, rest) {
-                Some(word) => self.instruction(&word, offset, &mut addresses),
+            let word = Word::decode(self, rest);
+            let instruction = match &word {
+                Some(word) => self.instruction(word, offset, &mut addresses),
                 None => Instruction::new(offset, 4, ".long", (Class::Unknown, Traits::default())),
             };
             offset += u32::from(instruction.size);
             instructions.push(instruction);
+            if may_spill {
+                words.push(word);
+            }
         }
         let mut callees = addresses.named;
         for instruction in &mut instructions {
@@ -71,11 +77,7 @@ impl Table {
                 };
             }
         }
-        if function.has_stack || function.stated_spills > Some(0) {
-            let words: Vec<_> = self
-                .words(code, function, &instructions)
-                .map(|(word, _)| word)
-                .collect();
+        if may_spill {
             stack::mark(&mut instructions, &words, function);
         }
         let calls_pointer = instructions
@@ -85,6 +87,7 @@ impl Table {
             instructions,
             callees,
             calls_pointer,
+            modified: Vec::new(),
         }
     }
 

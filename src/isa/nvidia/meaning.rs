@@ -63,6 +63,12 @@ pub(in crate::isa) fn meaning(mnemonic: &str) -> (Class, Traits) {
     (class, traits)
 }
 
+/// Whether its other bits can change neither its traits, nor its modifier, nor where it leads.
+pub(super) fn is_plain(mnemonic: &str) -> bool {
+    let (class, _) = meaning(mnemonic);
+    matches!(class, Other | Matrix | Barrier) && !is_among(mnemonic, "EXIT MUFU F2F F2I I2F FRND")
+}
+
 /// Adds what the types of its operands say.
 pub(super) fn refine(traits: &mut Traits, word: u128, generation: u32) {
     let value_type = bits::VALUE_TYPE.of(word);

@@ -25,7 +25,7 @@ use super::texts::Texts;
 use super::{Flow, Function, Instruction, Traits};
 use crate::arch::nvidia::Sm;
 use crate::format::code_map::CodeMap;
-use meaning::is_among;
+use meaning::{is_among, is_plain};
 
 /// `scripts/opcodes/nvidia.py` makes it.
 const SOURCE: &str = include_str!("../../../assets/nvidia-opcodes.txt");
@@ -57,6 +57,8 @@ pub(super) struct Table {
     /// The first stands for what is unknown.
     pub mnemonics: Vec<String>,
     meanings: Vec<(Class, Traits)>,
+    /// Whether the mnemonic tells all that an [`Instruction`] holds, as it does for most.
+    is_plain: Vec<bool>,
     /// Read when they are first needed.
     operand_rows: OnceLock<operands::OperandRows>,
 }
@@ -104,13 +106,17 @@ impl Table {
             rows,
             operand_rows: OnceLock::new(),
             meanings: mnemonics.iter().map(|name| meaning(name)).collect(),
+            is_plain: mnemonics.iter().map(|name| is_plain(name)).collect(),
             mnemonics,
         })
     }
 
     fn id(&self, word: u128) -> u16 {
         let (bits, ids) = &self.rows[bits::OPCODE.of(word) as usize];
-        ids[bits.of(word) as usize]
+        match **ids {
+            [only] => only,
+            _ => ids[bits.of(word) as usize],
+        }
     }
 
     /// A section ends with a branch to itself, then NOPs.
@@ -152,24 +158,31 @@ impl Table {
 
     pub fn decode(&'static self, code: &[u8], function: &Function, map: &CodeMap) -> Decoded {
         let mut instructions = Vec::with_capacity(code.len() / SIZE);
+        let mut modified = Vec::new();
         let mut calls_pointer = map.calls_pointer(function.place);
         for (word, offset) in words(code).zip((0..=u32::MAX).step_by(SIZE)) {
             let id = self.id(word);
             let name = &self.mnemonics[usize::from(id)];
             let meaning = self.meanings[usize::from(id)];
-            let mut instruction = Instruction {
-                ids: [id, 0],
-                ..Instruction::new(offset, SIZE as u8, name, meaning)
-            };
+            // It is filled in where it lies: to copy fields that were just written stalls the CPU.
+            let instruction =
+                instructions.push_mut(Instruction::new(offset, SIZE as u8, name, meaning));
+            instruction.ids = [id, 0];
+            if self.is_plain[usize::from(id)] {
+                continue;
+            }
             meaning::refine(&mut instruction.traits, word, self.generation);
-            instruction.modifier = modifiers::modifier(name, word);
+            if let Some(modifier) = modifiers::modifier(name, word)
+                && !modified.contains(&(id, modifier))
+            {
+                modified.push((id, modifier));
+            }
             if name == "CALL" && bits::OPCODE.of(word) == POINTER_CALL {
                 calls_pointer = true;
             }
             if instruction.class == Branch || name == "EXIT" {
-                instruction.flow = self.flow(word, &instruction, function, map);
+                instruction.flow = self.flow(word, instruction, function, map);
             }
-            instructions.push(instruction);
         }
         if function.stated_spills.is_some() {
             mark_recorded(&mut instructions, function, map);
@@ -186,6 +199,7 @@ impl Table {
             instructions,
             callees,
             calls_pointer,
+            modified,
         }
     }
 
@@ -229,7 +243,9 @@ impl Table {
             let mnemonic = &*instruction.mnemonic;
             let mut line = guard(word, mnemonic) + mnemonic;
             // A word's width goes without saying.
-            if let Some(modifier) = instruction.modifier.filter(|modifier| *modifier != "32") {
+            if let Some(modifier) = modifiers::modifier(mnemonic, word)
+                && modifier != "32"
+            {
                 line.extend([".", modifier]);
             }
             if let Some(target) = instruction.flow.target()
