@@ -3,7 +3,7 @@
 //! Libraries hold kernels that are meant for some GPUs only. So one is judged by its general kernels: those that it
 //! builds for most of its generations.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::stock::{Shelf, Supply};
 use crate::arch::Target;
@@ -40,7 +40,7 @@ impl<'a> Tally<'a> {
             .iter()
             .filter(|supply| supply.object.needs_driver() <= driver)
             .collect();
-        let mut kernels: HashMap<&Name, bool> = HashMap::default();
+        let mut kernels: HashMap<&Name, bool> = HashMap::with_capacity(shelf.most);
         for supply in &usable {
             for name in &supply.names {
                 *kernels.entry(name).or_default() |= supply.is_native;

@@ -8,8 +8,9 @@ use strum::VariantArray;
 
 use crate::analysis::doctor::{Diagnosis, diagnose};
 use crate::analysis::runs_on::Verdict;
-use crate::arch::{Vendor, gpu};
-use crate::inventory::Inventory;
+use crate::arch::Vendor;
+use crate::arch::gpu::{self, Gpu};
+use crate::inventory::{Inventory, read_all};
 use crate::machine::Machine;
 use crate::name::{Name, short};
 use crate::query::{CodePattern, Filter, Query, group};
@@ -26,11 +27,17 @@ pub(crate) struct Loss {
 /// The largest first.
 pub(crate) fn losses(inventory: &Inventory, dropped: &[CodePattern]) -> Vec<Loss> {
     let processors = inventory.processors();
-    let gpus = Vendor::VARIANTS
+    let mut gpus: Vec<Gpu> = Vendor::VARIANTS
         .iter()
-        .flat_map(|&vendor| gpu::worth_showing(vendor, processors.iter().copied()));
+        .flat_map(|&vendor| gpu::worth_showing(vendor, processors.iter().copied()))
+        .collect();
+    // A GPU that can load none of it loses nothing.
+    let filter = Filter::default().and_code(dropped);
+    let going = Query::of(&filter).shipped(inventory);
+    read_all(going.iter().copied());
+    gpus.retain(|gpu| going.iter().any(|object| object.fit(&gpu.target).is_some()));
     let machine = Machine {
-        gpus: gpus.collect(),
+        gpus,
         // Products that come with their own CPU are asked about by processor alone.
         host: inventory.files_with_code().find_map(|file| file.cpu()),
         ..Machine::default()
