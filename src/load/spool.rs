@@ -8,7 +8,9 @@ use crate::inventory::ReadError;
 
 /// Anything longer goes to an unlinked temporary file, and is mapped.
 const IN_MEMORY: usize = 4 << 20;
-const CHUNK: u64 = 256 << 10;
+/// Each chunk is as long as all before it, within these bounds.
+const SHORTEST_CHUNK: u64 = 4 << 10;
+const LONGEST_CHUNK: u64 = 256 << 10;
 
 pub(super) struct Spooled {
     /// All that came before any damage.
@@ -23,13 +25,16 @@ pub(super) fn spool(
 ) -> Result<Spooled, ReadError> {
     let mut buffer = blob::spare_buffer();
     let mut file = None;
-    let mut size = 0;
+    let mut size: u64 = 0;
     buffer.clear();
     let damage = loop {
         let before = buffer.len();
+        let chunk = size.clamp(SHORTEST_CHUNK, LONGEST_CHUNK);
+        // A decoder that meets damage drops what it made in that read. How much must not hang on the buffer's past.
+        buffer.reserve(chunk as usize);
         let outcome = stream
             .by_ref()
-            .take(CHUNK)
+            .take(chunk)
             .read_to_end(&mut buffer)
             .map_err(ReadError::damaged);
         let more = (buffer.len() - before) as u64;
@@ -43,7 +48,7 @@ pub(super) fn spool(
             buffer.clear();
         }
         match goes_on.and_then(|goes_on| outcome.map(|_| goes_on)) {
-            Ok(true) if more == CHUNK => {}
+            Ok(true) if more == chunk => {}
             outcome => break outcome.err(),
         }
     };
@@ -71,4 +76,27 @@ fn map(mut file: File) -> io::Result<Blob> {
 
 fn unusable(error: io::Error) -> ReadError {
     ReadError::Temporary(error.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::sniff::Codec;
+    use crate::load::codec::Frames;
+
+    #[test]
+    fn a_damaged_stream_gives_the_same_bytes_whatever_was_read_before() {
+        let damaged = include_bytes!("../../fixtures/cases/gates/bzip2-flip/ops.tar.bz2");
+        let mut lengths = Vec::new();
+        for capacity in [0, 3_000, 50_000, 1 << 20] {
+            blob::spare_buffer();
+            drop(Blob::from(Vec::with_capacity(capacity)));
+            let stream = Frames::new(Codec::Bzip2, damaged).unwrap();
+            let spooled = spool(stream, |_, _| Ok(true)).unwrap();
+            assert!(spooled.damage.is_some());
+            lengths.push(spooled.bytes.len());
+        }
+        assert!(lengths[0] > 0);
+        assert_eq!(lengths, [lengths[0]; 4]);
+    }
 }
